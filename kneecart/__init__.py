@@ -1,0 +1,32 @@
+"""Segment knee cartilage in MRI. The command line's verbs are functions here."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kneecart.errors import Cancelled, KneeCartError, UsageError
+from kneecart.version import __version__
+
+if TYPE_CHECKING:
+    from kneecart.io.scans import read_scan
+    from kneecart.methods.pipeline import segment
+    from kneecart.simulate.samples import sample
+    from kneecart.volume import Volume
+
+__all__ = [
+    "Cancelled", "KneeCartError", "UsageError", "Volume", "__version__", "read_scan", "sample",
+    "segment",
+]  # fmt: skip
+
+# Imported on first use, so that neither Slicer's start nor `--help` waits for them.
+_HOMES = {
+    "Volume": "volume",
+    "read_scan": "io.scans",
+    "sample": "simulate.samples",
+    "segment": "methods.pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kneecart' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"kneecart.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The `kneecart` command, one file a verb."""

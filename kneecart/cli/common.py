@@ -1,0 +1,60 @@
+"""Options and output that the verbs share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from kneecart.progress import Progress
+from kneecart.settings import as_text, describe
+
+PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise click.BadParameter(f"'{name}' is not NAME=VALUE.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_pairs,
+    help="Change a setting listed below. May be repeated.",
+)  # fmt: skip
+side_option = click.option(
+    "--side", type=click.Choice(["left", "right"]), help="Overrides what the anatomy shows."
+)
+series_option = click.option("--series", help="Number or UID, for a folder of several DICOM series.")
+
+
+def settings_help(classes: Mapping[str, Any]) -> str:
+    """The settings of each class under its heading, for a command's epilogue."""
+    return "\n\n".join(
+        f"\b\n{heading}:\n"
+        + "\n".join(
+            f"  {setting.name}={'|'.join(setting.choices) or as_text(setting.default)}"
+            + (f" (default {setting.default})" if setting.choices else "")
+            + f"\n      {setting.description}"
+            for setting in describe(settings_class).values()
+        )
+        for heading, settings_class in classes.items()
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error, where that is a terminal."""
+    layout = "{percentage:3.0f}%|{bar:25}| {elapsed} {desc}"
+    with tqdm(total=1.0, bar_format=layout, disable=None, leave=False) as bar:
+
+        def show(share: float, message: str) -> None:
+            bar.n = min(share, 1.0)
+            bar.set_description_str(message)
+
+        yield show

@@ -1,0 +1,34 @@
+"""The command group, and how failures become exit statuses."""
+
+from typing import Any
+
+import click
+
+from kneecart.cli import sample, segment
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.version import __version__
+
+
+class Commands(click.Group):
+    """Exit with 1 and one message for a refusal, and with 2 for a wrong call."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the verb."""
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            raise click.UsageError(str(error)) from error
+        except KneeCartError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("There is not enough memory for this input.") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Segment knee cartilage in MRI. For research, not for diagnosis."""
+
+
+for verb in (segment, sample):
+    main.add_command(verb.command)

@@ -1,0 +1,51 @@
+"""`kneecart segment`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import kneecart
+from kneecart.cli import common
+from kneecart.io.images import check_not_an_input, check_output
+from kneecart.methods.table import METHODS
+from kneecart.picture import write_picture
+
+
+@click.command(
+    "segment",
+    epilog=common.settings_help({f"Settings of {name}": m.settings for name, m in METHODS.items()}),
+)
+@click.argument("scan", type=common.PATH)
+@click.option("-o", "--output", required=True, type=common.FILE, help="A .seg.nrrd, .nrrd, .nii.gz, .nii or .mha file.")
+@click.option("--method", type=click.Choice(list(METHODS)), help="Default: the model's, or auto.")
+@click.option("--model", type=common.FILE, help="A model file. Default: the built-in one.")
+@common.side_option
+@common.series_option
+@common.settings_option
+@click.option("--picture", type=common.FILE, help="Also write a PNG of slices with outlines.")
+@click.option("--json", "as_json", is_flag=True, help="Print side, volumes and findings as JSON.")
+def command(
+    scan: Path, output: Path, series: str | None, picture: Path | None, as_json: bool, **options: Any
+) -> None:
+    """Segment the knee in SCAN: a DICOM folder, or a NRRD, NIfTI or MetaImage file."""
+    inputs = [path for path in (scan, options["model"]) if path]
+    check_output(output, *inputs)
+    if picture:
+        if picture.suffix.lower() != ".png":
+            raise click.BadParameter("The picture must end in .png.", param_hint="--picture")
+        check_not_an_input(picture, *inputs)
+    with common.progress_bar() as progress:
+        source = kneecart.read_scan(scan, series)
+        result = kneecart.segment(source, progress=progress, **options)
+        result.save(output)
+        if picture:
+            write_picture(source.volume, result.labels, picture)
+    if as_json:
+        click.echo(json.dumps(result.summary(), indent=2))
+        return
+    click.echo("\n".join(result.describe()))
+    for key, volume in result.volumes.items():
+        click.echo(f"{key:>8} {volume:9.0f} mm3")
+    click.echo(f"Wrote {click.format_filename(output)}")

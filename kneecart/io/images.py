@@ -1,0 +1,89 @@
+"""NRRD, NIfTI and MetaImage files."""
+
+import gzip
+import math
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.io.atomic import written_whole
+from kneecart.volume import Volume
+
+READ_ENDINGS = (".seg.nrrd", ".nrrd", ".nhdr", ".nii.gz", ".nii", ".mha", ".mhd")
+WRITE_ENDINGS = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
+MAX_VOXELS = 500_000_000
+
+
+def ending_of(path: Path) -> str:
+    """The image format's ending in lower case, or an empty string."""
+    return next((ending for ending in READ_ENDINGS if path.name.lower().endswith(ending)), "")
+
+
+def stem_of(path: Path) -> str:
+    """The name without the image format's ending."""
+    return path.name[: len(path.name) - len(ending_of(path))]
+
+
+def check_voxel_count(count: int, path: Path) -> None:
+    """Refuse, from the header alone, what would not fit in memory."""
+    if count > MAX_VOXELS:
+        raise KneeCartError(f"{path} has {count:,} voxels; the limit is {MAX_VOXELS:,}.")
+
+
+def read_image(path: Path) -> sitk.Image:
+    """Read a file of any dimension and pixel type, whole."""
+    if not path.is_file():
+        raise KneeCartError(f"The file {path} does not exist.")
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError as error:
+        if "orthonormal" in str(error):
+            raise KneeCartError(f"The axes in the header of {path} are skewed.") from error
+        raise KneeCartError(f"The header of {path} is damaged, or it is not an image.") from error
+    check_voxel_count(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
+    try:
+        if ending_of(path).startswith(".nii"):
+            _check_nifti_is_whole(path, reader)
+        return reader.Execute()
+    except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise KneeCartError(f"{path} is truncated or damaged: its voxels cannot be read.") from error
+
+
+def _check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
+    """ITK fills what a truncated NIfTI file lacks with zeros."""
+    voxels = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+    needed = float(reader.GetMetaData("vox_offset")) + voxels * int(reader.GetMetaData("bitpix")) / 8
+    with (gzip.open if ending_of(path) == ".nii.gz" else open)(path, "rb") as file:
+        if file.seek(0, 2) < needed:
+            raise EOFError
+
+
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse an image path that cannot or must not be written, before any work is done."""
+    if not path.name.endswith(WRITE_ENDINGS):
+        raise UsageError(f"The output {path} must end in one of {', '.join(WRITE_ENDINGS)}.")
+    check_not_an_input(path, *inputs)
+
+
+def check_not_an_input(path: Path, *inputs: Path) -> None:
+    """Refuse to write over an input."""
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise UsageError(f"The output {path} is also an input. Choose another name.")
+
+
+def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = None) -> None:
+    """Write in the format that the ending names. NIfTI has no room for `header` fields."""
+    check_output(path)
+    image = volume.to_sitk()
+    for key, value in (header or {}).items():
+        image.SetMetaData(key, value)
+    with written_whole(path) as draft:
+        try:
+            sitk.WriteImage(image, draft, useCompression=True, compressionLevel=2)
+        except RuntimeError as error:
+            raise OSError("the disk is full or not writable") from error

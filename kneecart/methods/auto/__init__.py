@@ -1,0 +1,1 @@
+"""The default method: two small networks, trained on simulated scans."""

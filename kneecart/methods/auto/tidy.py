@@ -1,0 +1,52 @@
+"""Remove what no knee has: loose bone, cavities in bone, and cartilage that lies on no bone."""
+
+import numpy as np
+from scipy import ndimage
+
+from kneecart.masks import TOUCHING, largest_piece, pieces
+from kneecart.methods.auto.fine import CERTAIN
+from kneecart.volume import Array, bounding_box
+
+
+def tidy(probabilities: Array, smallest_piece: float) -> None:
+    """Correct the fine probabilities in place. `smallest_piece` of cartilage is in voxels."""
+    for index in (1, 3, 5):
+        both = np.add(*probabilities[index : index + 2], dtype=np.uint16) > CERTAIN // 3
+        if not both.any():
+            continue
+        box = bounding_box(both, 1)
+        classes = probabilities[:, *box]
+        bone, cartilage = classes[index : index + 2]
+        whole = largest_piece(both[box])
+        loose = both[box] & ~whole
+        bone[loose] = cartilage[loose] = 0
+
+        cavities = _cavities(whole)
+        classes[:, cavities] = 0
+        bone[cavities] = CERTAIN
+        _tidy_plate(bone, cartilage, whole, smallest_piece)
+
+
+def _cavities(solid: Array) -> Array:
+    """Enclosed gaps, such as cysts. The shaft's cut end counts as closed."""
+    numbered, count = ndimage.label(~solid)
+    outside = np.zeros(count + 1, bool)
+    outside[0] = True
+    for wall in (numbered[:, [0, -1]], numbered[:, :, [0, -1]]):
+        outside[wall] = True
+    return ~outside[numbered]
+
+
+def _tidy_plate(bone: Array, cartilage: Array, whole: Array, smallest_piece: float) -> None:
+    plate = cartilage > CERTAIN // 3
+    if not plate.any():
+        return
+    box = bounding_box(plate, 1)
+    numbered, sizes = pieces(plate[box])
+    sizes[0] = np.iinfo(sizes.dtype).max
+    specks = sizes[numbered] < smallest_piece
+    if specks.any():
+        # A speck inside the bone is a lesion, and so bone.
+        buried = specks & ndimage.binary_erosion(whole[box], TOUCHING, mask=specks)
+        bone[box][buried] = CERTAIN
+        cartilage[box][specks] = 0

@@ -1,0 +1,141 @@
+"""Is this a knee? The limits are wide: disease is reported, and is never a reason to refuse."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from kneecart.errors import KneeCartError
+from kneecart.masks import pieces
+from kneecart.resample import values_at
+from kneecart.scan import Finding
+from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
+from kneecart.structures import BONES, FC, FEMUR, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
+from kneecart.volume import Array, Volume, mask_of
+
+SMALLEST_BONE = {FEMUR: 25.0, TIBIA: 12.0, PATELLA: 2.0}  # cm3
+USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
+WORN_AWAY = 0.05  # cm3
+BONE_SIZES = (0.6, 1.45)  # relative to the mean knee
+UNUSUAL_SHAPE, WRONG_SHAPE = 1.8, 2.6  # mm, median distance from the mean knee's bone
+WIDEST_JOINT = 15.0  # mm between femur and tibia
+THICKEST_CARTILAGE = 9.0  # mm
+MEASURABLE_SLICE = 2.0  # mm
+
+
+def check_one_knee(outline: Volume, image: Volume) -> None:
+    """Refuse a scan whose coarse outline shows no knee, two knees, or bright marrow."""
+    femurs = np.sort(pieces(mask_of(outline.array, FEMUR, FC))[1])[::-1] * outline.grid.voxel_volume
+    if len(femurs) > 1 and femurs[1] > max(0.4 * femurs[0], 1000 * SMALLEST_BONE[FEMUR]):
+        raise KneeCartError("The scan shows two knees. Crop it to one knee at a time.")
+    _check_bones_found(_volumes(outline))
+    # Every fat-suppressed sequence shows marrow darker than the cartilage on it.
+    marrow = outline.with_array(ndimage.binary_erosion(mask_of(outline.array, FEMUR, TIBIA)))
+    inside, cartilage = marrow.points_of(1), outline.points_of(*PLATES)
+    if len(inside) and len(cartilage):
+        ratio = np.median(values_at(image, inside)) / max(np.median(values_at(image, cartilage)), 1e-6)
+        if ratio > 1:
+            raise KneeCartError(
+                "The scan is not fat-suppressed: its marrow is brighter than its cartilage. "
+                "This model needs a fat-suppressed DESS, SPGR/FLASH, PD or T2 scan."
+            )
+
+
+def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> list[Finding]:
+    """Refuse an impossible result of any method, and report what is unusual in a possible one."""
+    volumes = _volumes(labels)
+    plates = [plate for plate in PLATES if plate in structures]
+    findings = []
+    if FEMUR in structures and TIBIA in structures:
+        _check_bones_found(volumes)
+        findings += _check_bones(labels, volumes, structures)
+    elif sum(volumes[plates]) < 0.25 * min(USUAL_PLATE[plate][0] for plate in plates):
+        raise KneeCartError(
+            "No cartilage was found: this is not a knee, or its contrast or position differs "
+            "from the scans that the model was trained on."
+        )
+    for plate in plates:
+        findings += _check_plate_volume(plate, volumes[plate])
+    findings += [
+        Finding(f"cut-off-{STRUCTURES[plate].key}", f"The {STRUCTURES[plate].name} is cut off by the edge of the scan.")
+        for plate in _labels_at_edge(labels.array, image.array)
+        if plate in plates
+    ]
+    if (thickest := labels.grid.spacing.max()) > MEASURABLE_SLICE:
+        message = f"Slices of {thickest:.2g} mm are too thick to measure cartilage thickness from."
+        findings.append(Finding("thick-slices", message))
+    return findings
+
+
+def _volumes(labels: Volume) -> Array:
+    counts = [np.count_nonzero(labels.array == label) for label in STRUCTURES]
+    return np.array([0, *counts]) * labels.grid.voxel_volume / 1000
+
+
+def _check_bones_found(volumes: Array) -> None:
+    missing = [STRUCTURES[bone].name for bone in (FEMUR, TIBIA) if volumes[bone] < SMALLEST_BONE[bone]]
+    if missing:
+        raise KneeCartError(
+            f"No knee was found: the scan shows no {' and no '.join(missing)}. Check that it is "
+            "an MRI of the whole joint, with the right voxel size and orientation in its header."
+        )
+
+
+def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) -> list[Finding]:
+    sparse = labels.thinned(1.5)
+    surfaces = {bone: _surface(sparse, bone) for bone in BONES}
+    findings = []
+    for bone in (FEMUR, TIBIA):
+        name = STRUCTURES[bone].name
+        pose = pose_of_bone(surfaces[bone], bone, mean_knee())
+        misfit, size = np.median(pose.distances), 1 / pose.scale
+        if misfit > WRONG_SHAPE or not BONE_SIZES[0] < size < BONE_SIZES[1]:
+            raise KneeCartError(
+                f"No knee was found: what looked like the {name} does not have its shape and size. "
+                "Check the contrast, and the voxel size and orientation in the header."
+            )
+        if misfit > UNUSUAL_SHAPE:
+            message = f"The {name} has an unusual shape. Check its outline."
+            findings.append(Finding(f"shape-{name}", message))
+    trees = {bone: KDTree(points) for bone, points in surfaces.items()}
+    if trees[FEMUR].query(surfaces[TIBIA], distance_upper_bound=WIDEST_JOINT)[0].min() == np.inf:
+        raise KneeCartError("No knee was found: what looked like femur and tibia do not meet.")
+    if PATELLA in structures and volumes[PATELLA] < SMALLEST_BONE[PATELLA]:
+        findings.append(Finding("missing-patella", "No patella was found."))
+    for plate in (STRUCTURES[label] for label in PLATES):
+        away = trees[plate.bone].query(sparse.points_of(plate.label))[0] > THICKEST_CARTILAGE
+        if away.sum() > 0.05 * len(away):
+            message = f"{away.mean():.0%} of the {plate.name} does not lie on its bone. Check its outline."
+            findings.append(Finding(f"contact-{plate.key}", message))
+    return findings
+
+
+def _surface(labels: Volume, bone: int) -> Array:
+    """Without the faces that the edge of the scan cuts."""
+    solid = labels.array == bone
+    return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
+
+
+def _check_plate_volume(label: int, volume: float) -> list[Finding]:
+    plate, (low, high) = STRUCTURES[label], USUAL_PLATE[label]
+    if volume > 2 * high:
+        raise KneeCartError(
+            f"The {plate.name} came out at {volume:.0f} cm3, which no knee has: the model cannot "
+            "handle this scan's contrast, or the voxel size in the header is wrong."
+        )
+    if volume < WORN_AWAY:
+        message = f"No {plate.name} was found: it is worn away, or not in the scan."
+        return [Finding(f"missing-{plate.key}", message)]
+    if not low <= volume <= high:
+        size = "small" if volume < low else "large"
+        message = f"The {plate.name} is unusually {size}: {volume:.1f} cm3, against {low:g} to {high:g}."
+        return [Finding(f"{size}-{plate.key}", message)]
+    return []
+
+
+def _labels_at_edge(labels: Array, image: Array) -> list[int]:
+    """Labels in the outermost slices that hold signal; beyond those lies only padding."""
+    touching: set[int] = set()
+    for axis in range(3):
+        used = np.flatnonzero(image.any(tuple(a for a in range(3) if a != axis)))
+        touching.update(np.unique(labels.take(used[[0, -1]], axis)).tolist())
+    return sorted(touching)

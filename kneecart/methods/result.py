@@ -1,0 +1,70 @@
+"""The result of segmenting a scan."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kneecart.io.images import ending_of, stem_of, write_volume
+from kneecart.io.segmentations import write_labels
+from kneecart.methods.side import SideSource
+from kneecart.scan import Finding
+from kneecart.structures import STRUCTURES, Side
+from kneecart.version import __version__
+from kneecart.volume import Volume
+
+SIDE_SOURCES = {"given": "as given", "anatomy": "by its anatomy", "header": "by its DICOM header"}
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """A label map on the scan's own grid, and how it came about."""
+
+    labels: Volume
+    structures: tuple[int, ...]
+    side: Side
+    side_source: SideSource
+    method: str
+    settings: dict[str, Any]
+    findings: tuple[Finding, ...]
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def volumes(self) -> dict[str, float]:
+        """Each structure's volume in mm3."""
+        voxel = self.labels.grid.voxel_volume
+        return {
+            STRUCTURES[label].key: np.count_nonzero(self.labels.array == label) * voxel
+            for label in self.structures
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """All but the voxels, for JSON."""
+        return {
+            "version": __version__,
+            "method": self.method,
+            "settings": self.settings,
+            "side": self.side,
+            "side_source": self.side_source,
+            "volumes_mm3": {key: round(volume, 1) for key, volume in self.volumes.items()},
+            "findings": [{"code": f.code, "message": f.message} for f in self.findings],
+        }
+
+    def describe(self) -> list[str]:
+        """The side and the findings, a sentence each."""
+        side = f"Side: {self.side}, {SIDE_SOURCES[self.side_source]}."
+        return [side, *(finding.message for finding in self.findings)]
+
+    def save(self, path: Path | str) -> None:
+        """Write the labels, and beside them each extra volume as `<name>_<extra>`."""
+        path = Path(path)
+        write_labels(self.labels, path, self.side, self.structures)
+        for name, extra in self.extras.items():
+            if isinstance(extra, Volume):
+                ending = ending_of(path)
+                if extra.array.dtype == np.uint8:
+                    beside = path.with_name(f"{stem_of(path)}_{name}{ending}")
+                    write_labels(extra, beside, self.side, self.structures)
+                else:
+                    write_volume(extra, path.with_name(f"{stem_of(path)}_{name}{ending.removeprefix('.seg')}"))

@@ -1,0 +1,65 @@
+"""A picture of a segmentation for checking it by eye."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from kneecart.io.atomic import written_whole
+from kneecart.orientation import upright
+from kneecart.resample import sample
+from kneecart.structures import FC, LTC, MTC, PC, PLATES, STRUCTURES
+from kneecart.volume import Array, Grid, Volume
+
+PIXELS, VIEW = 520, 130.0  # along a tile's side, and the mm that they show
+
+
+def write_picture(image: Volume, labels: Volume, path: Path) -> None:
+    """Write a PNG of six slices with outlines: three sagittal, two coronal and one axial."""
+    image, labels = upright(image), upright(labels)
+    sparse = labels.thinned(1.5)
+    centre = _middle(sparse, PLATES, labels.grid.corners.mean(0))
+    back = centre + np.array([0, 30, 0])
+    views = [
+        ("Sagittal, lateral", 0, _middle(sparse, (LTC,), centre)),
+        ("Sagittal, central", 0, centre),
+        ("Sagittal, medial", 0, _middle(sparse, (MTC,), centre)),
+        ("Coronal", 1, _middle(sparse, (MTC, LTC), centre)),
+        ("Coronal, posterior", 1, back),
+        ("Axial", 2, _middle(sparse, (PC,), _middle(sparse, (FC,), centre))),
+    ]
+    signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)
+    window = np.percentile(signal[::3, ::3, ::3], [0.5, 99.5])
+    sources = image.with_array(signal).to_sitk(), labels.to_sitk()
+    sheet = Image.new("RGB", (3 * PIXELS, 2 * PIXELS))
+    for index, (title, normal, through) in enumerate(views):
+        grid = _plane(image.grid, normal, centre, through)
+        grey = np.interp(sample(sources[0], grid)[0], window, [0, 1]) ** 0.8 * 255
+        tile = Image.fromarray(_outlined(grey, sample(sources[1], grid, nearest=True)[0]))
+        ImageDraw.Draw(tile).text((8, 6), title, font_size=15)
+        sheet.paste(tile, (index % 3 * PIXELS, index // 3 * PIXELS))
+    with written_whole(path) as draft:
+        sheet.save(draft, "PNG")
+
+
+def _middle(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:
+    points = labels.points_of(*values)
+    return points.mean(0) if len(points) else otherwise
+
+
+def _plane(scan: Grid, normal: int, centre: Array, through: Array) -> Grid:
+    """One of the scan's own slices, about the centre, as radiologists hang it."""
+    index = scan.indices(centre)
+    index[2 - normal] = np.round(scan.indices(through)[2 - normal])
+    x, y, z = scan.axes.T
+    axes = np.column_stack([(y, -z, x), (x, -z, y), (x, y, z)][normal])
+    return Grid.around(scan.points(index), (1, PIXELS, PIXELS), VIEW / PIXELS, axes)
+
+
+def _outlined(grey: Array, labels: Array) -> Array:
+    colours = np.repeat(grey[..., None], 3, 2).astype(np.uint8)
+    for structure in STRUCTURES.values():
+        inside = labels == structure.label
+        colours[inside & ~ndimage.binary_erosion(inside)] = structure.colour
+    return colours

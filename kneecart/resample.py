@@ -1,0 +1,79 @@
+"""Carry values from one grid to another."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from kneecart.volume import Array, Grid, Volume
+
+
+def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Array:
+    """Interpolate at the grid's voxel centres. Outside is 0, or the edge's value with `extend`.
+
+    Linear interpolation gives float32; `nearest` keeps the type.
+    """
+    resampled = sitk.Resample(
+        image,
+        grid.shape[::-1],
+        sitk.Transform(),
+        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
+        grid.affine[:3, 3].tolist(),
+        grid.spacing[::-1].tolist(),
+        grid.axes.ravel().tolist(),
+        0.0,
+        image.GetPixelID() if nearest else sitk.sitkFloat32,
+        extend,
+    )
+    return sitk.GetArrayFromImage(resampled)
+
+
+def resample(volume: Volume, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Volume:
+    """The volume on another grid; see `sample`."""
+    return Volume(sample(volume.to_sitk(), grid, nearest=nearest, extend=extend), grid.affine)
+
+
+def averaged(volume: Volume, spacing: float) -> Volume:
+    """Average blocks of voxels to about `spacing` mm, to precede a coarse resampling.
+
+    Blocks are centred on the array, so mirroring the input mirrors the output exactly.
+    """
+    array, affine = volume.array, volume.affine.copy()
+    for axis, step in enumerate(volume.grid.spacing):
+        count = array.shape[axis]
+        blocks = max(round(count * step / spacing), 1)
+        if blocks < count:
+            width = count / blocks
+            array = along_axis(box_weights(count, np.arange(blocks) * width, width), array, axis)
+            affine[:3, 3] += affine[:3, 2 - axis] * (width - 1) / 2
+            affine[:3, 2 - axis] *= width
+    return Volume(array.astype(np.float32, copy=False), affine)
+
+
+def box_weights(count: int, starts: Array, width: float) -> Array:
+    """The matrix that averages `count` unit cells over each interval `[start, start + width]`."""
+    cells = np.arange(count)
+    starts = starts[:, None]
+    overlap = np.clip(np.minimum(starts + width, cells + 1) - np.maximum(starts, cells), 0, None)
+    return (overlap / overlap.sum(1, keepdims=True)).astype(np.float32)
+
+
+def linear_weights(count: int, positions: Array) -> Array:
+    """The matrix that interpolates `count` samples at fractional positions."""
+    offsets = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
+    return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
+
+
+def along_axis(matrix: Array, array: Array, axis: int) -> Array:
+    """Apply a matrix to every line along one axis of a 3-D array."""
+    array = np.ascontiguousarray(array, np.float32)
+    if axis == 0:
+        return (matrix @ array.reshape(len(array), -1)).reshape(-1, *array.shape[1:])
+    if axis == 1:
+        return matrix @ array
+    return (array.reshape(-1, array.shape[2]) @ matrix.T).reshape(*array.shape[:2], -1)
+
+
+def values_at(volume: Volume, points: Array) -> Array:
+    """Linear interpolation at positions `(n, 3)`, with the edge's value outside."""
+    indices = volume.grid.indices(points).T
+    return ndimage.map_coordinates(volume.array, indices, np.float32, order=1, mode="nearest")

@@ -1,0 +1,84 @@
+"""Typed settings that the command line, the panels and model files all read from one dataclass."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from kneecart.errors import UsageError
+
+T = TypeVar("T")
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def setting(default: T, description: str, low: float = -math.inf, high: float = math.inf) -> T:
+    """A dataclass field with its help text and the range of its numbers."""
+    metadata = {"description": description, "low": low, "high": high}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One field of a settings class: a bool, int, float, str, Literal or tuple of floats."""
+
+    name: str
+    kind: Any
+    default: Any
+    description: str
+    low: float
+    high: float
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The allowed words, or none where the setting is not a choice."""
+        return get_args(self.kind) if get_origin(self.kind) is Literal else ()
+
+    def parse(self, value: Any) -> Any:
+        """Check a value, which may be text as typed, and give it this setting's type."""
+        if self.choices or self.kind is bool:
+            allowed = {choice: choice for choice in self.choices} or TRUTH
+            if str(value).lower() not in allowed:
+                raise UsageError(f"{self.name} is one of {', '.join(allowed)}; not '{value}'.")
+            return allowed[str(value).lower()]
+        if self.kind is str:
+            return str(value)
+        if get_origin(self.kind) is tuple:
+            parts = value if isinstance(value, (list, tuple)) else str(value).split(",")
+            return tuple(self._number(part, float) for part in parts)
+        return self._number(value, self.kind)
+
+    def _number(self, value: Any, kind: type) -> Any:
+        try:
+            number = kind(str(value))
+        except ValueError:
+            wanted = "a whole number" if kind is int else "a number"
+            raise UsageError(f"{self.name} takes {wanted}, not '{value}'.") from None
+        if not (math.isfinite(number) and self.low <= number <= self.high):
+            raise UsageError(f"{self.name} lies between {self.low:g} and {self.high:g}, not at {value}.")
+        return number
+
+
+def describe(settings_class: Any) -> dict[str, Setting]:
+    """The fields of a settings dataclass, by name."""
+    kinds = get_type_hints(settings_class)
+    return {
+        field.name: Setting(field.name, kinds[field.name], field.default, **field.metadata)
+        for field in dataclasses.fields(settings_class)
+    }
+
+
+def build(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
+    """Settings from the defaults and these values, checked."""
+    known = describe(settings_class)
+    for name in values or {}:
+        if name not in known:
+            raise UsageError(f"There is no setting '{name}'. There are: {', '.join(known) or 'none'}.")
+    return settings_class(**{n: known[n].parse(value) for n, value in (values or {}).items()})
+
+
+def as_text(value: Any) -> str:
+    """A setting's value as a user would type it."""
+    if isinstance(value, (list, tuple)):
+        return ", ".join(f"{number:g}" for number in value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,1 @@
+"""Scans from label maps, for training, tests and samples."""

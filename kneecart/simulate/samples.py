@@ -1,0 +1,43 @@
+"""Sample knees for trying the product without data."""
+
+from pathlib import Path
+
+from kneecart.errors import UsageError
+from kneecart.io.images import write_volume
+from kneecart.io.segmentations import write_labels
+from kneecart.orientation import upright
+from kneecart.progress import Progress, silent
+from kneecart.simulate.contrast import SEQUENCES
+from kneecart.simulate.mean_knee import mean_knee
+from kneecart.simulate.scans import Protocol, simulate_scan
+from kneecart.structures import Side
+from kneecart.volume import Volume
+
+
+def sample_knee(seed: int = 0, side: Side = "right", sequence: str = "dess") -> tuple[Volume, Volume]:
+    """A simulated scan of a variant of the mean knee, and its labels."""
+    if sequence not in SEQUENCES:
+        raise UsageError(f"The sequence is one of {', '.join(SEQUENCES)}; not '{sequence}'.")
+    image, labels = simulate_scan(mean_knee(), seed, Protocol(sequence), side)
+    return upright(image), upright(labels)
+
+
+def sample(
+    folder: Path | str, count: int = 1, *, seed: int = 0, sequence: str = "dess",
+    progress: Progress = silent,
+) -> list[Path]:  # fmt: skip
+    """Write simulated scans to `folder/images` and their labels to `folder/labels`.
+
+    Every third is a left knee. Returns the scans' paths.
+    """
+    written = []
+    for index in range(count):
+        progress(index / count, f"Simulating knee {index + 1} of {count}")
+        number = seed + index
+        side: Side = "left" if number % 3 == 2 else "right"
+        image, labels = sample_knee(number, side, sequence)
+        name = f"sample{number + 1:02}_{side}"
+        written.append(Path(folder, "images", f"{name}.nrrd"))
+        write_volume(image, written[-1])
+        write_labels(labels, Path(folder, "labels", f"{name}.seg.nrrd"), side)
+    return written

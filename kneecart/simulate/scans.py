@@ -1,0 +1,59 @@
+"""Whole simulated scans with their exact labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kneecart.orientation import MIRROR
+from kneecart.plates import split_tibial_plates
+from kneecart.resample import along_axis, box_weights
+from kneecart.simulate.acquisition import acquire
+from kneecart.simulate.anatomy import Anatomy
+from kneecart.simulate.canvas import Canvas
+from kneecart.simulate.contrast import random_contrast
+from kneecart.simulate.render import random_pose, render
+from kneecart.structures import MERGED_LABELS, Side
+from kneecart.volume import Grid, Volume
+
+THICKEST_PAINTED_SLICE = 1.6  # mm; thicker slices are averaged from several
+SCANNER_UNITS = 500
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """A sagittal acquisition. Lengths are in mm, in the order superior, posterior, left."""
+
+    sequence: str = "dess"
+    voxel: tuple[float, float, float] = (0.55, 0.55, 1.0)
+    field_of_view: tuple[float, float, float] = (130, 125, 104)
+    noise: float = 0.04
+    """SD relative to the signal of cartilage."""
+    wear: float = 0.15
+    """The chance that a bone's cartilage has focal defects."""
+
+
+def simulate_scan(
+    anatomy: Anatomy, seed: int, protocol: Protocol = Protocol(), side: Side = "right"
+) -> tuple[Volume, Volume]:
+    """A scan of a random variant of the knee in a random position, and its labels."""
+    rng = np.random.default_rng(seed)
+    shape = np.round(np.divide(protocol.field_of_view, protocol.voxel)).astype(int)
+    layers = 2 * int(np.ceil((protocol.voxel[2] / THICKEST_PAINTED_SLICE - 1) / 2)) + 1
+    painted = Grid.around(
+        rng.normal([0, -8, 12], 2),
+        shape * [1, 1, layers],
+        np.divide(protocol.voxel, [1, 1, layers]),
+        random_pose(rng, degrees=3, scaling=0.03),
+    )
+    canvas = Canvas(painted, rng)
+    shares = render(anatomy, canvas, random_contrast(protocol.sequence, rng), protocol.wear).shares
+    image = acquire(canvas, np.zeros(3), protocol.noise * np.sqrt(layers))
+    image = along_axis(box_weights(image.shape[2], np.arange(shape[2]) * layers, layers), image, 2)
+    shares = shares[..., layers // 2 :: layers]
+    classes = np.where(shares.max(0) > 1 - shares.sum(0), shares.argmax(0) + 1, 0)
+
+    affine = Grid.around([0, 0, 0], shape, protocol.voxel).affine
+    labels = split_tibial_plates(Volume(np.array(MERGED_LABELS, np.uint8)[classes], affine))
+    image = np.clip(image * SCANNER_UNITS, 0, 32767).astype(np.int16)
+    affine = MIRROR @ affine if side == "left" else affine
+    return Volume(image, affine), Volume(labels, affine)

@@ -1,0 +1,46 @@
+"""Rebuild the built-in `auto` model. A run that was stopped goes on from its checkpoints."""
+
+import logging
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import click
+from cohort import anatomy_of, label_files
+
+from kneecart.io.model_file import BUILTIN, Model, write_model
+from kneecart.methods.auto import layout, patches
+from kneecart.methods.auto.fitting import Recipe, fit, to_onnx
+
+STAGES = {
+    "coarse": (Recipe(8, layout.CLASSES + 1, (24, 48, 64, 96), 4000, 2), patches.coarse_patch),
+    "fine": (Recipe(11, layout.CLASSES, (32, 48, 64), 6000, 4), patches.fine_patch),
+}
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--work", type=Path, default="work", help="Folder for checkpoints.")
+@click.option("--only", type=click.Choice(list(STAGES)), help="Train one network; write no model.")
+def main(data: Path, work: Path, only: str | None) -> None:
+    """Train both networks and write the model file."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    files = label_files(data)
+    knees = [anatomy_of(file, work) for file in files]
+    networks = {}
+    for name in [only] if only else STAGES:
+        recipe, draw = STAGES[name]
+        network = fit(recipe, partial(draw, knees), work / f"{name}.pt")
+        networks[name] = to_onnx(network, recipe.inputs)
+    if not only:
+        model = Model(
+            method="auto",
+            trained_on=f"Simulated scans of {len(files)} label maps by Woo et al. (arXiv:2211.16696)",
+            values={name: asdict(recipe) for name, (recipe, _) in STAGES.items()},
+            networks=networks,
+        )
+        write_model(model, BUILTIN / "auto.kcmodel")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Rebuild the population-mean knee: align each bone of each person, and average their shapes."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+from cohort import anatomy_of, label_files
+from scipy import linalg
+
+from kneecart.io.model_file import write_model
+from kneecart.masks import distance_to
+from kneecart.simulate.anatomy import Anatomy, BoneShape, Field
+from kneecart.simulate.mean_knee import MEAN_KNEE_FILE, as_model, pose_of_bone
+from kneecart.structures import BONES, FEMUR, TIBIA
+from kneecart.volume import Array, Grid, Volume
+
+SPACING = 1.0
+ROUNDS = 2
+SHAFT_ENDS = {FEMUR: 105.0, TIBIA: -75.0}
+
+
+def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
+    """The mean of one bone's distance fields, at the bones' mean position and size."""
+    poses = [pose_of_bone(knee.surface_of(bone), bone, template).matrix for knee in knees]
+    drift = linalg.expm(np.mean([linalg.logm(pose).real for pose in poses], axis=0))
+    points = template.surface_of(bone) @ np.linalg.inv(drift)[:3, :3].T + np.linalg.inv(drift)[:3, 3]
+    ends = np.array([points.min(0) - 15, points.max(0) + 15])
+    if bone in SHAFT_ENDS:
+        ends[int(bone == FEMUR), 2] = SHAFT_ENDS[bone]
+    grid = Grid.covering(ends, SPACING)
+    distance, thicknesses = np.zeros(grid.shape, np.float32), []
+    for knee, pose in zip(knees, poses, strict=True):
+        to_knee = np.linalg.inv(pose) @ drift
+        scale = np.cbrt(np.linalg.det(to_knee[:3, :3]))
+        inner = knee.shapes[bone].bone.on(grid.moved(to_knee))
+        distance += inner / scale / len(knees)
+        thicknesses.append((inner - knee.shapes[bone].covered.on(grid.moved(to_knee))) / scale)
+    # The median keeps the plate's rim where half the knees have it; a mean would smear it out.
+    thickness = np.maximum(np.median(thicknesses, axis=0), 0)
+    covered = distance - np.where(thickness > 0.25, thickness, 0)
+    plate = Volume((covered < 0) & (distance > 0) & (thickness > 0.6), grid.affine)
+    near = plate.with_array(distance_to(plate).round()).thinned(2)
+    return BoneShape(_rounded(distance, grid), _rounded(covered, grid), Field.of(near))
+
+
+def _rounded(distance: Array, grid: Grid) -> Field:
+    """Precise only near the surface, which makes the file small."""
+    step = np.where(np.abs(distance) < 5, 0.05, 0.5)
+    return Field.of(Volume(np.round(np.clip(distance, -10, 25) / step) * step, grid.affine))
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--work", type=Path, default="work", help="Folder for intermediate files.")
+def main(data: Path, work: Path) -> None:
+    """Average each person's first visit."""
+    knees = [anatomy_of(file, work) for file in label_files(data) if "_00m" in file.name]
+    mean = knees[0]
+    for _ in range(ROUNDS):
+        mean = Anatomy({bone: mean_bone(knees, bone, mean) for bone in BONES})
+    source = f"The average of {len(knees)} people's label maps by Woo et al. (arXiv:2211.16696)"
+    write_model(as_model(mean, source), MEAN_KNEE_FILE)
+
+
+if __name__ == "__main__":
+    main()
