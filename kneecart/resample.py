@@ -6,6 +6,8 @@ from scipy import ndimage
 
 from kneecart.volume import Array, Grid, Volume
 
+BLOCK_ROWS = 32
+
 
 def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Array:
     """Interpolate at the grid's voxel centres. Outside is 0, or the edge's value with `extend`.
@@ -64,13 +66,25 @@ def linear_weights(count: int, positions: Array) -> Array:
 
 
 def along_axis(matrix: Array, array: Array, axis: int) -> Array:
-    """Apply a matrix to every line along one axis of a 3-D array."""
+    """Apply a float32 matrix to every line along one axis of a 3-D array."""
     array = np.ascontiguousarray(array, np.float32)
-    if axis == 0:
-        return (matrix @ array.reshape(len(array), -1)).reshape(-1, *array.shape[1:])
-    if axis == 1:
-        return matrix @ array
-    return (array.reshape(-1, array.shape[2]) @ matrix.T).reshape(*array.shape[:2], -1)
+    result = np.empty([len(matrix) if a == axis else n for a, n in enumerate(array.shape)], np.float32)
+    # The matrices are banded, so a block of rows needs only a few columns.
+    height = BLOCK_ROWS if matrix.shape[1] > 3 * BLOCK_ROWS else len(matrix)
+    for start in range(0, len(matrix), height):
+        rows = slice(start, start + height)
+        used = np.flatnonzero(matrix[rows].any(0))
+        columns = slice(used[0], used[-1] + 1) if used.size else slice(1)
+        block = matrix[rows, columns]
+        if axis == 0:
+            lines = array.reshape(len(array), -1)
+            np.matmul(block, lines[columns], out=result.reshape(len(result), -1)[rows])
+        elif axis == 1:
+            np.matmul(block, array[:, columns], out=result[:, rows])
+        else:
+            lines = array.reshape(-1, array.shape[2])
+            np.matmul(lines[:, columns], block.T, out=result.reshape(len(lines), -1)[:, rows])
+    return result
 
 
 def values_at(volume: Volume, points: Array) -> Array:

@@ -20,7 +20,7 @@ def setting(default: T, description: str, low: float = -math.inf, high: float = 
 
 @dataclass(frozen=True)
 class Setting:
-    """One field of a settings class: a bool, int, float, str, Literal or tuple of floats."""
+    """One field of a settings class: a bool, int, float, optional float, Literal or tuple of floats."""
 
     name: str
     kind: Any
@@ -41,8 +41,8 @@ class Setting:
             if str(value).lower() not in allowed:
                 raise UsageError(f"{self.name} is one of {', '.join(allowed)}; not '{value}'.")
             return allowed[str(value).lower()]
-        if self.kind is str:
-            return str(value)
+        if self.kind == float | None:
+            return None if value in (None, "", "auto") else self._number(value, float)
         if get_origin(self.kind) is tuple:
             parts = value if isinstance(value, (list, tuple)) else str(value).split(",")
             return tuple(self._number(part, float) for part in parts)
@@ -79,6 +79,8 @@ def build(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
 
 def as_text(value: Any) -> str:
     """A setting's value as a user would type it."""
+    if value is None:
+        return "auto"
     if isinstance(value, (list, tuple)):
         return ", ".join(f"{number:g}" for number in value)
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 from cohort import anatomy_of, label_files
 
-from kneecart.io.model_file import BUILTIN, Model, write_model
+from kneecart.io.model_file import BUILTIN, Model
 from kneecart.methods.auto import layout, patches
 from kneecart.methods.auto.fitting import Recipe, fit, to_onnx
 
 STAGES = {
-    "coarse": (Recipe(8, layout.CLASSES + 1, (24, 48, 64, 96), 4000, 2), patches.coarse_patch),
-    "fine": (Recipe(11, layout.CLASSES, (32, 48, 64), 6000, 4), patches.fine_patch),
+    "coarse": (Recipe(8, layout.CLASSES + 1, (24, 48, 64, 96), 5600, 2), patches.coarse_patch),
+    "fine": (Recipe(11, layout.CLASSES, (32, 48, 64), 6400, 4), patches.fine_patch),
 }
 
 
@@ -39,7 +39,7 @@ def main(data: Path, work: Path, only: str | None) -> None:
             values={name: asdict(recipe) for name, (recipe, _) in STAGES.items()},
             networks=networks,
         )
-        write_model(model, BUILTIN / "auto.kcmodel")
+        model.save(BUILTIN / "auto.kcmodel")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import numpy as np
 from cohort import anatomy_of, label_files
 from scipy import linalg
 
-from kneecart.io.model_file import write_model
 from kneecart.masks import distance_to
 from kneecart.simulate.anatomy import Anatomy, BoneShape, Field
 from kneecart.simulate.mean_knee import MEAN_KNEE_FILE, as_model, pose_of_bone
@@ -59,7 +58,7 @@ def main(data: Path, work: Path) -> None:
     for _ in range(ROUNDS):
         mean = Anatomy({bone: mean_bone(knees, bone, mean) for bone in BONES})
     source = f"The average of {len(knees)} people's label maps by Woo et al. (arXiv:2211.16696)"
-    write_model(as_model(mean, source), MEAN_KNEE_FILE)
+    as_model(mean, source).save(MEAN_KNEE_FILE)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import click
 import kneecart
 from kneecart.cli import common
 from kneecart.io.images import check_not_an_input, check_output
+from kneecart.methods.result import remarks
 from kneecart.methods.table import METHODS
 from kneecart.picture import write_picture
 
@@ -42,10 +43,11 @@ def command(
         result.save(output)
         if picture:
             write_picture(source.volume, result.labels, picture)
+    summary = result.summary()
     if as_json:
-        click.echo(json.dumps(result.summary(), indent=2))
+        click.echo(json.dumps(summary, indent=2))
         return
-    click.echo("\n".join(result.describe()))
-    for key, volume in result.volumes.items():
+    click.echo("\n".join(remarks(summary)))
+    for key, volume in summary["volumes_mm3"].items():
         click.echo(f"{key:>8} {volume:9.0f} mm3")
     click.echo(f"Wrote {click.format_filename(output)}")

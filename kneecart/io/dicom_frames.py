@@ -1,6 +1,5 @@
 """The 2-D frames in a folder of DICOM files."""
 
-import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -12,8 +11,10 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.pixels import get_decoder
 
 from kneecart.errors import KneeCartError
+from kneecart.scan import side_in_header
 from kneecart.structures import Side
 from kneecart.volume import Array
 
@@ -105,20 +106,12 @@ def _frames_of(header: pydicom.Dataset, file: Path) -> Iterator[Frame]:
         )
 
 
-def side_in_header(laterality: str | None, description: str) -> Side | None:
-    """The side from a laterality attribute, or else from a name such as SAG_3D_DESS_RIGHT."""
-    words = set(re.findall("[A-Z]+", description.upper()))
-    if laterality not in ("L", "R"):
-        laterality = "".join(word[0] for word in words & {"LEFT", "RIGHT"})
-    return "left" if laterality == "L" else "right" if laterality == "R" else None
-
-
 def pixels_of(file: Path, frames: list[Frame]) -> list[Array]:
     """The rescaled values of some frames of one file."""
     try:
         dataset = pydicom.dcmread(file)
-        if dataset.file_meta.TransferSyntaxUID.is_compressed:
-            # pydicom needs plug-ins for JPEG. SimpleITK has the codecs, and rescales by itself.
+        if not get_decoder(dataset.file_meta.TransferSyntaxUID).is_available:
+            # pydicom lacks lossless JPEG. SimpleITK has the codecs, and rescales by itself.
             values = sitk.GetArrayFromImage(sitk.ReadImage(file)).reshape(-1, *frames[0].shape)
             return [values[frame.index] for frame in frames]
         values = dataset.pixel_array.reshape(-1, *frames[0].shape)

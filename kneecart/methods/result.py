@@ -51,11 +51,6 @@ class Segmentation:
             "findings": [{"code": f.code, "message": f.message} for f in self.findings],
         }
 
-    def describe(self) -> list[str]:
-        """The side and the findings, a sentence each."""
-        side = f"Side: {self.side}, {SIDE_SOURCES[self.side_source]}."
-        return [side, *(finding.message for finding in self.findings)]
-
     def save(self, path: Path | str) -> None:
         """Write the labels, and beside them each extra volume as `<name>_<extra>`."""
         path = Path(path)
@@ -68,3 +63,9 @@ class Segmentation:
                     write_labels(extra, beside, self.side, self.structures)
                 else:
                     write_volume(extra, path.with_name(f"{stem_of(path)}_{name}{ending.removeprefix('.seg')}"))
+
+
+def remarks(summary: dict[str, Any]) -> list[str]:
+    """The side and the findings of a `Segmentation.summary`, a sentence each."""
+    side = f"Side: {summary['side']}, {SIDE_SOURCES[summary['side_source']]}."
+    return [side, *(finding["message"] for finding in summary["findings"])]

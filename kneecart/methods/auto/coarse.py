@@ -8,7 +8,7 @@ from kneecart.methods.auto import layout
 from kneecart.methods.auto.runtime import Network, network_axes, softmax
 from kneecart.methods.base import Outline
 from kneecart.resample import averaged, resample
-from kneecart.volume import Grid, Volume
+from kneecart.volume import Array, Grid, Volume
 
 WIDEST_VIEW = 600.0  # mm
 
@@ -35,5 +35,14 @@ def find_outline(image: Volume, model: Model) -> Outline:
     mirrored = layout.unfold(network(layout.fold(inputs[None, ..., ::-1])))[..., ::-1]
     probabilities = softmax((plain[:-1] + mirrored[:-1]) / 2)
     in_knee = probabilities[0] < 0.5
-    votes = (plain[-1] - mirrored[-1])[in_knee] / 2
-    return Outline(probabilities, grid.affine, float(np.mean(votes)) if votes.size else 0.0)
+    lateral = (plain[-1] + mirrored[-1])[in_knee] / 2
+    return Outline(probabilities, grid.affine, _leftness(lateral, np.nonzero(in_knee)[2]))
+
+
+def _leftness(lateral: Array, columns: Array) -> float:
+    """How much more lateral the half towards the patient's left looks, in log-odds."""
+    if not lateral.size:
+        return 0.0
+    towards_left = np.clip((columns - columns.mean()) * layout.COARSE_SPACING[2] / 15, -1, 1)
+    towards_left -= towards_left.mean()
+    return float(lateral @ towards_left / max(np.abs(towards_left).sum(), 1))

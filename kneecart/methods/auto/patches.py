@@ -23,7 +23,7 @@ Patch = tuple[Array, Array]
 
 
 def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
-    """Most of a knee. One more target channel holds 1 for a left knee and 0 for a right one."""
+    """Most of a knee. One more target channel holds 1 on its lateral side and 0 on its medial."""
     left = rng.random() < 0.5
     centre = rng.normal([0, 0, 10], [10, 12, 16]) * (3 if rng.random() < 0.12 else 1)
     canvas = Canvas(_grid(rng, centre, COARSE_SHAPE, layout.COARSE_SPACING, left), rng)
@@ -39,7 +39,8 @@ def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     image += canvas.between(0, 0.08) * np.exp(-image / 0.15)  # the floor of averaged Rician noise
     seen = _field_of_view(canvas, chance=0.55, most=0.24)
     relative = image * seen / layout.typical_signal(image[seen]) * np.exp(rng.normal(0, 0.15))
-    target = np.concatenate([_with_background(shares * seen), np.full_like(shares[:1], left)])
+    lateral = np.clip(0.5 - canvas.lift(canvas.guide[0]) / 16, 0, 1)
+    target = np.concatenate([_with_background(shares * seen), lateral[None]])
     return layout.fold(layout.compress(relative)[None]), layout.fold(target)
 
 
@@ -56,7 +57,7 @@ def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     seen = _field_of_view(canvas, chance=0.04, most=0.4)
     typical = (0.65 * contrast.muscle + 0.2 + 0.08 * contrast.fluid) * np.exp(rng.normal(0, 0.22))
 
-    error = canvas.between(0.5, 2.2)
+    error = canvas.between(0.5, 2.2) if canvas.chance(0.75) else canvas.between(2.2, 4.5)
     hints = []
     for bone in BONES:
         distance = (skeleton.covered[bone] + skeleton.bone[bone]) / 2 + rng.normal(0, 0.5)

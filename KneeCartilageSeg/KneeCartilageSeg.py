@@ -1,0 +1,53 @@
+"""The KneeCartilageSeg module of 3D Slicer."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+# Installed, the shared packages lie beside this file. In a checkout they lie one folder up.
+CHECKOUT = Path(__file__).resolve().parent.parent
+if (CHECKOUT / "KneeCommon").is_dir() and str(CHECKOUT) not in sys.path:
+    sys.path.insert(0, str(CHECKOUT))
+
+from KneeCartilageSegLib.logic import KneeCartilageSegLogic
+from KneeCartilageSegLib.selftest import KneeCartilageSegTest
+from KneeCartilageSegLib.widget import KneeCartilageSegWidget
+
+from KneeCommon.segments import loadTerminology
+
+__all__ = ["KneeCartilageSeg", "KneeCartilageSegLogic", "KneeCartilageSegTest", "KneeCartilageSegWidget"]
+
+
+class KneeCartilageSeg(ScriptedLoadableModule):
+    """Tells Slicer about the module."""
+
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "Knee Cartilage Segmentation"
+        parent.categories = ["Knee Cartilage"]
+        parent.dependencies = ["SampleData", "Segmentations", "Terminologies"]
+        parent.contributors = ["KneeCartilage contributors"]
+        parent.helpText = (
+            "Segments femur, tibia, patella and the four cartilage plates in a fat-suppressed "
+            "knee MRI. Choose the scan and press Apply. For research, not for diagnosis."
+        )
+        parent.acknowledgementText = (
+            "The built-in models learned from scans simulated from label maps by Woo, Engstrom, "
+            "Baresic, Fripp, Crozier and Chandra, drawn on Osteoarthritis Initiative scans."
+        )
+        slicer.app.connect("startupCompleted()", self.onStartupCompleted)
+
+    def onStartupCompleted(self) -> None:
+        """Register our terms and our sample with the modules that list them."""
+        import SampleData  # noqa: PLC0415 - may be loaded after this module
+
+        loadTerminology()
+        SampleData.SampleDataLogic.registerCustomSampleDataSource(
+            category="Knee Cartilage",
+            sampleName="Simulated knee",
+            customDownloader=lambda _source: KneeCartilageSegLogic().loadSample(),
+            thumbnailFileName=self.resourcePath("Icons/KneeCartilageSeg.png"),
+        )

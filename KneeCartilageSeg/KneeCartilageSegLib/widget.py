@@ -1,0 +1,124 @@
+"""KneeCartilageSeg's panel."""
+
+from typing import Any
+
+import qt
+import slicer
+
+from KneeCartilageSegLib.logic import SEGMENT_IDS, KneeCartilageSegLogic
+from kneecart.methods.result import remarks
+from kneecart.methods.table import METHODS
+from KneeCommon.actions import stepsOf
+from KneeCommon.nodes import Node
+from KneeCommon.panel import Panel
+from KneeCommon.segments import editedSegments
+from KneeCommon.settingsForm import SettingsForm
+
+SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
+
+
+class KneeCartilageSegWidget(Panel):
+    """Choose a scan, press Apply."""
+
+    def __init__(self, parent: Any = None, logic: KneeCartilageSegLogic | None = None) -> None:
+        super().__init__(parent, logic or KneeCartilageSegLogic())
+
+    def connectControls(self) -> None:
+        """Fill, bind and connect the widgets."""
+        ui = self.ui
+        for method in METHODS.values():
+            ui.methodSelector.addItem(f"{method.name}: {method.title}", method.name)
+        for side, title in SIDES.items():
+            ui.sideSelector.addItem(title, side)
+        self.settingsForms = {
+            name: SettingsForm(method.settings, name, self.bindings, ui.settingsBox)
+            for name, method in METHODS.items()
+        }
+        self.bind(
+            InputVolume=ui.inputSelector,
+            OutputSegmentation=ui.outputSelector,
+            Method=ui.methodSelector,
+            Model=ui.modelPath,
+            Side=ui.sideSelector,
+            Show3D=ui.show3DCheckBox,
+        )
+        ui.inputSelector.connect("nodeActivated(vtkMRMLNode*)", self.onInputChosen)
+        ui.sampleButton.connect("clicked()", self.onSample)
+        ui.applyButton.connect("clicked()", self.onApply)
+        ui.show3DCheckBox.connect("clicked()", self.onShow3D)
+
+    def enter(self) -> None:
+        """Called by Slicer each time the module is opened. Offers the first scan in the scene."""
+        if self.ui.inputSelector.currentNode() is None:
+            self.ui.inputSelector.setCurrentNode(self.ui.inputSelector.nodeFromIndex(0))
+
+    def refresh(self) -> None:
+        """Show the chosen method's settings."""
+        self.ui.applyButton.enabled = self.ui.inputSelector.currentNode() is not None
+        for name, form in self.settingsForms.items():
+            form.widget.visible = name == self.bindings.value("Method")
+
+    def onInputChosen(self, volumeNode: Node) -> None:
+        """Another scan must not overwrite the last scan's result, nor inherit its side."""
+        output = self.ui.outputSelector.currentNode()
+        source = output and output.GetNodeReference(output.GetReferenceImageGeometryReferenceRole())
+        if source and source is not volumeNode:
+            self.ui.outputSelector.setCurrentNode(None)
+            self.ui.sideSelector.setCurrentIndex(0)
+
+    def onSample(self) -> None:
+        """Simulate a knee and make it the input."""
+
+        def choose(volumeNode: Node) -> str:
+            self.ui.inputSelector.setCurrentNode(volumeNode)
+            self.onInputChosen(volumeNode)
+            return "Loaded a simulated knee."
+
+        seed = slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode")
+        self.run(stepsOf(self.logic.loadSample, seed), choose)
+
+    def onApply(self) -> None:
+        """Segment in the background."""
+        volumeNode, output = self.ui.inputSelector.currentNode(), self.ui.outputSelector.currentNode()
+        if output and not _mayReplace(output, volumeNode):
+            return
+        method = self.bindings.value("Method")
+        steps = stepsOf(
+            self.logic.segment,
+            volumeNode,
+            output,
+            method=method,
+            model=self.bindings.value("Model") or None,
+            side=self.bindings.value("Side") or None,
+            settings=self.settingsForms[method].changed(),
+        )
+        self.run(steps, self._onSegmented)
+
+    def onShow3D(self) -> None:
+        """Show or hide the result's surfaces."""
+        output = self.ui.outputSelector.currentNode()
+        if output is None:
+            return
+        self.logic.showIn3D(output, self.ui.show3DCheckBox.checked)
+        layoutManager = slicer.app.layoutManager()
+        if self.ui.show3DCheckBox.checked and layoutManager and layoutManager.threeDViewCount:
+            layoutManager.threeDWidget(0).threeDView().resetFocalPoint()
+
+    def _onSegmented(self, segmentationNode: Node) -> str:
+        self.ui.outputSelector.setCurrentNode(segmentationNode)
+        slicer.util.setSliceViewerLayers(background=self.ui.inputSelector.currentNode())
+        self.onShow3D()
+        return "\n".join(remarks(self.logic.summary(segmentationNode)))
+
+
+def _mayReplace(output: Node, volumeNode: Node) -> bool:
+    """Ask before segments go that were edited by hand, or that belong to another scan."""
+    source = output.GetNodeReference(output.GetReferenceImageGeometryReferenceRole())
+    if edited := editedSegments(output, SEGMENT_IDS):
+        reason = f"has edits in {', '.join(edited)}"
+    elif source not in (None, volumeNode) and set(output.GetSegmentation().GetSegmentIDs()) & set(SEGMENT_IDS):
+        reason = f"is the result for '{source.GetName()}'"
+    else:
+        return True
+    question = f"'{output.GetName()}' {reason}. Replace its knee segments?"
+    return slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText)

@@ -1,0 +1,1 @@
+"""What the KneeCartilage modules share in Slicer."""

@@ -1,0 +1,105 @@
+"""Label maps to segmentation nodes."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import slicer
+import vtk
+from vtk.util import numpy_support
+
+from kneecart.errors import KneeCartError
+from kneecart.structures import STRUCTURES, Side
+from kneecart.terminology import terminology_entry
+from kneecart.volume import Volume
+from KneeCommon.nodes import RAS_TO_LPS, Node
+
+LABELMAP = "Binary labelmap"
+RESOURCES = Path(__file__).parent.parent / "Resources"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """How one label value appears in a segmentation."""
+
+    label: int
+    key: str
+    name: str
+    colour: tuple[int, int, int]
+    terminology: str = ""
+
+
+def kneeSegments(labels: Sequence[int], side: Side) -> list[Segment]:
+    """The segments of these structures of a knee."""
+    structures = (STRUCTURES[label] for label in labels)
+    return [Segment(s.label, s.key, s.name, s.colour, terminology_entry(s, side)) for s in structures]
+
+
+def loadTerminology() -> None:
+    """Make our terms known to Slicer's terminology selector."""
+    logic = slicer.modules.terminologies.logic()
+    for file in sorted(RESOURCES.glob("KneeCartilage*.term.json")):
+        logic.LoadContextFromFile(str(file))
+
+
+def checkCanTake(segmentationNode: Node, keys: Collection[str], volumeNode: Node) -> None:
+    """Refuse an output whose other segments would be moved or converted."""
+    if segmentationNode is None:
+        return
+    segmentation = segmentationNode.GetSegmentation()
+    if set(segmentation.GetSegmentIDs()) <= set(keys):
+        return
+    name = segmentationNode.GetName()
+    if segmentationNode.GetTransformNodeID() != volumeNode.GetTransformNodeID():
+        raise KneeCartError(
+            f"'{name}' has other segments and another parent transform than the input. "
+            "Choose a new output."
+        )
+    if segmentation.GetSourceRepresentationName() != LABELMAP:
+        raise KneeCartError(f"'{name}' holds surfaces, not label maps. Choose a new output.")
+
+
+def editedSegments(segmentationNode: Node, keys: Collection[str]) -> list[str]:
+    """The names of those of these segments that Segment Editor has marked as worked on."""
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    found = (segmentationNode.GetSegmentation().GetSegment(key) for key in keys)
+    return [s.GetName() for s in found if s and logic.GetSegmentStatus(s) != logic.NotStarted]
+
+
+def writeSegments(
+    labels: Volume, segments: Sequence[Segment], segmentationNode: Node, volumeNode: Node,
+    replacing: Collection[str] = (),
+) -> None:  # fmt: skip
+    """Put labels on a volume node's own grid into a segmentation, in place of `replacing`."""
+    image = slicer.vtkOrientedImageData()
+    image.SetDimensions(labels.array.shape[::-1])
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ labels.affine))
+    image.GetPointData().SetScalars(
+        numpy_support.numpy_to_vtk(labels.array.ravel(), True, vtk.VTK_UNSIGNED_CHAR)
+    )
+    segmentation = segmentationNode.GetSegmentation()
+    segmentationNode.CreateDefaultDisplayNodes()
+    with slicer.util.NodeModify(segmentationNode):
+        for key in set(segmentation.GetSegmentIDs()) & {*replacing, *(s.key for s in segments)}:
+            segmentation.RemoveSegment(key)
+        segmentation.SetSourceRepresentationName(LABELMAP)
+        segmentationNode.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
+        if volumeNode.GetScene():
+            segmentationNode.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
+        for description in segments:
+            segment = slicer.vtkSegment()
+            segment.SetName(description.name)
+            segment.SetColor([channel / 255 for channel in description.colour])
+            segment.SetLabelValue(description.label)
+            if description.terminology:
+                segment.SetTag(segment.GetTerminologyEntryTagName(), description.terminology)
+            segment.AddRepresentation(LABELMAP, image)
+            segmentation.AddSegment(segment, description.key)
+
+
+def showIn3D(segmentationNode: Node, shown: bool) -> None:
+    """Make or drop the surfaces that the 3-D view draws."""
+    if shown:
+        segmentationNode.CreateClosedSurfaceRepresentation()
+    elif segmentationNode.GetSegmentation().GetSourceRepresentationName() == LABELMAP:
+        segmentationNode.RemoveClosedSurfaceRepresentation()

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/has-engine
+	$(BIN)/kneecart sample demo
+	$(BIN)/kneecart segment demo/images/sample01_right.nrrd -o demo/result.seg.nrrd --picture demo/result.png
+	@echo "Open demo/result.png, or load demo/result.seg.nrrd with its scan in Slicer."
+
+test: .venv/has-tools
+	$(BIN)/pytest
+
+lint: .venv/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=KneeCartilageSeg $(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-engine: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/has-tools: .venv/has-engine
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+from support import dice_by_label
+
+import kneecart
+from kneecart import Cancelled, KneeCartError, Volume
+from kneecart.methods.auto import layout
+from kneecart.methods.auto.tidy import tidy
+from kneecart.orientation import MIRROR
+from kneecart.resample import resample
+from kneecart.scan import Scan
+from kneecart.simulate.mean_knee import mean_knee
+from kneecart.simulate.scans import Protocol, simulate_scan
+from kneecart.structures import FC, FEMUR, LTC, MTC, TIBIA
+from kneecart.volume import Grid
+
+GOOD = [0.96, 0.84, 0.96, 0.8, 0.8, 0.9, 0.8]
+
+
+def codes(result):
+    return [finding.code for finding in result.findings]
+
+
+def test_a_simulated_knee_is_segmented_on_its_own_grid(knee, segmented):
+    assert (dice_by_label(segmented.labels.array, knee[1].array) > GOOD).all()
+    assert np.array_equal(segmented.labels.affine, knee[0].affine)
+    assert (segmented.side, segmented.side_source, codes(segmented)) == ("right", "anatomy", [])
+
+
+def test_axis_order_mirroring_and_intensity_scale_change_nothing(knee, segmented):
+    mirrored = Volume(knee[0].array * np.float32(0.001), MIRROR @ knee[0].affine)
+    result = kneecart.segment(Volume.from_sitk(sitk.DICOMOrient(mirrored.to_sitk(), "PIR")))
+    assert result.side == "left"
+    back = resample(result.labels, mirrored.grid, nearest=True)
+    assert dice_by_label(back.array, segmented.labels.array).min() > 0.99
+
+
+def test_outliers_nans_an_offset_and_padding_change_little(knee, segmented):
+    values = np.pad(knee[0].array * np.float32(1000), 20)
+    values[25, 25, 25], values[30, :9, 30] = 1e15, np.nan
+    affine = knee[0].affine.copy()
+    affine[:3, 3] = knee[0].grid.points([-20, -20, -20])
+    result = kneecart.segment(Volume(values - 5e5, affine))
+    assert dice_by_label(result.labels.array[20:-20, 20:-20, 20:-20], segmented.labels.array).min() > 0.93
+    assert codes(result) == ["not-numbers"]
+
+
+def test_a_steeply_oblique_scan_is_segmented(knee):
+    axes = Rotation.from_euler("zx", [40, 15], degrees=True).as_matrix()
+    grid = Grid.covering(knee[0].grid.corners, 0.8, axes)
+    result = kneecart.segment(resample(knee[0], grid))
+    truth = resample(knee[1], grid, nearest=True)
+    assert (dice_by_label(result.labels.array, truth.array) > np.subtract(GOOD, 0.08)).all()
+
+
+def test_a_given_side_overrides_the_anatomy_and_disagreement_is_reported(knee, segmented):
+    result = kneecart.segment(Scan(knee[0], "right"), side="left", settings={"probabilities": True})
+    assert codes(result) == ["side-anatomy-disagrees", "side-header-disagrees"]
+    assert dice_by_label(result.labels.array == MTC, segmented.labels.array == LTC, [1]) > 0.9
+    probable = result.extras["probability_FC"].array > 0.5
+    assert dice_by_label(probable, result.labels.array == FC, [1]) > 0.95
+
+
+def test_a_plate_that_is_worn_away_is_reported_and_not_painted_in(knee):
+    anatomy = mean_knee()
+    tibia = anatomy.shapes[TIBIA]
+    bone, covered = tibia.bone.stored, tibia.covered.stored
+    medial = bone.grid.points([[0, 0, i] for i in range(bone.array.shape[2])])[:, 0] > 0
+    worn = type(tibia.covered)(covered.with_array(np.where(medial, bone.array, covered.array)))
+    anatomy = type(anatomy)(anatomy.shapes | {TIBIA: type(tibia)(tibia.bone, worn, tibia.cartilage)})
+    image, labels = simulate_scan(anatomy, 7, Protocol(voxel=(0.55, 0.55, 1.2), wear=0))
+    result = kneecart.segment(image)
+    assert {"missing-MTC", "small-MTC"} & set(codes(result))
+    assert dice_by_label(result.labels.array, labels.array, [FEMUR, FC, TIBIA, LTC]).min() > 0.8
+
+
+def test_cartilage_cut_off_by_the_scan_is_reported(knee):
+    cut = knee[0].part((slice(None), slice(None), slice(None, 63)))
+    assert {"cut-off-FC", "cut-off-MTC"} <= set(codes(kneecart.segment(cut)))
+
+
+def test_two_knees_are_refused(knee):
+    both = knee[0].with_array(np.concatenate([knee[0].array, knee[0].array[..., ::-1]], 2))
+    with pytest.raises(KneeCartError, match="two knees"):
+        kneecart.segment(both)
+
+
+def test_a_scan_without_fat_suppression_is_refused():
+    image, _ = simulate_scan(mean_knee(), 1, Protocol("unsuppressed", (0.9, 0.9, 1.5)))
+    with pytest.raises(KneeCartError, match="not fat-suppressed"):
+        kneecart.segment(image)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda v: v.with_array(np.random.default_rng(0).random(v.array.shape)), "only noise"),
+        (lambda v: v.with_array(np.full(v.array.shape, 7)), "constant"),
+        (lambda v: v.with_array(np.full(v.array.shape, np.nan)), "not numbers"),
+        (lambda v: v.with_array(v.array[:, :, 40:41]), "only one slice"),
+        (lambda v: v.with_array(np.sin(np.indices(v.array.shape) / 9).prod(0)), "No knee"),
+        (lambda v: v.with_array(v.array[105:]), "No knee"),
+        (lambda v: v.with_array(v.array[::-1]), "orientation"),
+        (lambda v: v.with_array(v.array[:, ::-1]), "orientation"),
+        (lambda v: Volume(v.array, np.diag([1e-3, 1e-3, 1e-3, 1]) @ v.affine), "millimetres"),
+        (lambda v: Volume(v.array, np.diag([2, 2, 2, 1]) @ v.affine), "voxel size"),
+    ],
+)
+def test_what_is_no_knee_scan_is_refused_with_the_cause(knee, change, cause):
+    with pytest.raises(KneeCartError, match=cause):
+        kneecart.segment(change(knee[0]))
+
+
+def test_the_progress_callback_can_cancel(knee):
+    shares = []
+
+    def progress(share, message):
+        shares.append(share)
+        if share > 0.15:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        kneecart.segment(knee[0], progress=progress)
+    assert shares == sorted(shares)
+
+
+def test_folding_puts_each_block_in_the_channels():
+    array = np.arange(2 * 4 * 6 * 8).reshape(2, 4, 6, 8)
+    assert np.array_equal(layout.fold(array)[8:, 1, 2, 3], array[1, 2:4, 4:6, 6:8].ravel())
+    assert np.array_equal(layout.unfold(layout.fold(array)), array)
+
+
+def test_tidying_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
+    truth = np.zeros((30, 30, 30), int)
+    truth[8:, 5:20, 5:20] = 1
+    truth[6:8, 5:20, 5:20] = 2
+    truth[6:8, 10:13, 10:13] = 0
+    drawn = truth.copy()
+    drawn[15:18, 10:13, 10:13], drawn[27:, 10:13, 10:13], drawn[22, 9, 9] = 0, 0, 2
+    drawn[1:4, 24:28, 24:28], drawn[10:14, 24:28, 24:28] = 1, 2
+    probabilities = np.moveaxis(np.eye(7, dtype=np.uint8)[drawn], -1, 0) * 255
+    tidy(probabilities, 5)
+    assert np.array_equal(probabilities.argmax(0), truth)

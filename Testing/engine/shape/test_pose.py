@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from kneecart.shape.pose import transformed
+from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
+from kneecart.structures import FEMUR, TIBIA
+
+
+@pytest.mark.parametrize("bone", [FEMUR, TIBIA])
+@pytest.mark.parametrize("scale", [0.8, 1.2])
+def test_a_known_pose_is_recovered(bone, scale):
+    surface = mean_knee().surface_of(bone)
+    rotation = Rotation.from_euler("xyz", [14, -9, 12], degrees=True).as_matrix()
+    moved = scale * surface @ rotation.T + [40, -80, 15]
+    pose = pose_of_bone(moved, bone, mean_knee())
+    assert pose.scale == pytest.approx(1 / scale, rel=0.01)
+    assert np.linalg.norm(transformed(pose.matrix, moved) - surface, axis=1).mean() < 0.6

@@ -1,0 +1,135 @@
+"""Stand-ins for the ctk and qMRML widgets, with the members that their headers declare."""
+
+import sys
+import types
+
+from PyQt5 import QtCore, QtWidgets
+
+from host.pythonqt import Signal
+
+
+def stored(kind, name, default):
+    """A Qt property that only keeps its value, and the setter that Designer files call."""
+
+    def write(self, value):
+        vars(self)[f"_{name}"] = value
+
+    return QtCore.pyqtProperty(kind, lambda self: vars(self).get(f"_{name}", default), write), write
+
+
+class qMRMLWidget(QtWidgets.QWidget):
+    SIGNATURES = ("mrmlSceneChanged(vtkMRMLScene*)",)
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.mrmlSceneChanged = Signal()
+
+    def setMRMLScene(self, scene):
+        self.mrmlSceneChanged.emit(scene)
+
+
+class qMRMLNodeComboBox(QtWidgets.QWidget):
+    SIGNATURES = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)")
+
+    nodeTypes, setNodeTypes = stored("QStringList", "nodeTypes", [])
+    showChildNodeTypes, setShowChildNodeTypes = stored(bool, "showChildNodeTypes", True)
+    noneEnabled, setNoneEnabled = stored(bool, "noneEnabled", False)
+    noneDisplay, setNoneDisplay = stored(str, "noneDisplay", "None")
+    addEnabled, setAddEnabled = stored(bool, "addEnabled", True)
+    removeEnabled, setRemoveEnabled = stored(bool, "removeEnabled", True)
+    renameEnabled, setRenameEnabled = stored(bool, "renameEnabled", False)
+    currentNodeID = QtCore.pyqtProperty(str, lambda self: self._node.GetID() if self._node else "")
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.currentNodeChanged, self.nodeActivated = Signal(), Signal()
+        self._scene, self._node, self._nodes = None, None, []
+        self._box = QtWidgets.QComboBox()
+        self._box.activated.connect(self._activate)
+        layout = QtWidgets.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._box)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Expanding, QtWidgets.QSizePolicy.Fixed)
+        self.setEnabled(False)
+
+    def setMRMLScene(self, scene):
+        self._scene = scene
+        events = scene.NodeAddedEvent, scene.NodeRemovedEvent
+        tags = [scene.AddObserver(event, lambda *_: self._populate(), 1.0) for event in events]
+        self.destroyed.connect(lambda: [scene.RemoveObserver(tag) for tag in tags])
+        self.setEnabled(True)
+        self._populate()
+
+    def currentNode(self):
+        return self._node
+
+    def nodeFromIndex(self, index):
+        return self._nodes[index] if 0 <= index < len(self._nodes) else None
+
+    def setCurrentNode(self, node):
+        node = node if node in self._nodes else None
+        changed, self._node = node is not self._node, node
+        self._box.setCurrentIndex(self._entries().index(node) if node in self._entries() else -1)
+        if changed:
+            self.currentNodeChanged.emit(node)
+
+    def setCurrentNodeID(self, nodeID):
+        self.setCurrentNode(self._scene.GetNodeByID(nodeID) if nodeID else None)
+
+    def _entries(self):
+        return [None] * self.noneEnabled + self._nodes
+
+    def _activate(self, row):
+        self.setCurrentNode(self._entries()[row])
+        self.nodeActivated.emit(self._node)
+
+    def _accepts(self, node):
+        if self.showChildNodeTypes:
+            return any(map(node.IsA, self.nodeTypes))
+        return node.GetClassName() in self.nodeTypes
+
+    def _populate(self):
+        wasEmpty = not self._nodes
+        self._nodes = [n for n in self._scene.GetNodes() if self._accepts(n) and not n.GetHideFromEditors()]
+        self._box.clear()
+        self._box.addItems([n.GetName() if n else self.noneDisplay for n in self._entries()])
+        lost = self._node not in self._nodes and (wasEmpty or self._node is not None)
+        self.setCurrentNode(self.nodeFromIndex(0) if lost and not self.noneEnabled else self._node)
+
+
+class ctkCollapsibleButton(QtWidgets.QGroupBox):
+    """Never hides its contents, so that screenshots show them."""
+
+    text = QtCore.pyqtProperty(str, QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
+    collapsed, setCollapsed = stored(bool, "collapsed", False)
+
+    def setText(self, text):
+        self.setTitle(text)
+
+
+class ctkPathLineEdit(QtWidgets.QWidget):
+    SIGNATURES = ("currentPathChanged(QString)",)
+    Dirs, Files, Readable, Writable = 0x1, 0x2, 0x10, 0x20
+
+    filters, setFilters = stored(int, "filters", 0)
+    nameFilters, setNameFilters = stored("QStringList", "nameFilters", [])
+    currentPath = QtCore.pyqtProperty(
+        str, lambda self: self._edit.text(), lambda self, path: self._edit.setText(path)
+    )
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self.currentPathChanged = Signal()
+        self._edit = QtWidgets.QLineEdit()
+        self._edit.textChanged.connect(self.currentPathChanged.emit)
+        layout = QtWidgets.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._edit)
+        layout.addWidget(QtWidgets.QToolButton(text="..."))
+
+
+def install():
+    """PyQt looks for a custom widget in the module that its header names."""
+    for widget in (qMRMLWidget, qMRMLNodeComboBox, ctkCollapsibleButton, ctkPathLineEdit):
+        module = sys.modules[widget.__name__] = types.ModuleType(widget.__name__)
+        setattr(module, widget.__name__, widget)

@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+try:
+    from host import application, pythonqt
+except ImportError as error:
+    if os.environ.get("CI"):
+        raise
+    pytest.skip(f"Qt or Slicer's libraries do not load here ({error}); see .ci/run", allow_module_level=True)
+
+application.start()
+for name in ("KneeCartilageSeg",):
+    application.loadModule(name)
+
+
+@pytest.fixture(autouse=True)
+def scene():
+    import slicer
+
+    slicer.mrmlScene.Clear()
+    yield slicer.mrmlScene
+    faults, pythonqt.faults[:] = list(pythonqt.faults), []
+    if faults:
+        raise faults[0]
+
+
+@pytest.fixture
+def volumeNode(scene, knee):
+    from KneeCommon import nodes
+
+    return nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "Knee <b>"))
+
+
+@pytest.fixture
+def openPanel():
+    panels = []
+    yield lambda name: panels.append(application.openPanel(name)) or panels[-1]
+    for panel in panels:
+        application.closePanel(panel)

@@ -1,0 +1,49 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from support import ROOT
+
+CMAKE = Path(sys.executable).with_name("cmake")
+# Only what our CMake files use of Slicer's.
+SLICER_CONFIG = """
+set(nothing ${CMAKE_CURRENT_LIST_DIR}/nothing.cmake)
+foreach(name USE_FILE EXTENSION_GENERATE_CONFIG EXTENSION_CPACK)
+  set(Slicer_${name} ${nothing})
+endforeach()
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MY "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${ARGN})
+  foreach(file ${MY_SCRIPTS} ${MY_RESOURCES})
+    get_filename_component(folder ${file} DIRECTORY)
+    install(FILES ${file} DESTINATION modules/${folder})
+  endforeach()
+endfunction()
+"""
+LOAD = """
+import sys
+from pathlib import Path
+sys.path.insert(0, sys.argv[1])
+from host import application
+modules = Path(sys.argv[2])
+for name in sys.argv[3:]:
+    application.loadModule(name, modules)
+    application.closePanel(application.openPanel(name))
+import kneecart, KneeCommon
+assert Path(kneecart.__file__).is_relative_to(modules) and Path(KneeCommon.__file__).is_relative_to(modules)
+"""
+
+
+def test_the_installed_extension_is_complete_and_loads(tmp_path):
+    (tmp_path / "SlicerConfig.cmake").write_text(SLICER_CONFIG)
+    (tmp_path / "nothing.cmake").touch()
+    subprocess.run([CMAKE, "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True)
+    subprocess.run([CMAKE, "--install", tmp_path / "build", "--prefix", tmp_path], check=True)
+    installed = tmp_path / "modules"
+    names = [folder.name for folder in ROOT.glob("Knee*") if (folder / "CMakeLists.txt").exists()]
+    assert sorted(file.stem for file in installed.glob("*.py")) == sorted(names)
+    for folder in ("kneecart", "KneeCommon", *names):
+        for file in (ROOT / folder).rglob("*.*"):
+            if file.suffix != ".pyc" and file.name != "CMakeLists.txt":
+                assert (installed / file.relative_to(ROOT / folder if folder in names else ROOT)).exists()
+    assert len(list(installed.glob("Resources/*.term.json"))) == 2
+    subprocess.run([sys.executable, "-c", LOAD, ROOT / "Testing", installed, *names], check=True, cwd=tmp_path)

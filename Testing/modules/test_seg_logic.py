@@ -1,0 +1,116 @@
+import importlib.metadata
+import sys
+import types
+
+import numpy as np
+import pytest
+import slicer
+from host import application
+from KneeCartilageSeg import KneeCartilageSegLogic, KneeCartilageSegTest
+from scipy.spatial.transform import Rotation
+from support import dice_by_label
+
+from kneecart import Cancelled, KneeCartError, Volume
+from kneecart.structures import STRUCTURES
+from KneeCommon import nodes, packages
+from KneeCommon.job import Call, runAndWait
+
+
+def labelsOf(segmentationNode, volumeNode):
+    return sum(
+        s.label * (slicer.util.arrayFromSegmentBinaryLabelmap(segmentationNode, s.key, volumeNode) > 0)
+        for s in STRUCTURES.values()
+    )
+
+
+def test_the_self_test_passes():
+    KneeCartilageSegTest().runTest()
+
+
+def test_a_parent_transform_that_stands_the_knee_up_is_honoured(scene, knee, segmented):
+    lying = np.eye(4)
+    lying[:3] = np.c_[Rotation.from_euler("xy", [100, 170], degrees=True).as_matrix(), [9, -40, 5]]
+    transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    standing = nodes.RAS_TO_LPS @ np.linalg.inv(lying) @ nodes.RAS_TO_LPS
+    slicer.util.updateTransformMatrixFromArray(transform, standing)
+    volumeNode = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
+    nodes.writeVolume(Volume(knee[0].array, lying @ knee[0].affine), volumeNode, transform.GetID())
+
+    result = KneeCartilageSegLogic().segment(volumeNode, settings={"probabilities": True})
+    assert result.GetParentTransformNode() is transform
+    assert dice_by_label(labelsOf(result, volumeNode), segmented.labels.array).min() > 0.99
+    probability = nodes.volumeFromNode(result.GetNodeReference("KneeCartilage.probability_FC"))
+    assert probability.grid.matches(knee[0].grid)
+
+
+def test_a_users_other_segments_stay_and_are_never_moved(scene, volumeNode):
+    output = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    cyst = np.zeros(slicer.util.arrayFromVolume(volumeNode).shape, np.uint8)
+    cyst[100:110, 70:80, 40:45] = 1
+    for key in ("cyst", "femur"):
+        output.GetSegmentation().AddEmptySegment(key)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(cyst, output, key, volumeNode)
+    assert KneeCartilageSegLogic().segment(volumeNode, output) is output
+    assert output.GetSegmentation().GetNumberOfSegments() == 8
+    assert np.array_equal(slicer.util.arrayFromSegmentBinaryLabelmap(output, "cyst", volumeNode) > 0, cyst)
+    volumeNode.SetAndObserveTransformNodeID(scene.AddNewNodeByClass("vtkMRMLTransformNode").GetID())
+    with pytest.raises(KneeCartError, match="another parent transform"):
+        KneeCartilageSegLogic().segment(volumeNode, output)
+
+
+def test_slicer_reads_our_file_with_names_colours_and_known_terms(tmp_path, volumeNode, segmented):
+    application.start().startupCompleted.emit()
+    segmented.save(tmp_path / "knee.seg.nrrd")
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "knee.seg.nrrd"))
+    assert np.array_equal(labelsOf(node, volumeNode), segmented.labels.array)
+    for structure in STRUCTURES.values():
+        segment, entry = node.GetSegmentation().GetSegment(structure.key), slicer.vtkSlicerTerminologyEntry()
+        assert segment.GetName() == structure.name
+        assert np.allclose(np.multiply(segment.GetColor(), 255), structure.colour, atol=0.01)
+        assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(segment.GetTerminology(), entry)
+        isBone = structure.label == structure.bone
+        modifier = entry.GetTypeModifierObject() if isBone else entry.GetRegionModifierObject()
+        assert modifier.GetCodeMeaning() == "Right"
+    assert application.sampleSources[0]["sampleName"] == "Simulated knee"
+
+
+def test_a_script_can_cancel(scene, volumeNode):
+    def cancel(share, message):
+        raise Cancelled
+
+    logic, count = KneeCartilageSegLogic(), scene.GetNumberOfNodes()
+    logic.progress = cancel
+    with pytest.raises(Cancelled):
+        logic.segment(volumeNode)
+    assert scene.GetNumberOfNodes() == count
+
+
+def test_an_unexpected_failure_in_the_child_names_its_cause():
+    with pytest.raises(KneeCartError, match="unexpected keyword argument 'nope'"):
+        runAndWait(Call("kneecart.segment", nope=1), print)
+
+
+@pytest.mark.parametrize("accepted", [True, False])
+def test_missing_packages_are_installed_only_after_asking(monkeypatch, accepted):
+    installed, asked = {}, []
+
+    def version(name):
+        if name not in installed:
+            raise importlib.metadata.PackageNotFoundError(name)
+        return installed[name]
+
+    def pip_ensure(requirements, requester):
+        asked.append([requirement.name for requirement in requirements])
+        if not accepted:
+            raise RuntimeError("declined")
+        installed["onnxruntime"] = "1.30"
+
+    monkeypatch.setattr(importlib.metadata, "version", version)
+    monkeypatch.setitem(sys.modules, "slicer.packaging", types.SimpleNamespace(pip_ensure=pip_ensure))
+    if accepted:
+        packages.ensurePackages(["onnxruntime"])
+        packages.ensurePackages(["onnxruntime"])
+    else:
+        with pytest.raises(KneeCartError, match="needs onnxruntime"):
+            packages.ensurePackages(["onnxruntime"])
+    assert asked == [["onnxruntime"]]

@@ -1,0 +1,1 @@
+"""Scale-space derivatives, tensor eigenvalues, edges and corners."""
