@@ -35,6 +35,7 @@ knee_install(KneeCartilageShared
   RESOURCES kneecart/*.kcmodel KneeCommon/*.txt Resources/*.term.json
   )
 add_subdirectory(KneeCartilageSeg)
+add_subdirectory(KneeFeatureDetect)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

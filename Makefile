@@ -15,7 +15,7 @@ lint: .venv/has-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=KneeCartilageSeg $(BIN)/lint-imports
+	PYTHONPATH=KneeCartilageSeg:KneeFeatureDetect $(BIN)/lint-imports
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,7 +6,7 @@ from typing import Any
 
 from KneeCommon.nodes import Node
 
-NODE_SELECTOR = "qMRMLNodeComboBox"
+NODE_SELECTOR, SEGMENT_SELECTOR = "qMRMLNodeComboBox", "qMRMLSegmentSelectorWidget"
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Access:
     signal: str
     read: Callable[[Any], str]
     write: Callable[[Any, str], None]
+    isNode: bool = False
 
 
 def _writeText(widget: Any, text: str) -> None:
@@ -28,7 +29,10 @@ def _writePath(widget: Any, text: str) -> None:
 
 ACCESS = {
     NODE_SELECTOR: Access(
-        "currentNodeChanged(vtkMRMLNode*)", lambda w: w.currentNodeID, lambda w, t: w.setCurrentNodeID(t)
+        "currentNodeChanged(vtkMRMLNode*)", lambda w: w.currentNodeID, lambda w, t: w.setCurrentNodeID(t), True
+    ),
+    SEGMENT_SELECTOR: Access(
+        "currentNodeChanged(vtkMRMLNode*)", lambda w: w.currentNodeID(), lambda w, t: w.setCurrentNodeID(t), True
     ),
     "QComboBox": Access(
         "currentIndexChanged(int)",
@@ -45,6 +49,7 @@ ACCESS = {
     "QLineEdit": Access("textChanged(QString)", lambda w: w.text, _writeText),
     "ctkPathLineEdit": Access("currentPathChanged(QString)", lambda w: w.currentPath, _writePath),
 }
+SEGMENT = Access("currentSegmentChanged(QString)", lambda w: w.currentSegmentID(), lambda w, t: w.setCurrentSegmentID(t) if t else None)
 
 
 class Bindings:
@@ -52,38 +57,45 @@ class Bindings:
 
     def __init__(self) -> None:
         self.node: Node = None
-        self._bound: dict[str, tuple[Any, str]] = {}
-        self._showing = False
+        self._bound: dict[str, tuple[Any, Access, str]] = {}
+        self.restoring = False
+        """Whether widgets are being set from the node, and not by the user."""
 
-    def bind(self, name: str, widget: Any) -> None:
+    def bind(self, name: str, widget: Any, access: Access | None = None) -> None:
         """Store a widget's value under this parameter or reference name."""
-        access = ACCESS[widget.className()]
-        self._bound[name] = widget, "" if widget.className() == NODE_SELECTOR else access.read(widget)
+        access = access or ACCESS[widget.className()]
+        self._bound[name] = widget, access, "" if access.isNode else access.read(widget)
         widget.connect(access.signal, lambda _value: self._store(name))
+        if access is ACCESS[SEGMENT_SELECTOR]:
+            self.bind(f"{name}ID", widget, SEGMENT)
 
     def value(self, name: str) -> str:
         """What a widget shows, as text."""
-        widget, _ = self._bound[name]
-        return ACCESS[widget.className()].read(widget)
+        widget, access, _ = self._bound[name]
+        return access.read(widget)
+
+    def setValue(self, name: str, text: str) -> None:
+        """Set a widget as a user would."""
+        widget, access, _ = self._bound[name]
+        if text != self.value(name):
+            access.write(widget, text)
 
     def show(self) -> None:
         """Set the widgets from the node."""
-        self._showing = True
+        self.restoring = True
         try:
-            for name, (widget, default) in self._bound.items():
-                if widget.className() == NODE_SELECTOR:
-                    stored = self.node.GetNodeReferenceID(name) or ""
+            for name, (_, access, default) in self._bound.items():
+                if access.isNode:
+                    self.setValue(name, self.node.GetNodeReferenceID(name) or "")
                 else:
-                    stored = self.node.GetParameter(name) if self.node.HasParameter(name) else default
-                if stored != self.value(name):
-                    ACCESS[widget.className()].write(widget, stored)
+                    self.setValue(name, self.node.GetParameter(name) if self.node.HasParameter(name) else default)
         finally:
-            self._showing = False
+            self.restoring = False
 
     def _store(self, name: str) -> None:
-        if self._showing or self.node is None:
+        if self.restoring or self.node is None:
             return
-        if self._bound[name][0].className() == NODE_SELECTOR:
+        if self._bound[name][1].isNode:
             self.node.SetNodeReferenceID(name, self.value(name) or None)
         else:
             self.node.SetParameter(name, self.value(name))

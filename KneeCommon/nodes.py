@@ -25,6 +25,13 @@ def toWorld(node: Node) -> Array:
     return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix) @ RAS_TO_LPS
 
 
+def checkOneSpace(*given: Node) -> None:
+    """Refuse nodes that a warping transform sets apart, since `toWorld` does not apply it."""
+    parents = {node.GetParentTransformNode() for node in given if node}
+    if len(parents) > 1 and not all(parent.IsTransformToWorldLinear() for parent in parents if parent):
+        raise KneeCartError("A warping transform lies between the inputs. Harden it first.")
+
+
 def localGrid(volumeNode: Node) -> Grid:
     """A scalar volume's grid in its own space, before any parent transform."""
     if volumeNode is None:

@@ -42,7 +42,7 @@ def loadTerminology() -> None:
         logic.LoadContextFromFile(str(file))
 
 
-def checkCanTake(segmentationNode: Node, keys: Collection[str], volumeNode: Node) -> None:
+def checkCanTake(segmentationNode: Node, keys: Collection[str], sourceNode: Node) -> None:
     """Refuse an output whose other segments would be moved or converted."""
     if segmentationNode is None:
         return
@@ -50,7 +50,7 @@ def checkCanTake(segmentationNode: Node, keys: Collection[str], volumeNode: Node
     if set(segmentation.GetSegmentIDs()) <= set(keys):
         return
     name = segmentationNode.GetName()
-    if segmentationNode.GetTransformNodeID() != volumeNode.GetTransformNodeID():
+    if segmentationNode.GetTransformNodeID() != sourceNode.GetTransformNodeID():
         raise KneeCartError(
             f"'{name}' has other segments and another parent transform than the input. "
             "Choose a new output."
@@ -67,10 +67,10 @@ def editedSegments(segmentationNode: Node, keys: Collection[str]) -> list[str]:
 
 
 def writeSegments(
-    labels: Volume, segments: Sequence[Segment], segmentationNode: Node, volumeNode: Node,
+    labels: Volume, segments: Sequence[Segment], segmentationNode: Node, sourceNode: Node,
     replacing: Collection[str] = (),
 ) -> None:  # fmt: skip
-    """Put labels on a volume node's own grid into a segmentation, in place of `replacing`."""
+    """Put labels in a source node's own space into a segmentation, in place of `replacing`."""
     image = slicer.vtkOrientedImageData()
     image.SetDimensions(labels.array.shape[::-1])
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ labels.affine))
@@ -83,9 +83,9 @@ def writeSegments(
         for key in set(segmentation.GetSegmentIDs()) & {*replacing, *(s.key for s in segments)}:
             segmentation.RemoveSegment(key)
         segmentation.SetSourceRepresentationName(LABELMAP)
-        segmentationNode.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
-        if volumeNode.GetScene():
-            segmentationNode.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
+        segmentationNode.SetAndObserveTransformNodeID(sourceNode.GetTransformNodeID())
+        if sourceNode.GetScene() and sourceNode.IsA("vtkMRMLScalarVolumeNode"):
+            segmentationNode.SetReferenceImageGeometryParameterFromVolumeNode(sourceNode)
         for description in segments:
             segment = slicer.vtkSegment()
             segment.SetName(description.name)

@@ -1,12 +1,13 @@
 """Controls for an engine's settings class, so that a new setting needs no panel code."""
 
-import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import qt
 
 from kneecart.settings import Setting, as_text, describe
-from KneeCommon.binding import Bindings
+from KneeCommon.binding import ACCESS, Bindings
 
 LARGEST_NUMBER = 10**9
 
@@ -14,25 +15,34 @@ LARGEST_NUMBER = 10**9
 class SettingsForm:
     """A row for each setting, stored as the parameter `<prefix>.<setting>`."""
 
-    def __init__(self, settingsClass: type, prefix: str, bindings: Bindings, parent: Any) -> None:
+    def __init__(self, settingsClass: type, prefix: str, bindings: Bindings, parent: Any, initial: Mapping[str, Any] | None = None) -> None:
         self._prefix, self._bindings = prefix, bindings
-        self._defaults = {}
+        self._settings = describe(settingsClass)
         self.widget = qt.QWidget()
         self.controls = {}
         layout = qt.QFormLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
-        for name, setting in describe(settingsClass).items():
-            control = self.controls[name] = _control(setting)
+        for name, setting in self._settings.items():
+            control = self.controls[name] = _control(replace(setting, default=(initial or {}).get(name, setting.default)))
             control.toolTip = setting.description
             layout.addRow(f"{name.replace('_', ' ').capitalize()}:", control)
             bindings.bind(f"{prefix}.{name}", control)
-            self._defaults[name] = bindings.value(f"{prefix}.{name}")
         parent.layout().addWidget(self.widget)
 
-    def changed(self) -> dict[str, str]:
-        """The settings that differ from their defaults, as text. A model or preset sets the rest."""
-        values = {name: self._bindings.value(f"{self._prefix}.{name}") for name in self.controls}
-        return {name: value for name, value in values.items() if value != self._defaults[name]}
+    def values(self) -> dict[str, str]:
+        """Every setting, as text."""
+        return {name: self._bindings.value(f"{self._prefix}.{name}") for name in self.controls}
+
+    def reset(self, values: Mapping[str, Any]) -> None:
+        """Show these values, and the defaults of the other settings."""
+        for name, setting in self._settings.items():
+            self._bindings.setValue(f"{self._prefix}.{name}", as_text(values.get(name, setting.default)))
+
+    def onEdited(self, names: Iterable[str], callback: Callable[[], None]) -> None:
+        """Call back when the user has changed one of these settings; for text, when it is finished."""
+        for control in (self.controls[name] for name in names):
+            signal = "editingFinished()" if control.className() == "QLineEdit" else ACCESS[control.className()].signal
+            control.connect(signal, lambda: None if self._bindings.restoring else callback())
 
 
 def _control(setting: Setting) -> Any:
@@ -47,9 +57,8 @@ def _control(setting: Setting) -> Any:
     elif setting.kind in (int, float):
         control = qt.QSpinBox() if setting.kind is int else qt.QDoubleSpinBox()
         if setting.kind is float:
-            magnitude = math.floor(math.log10(abs(setting.default) or 0.1))
-            control.setDecimals(max(2, 1 - magnitude))
-            control.setSingleStep(10.0 ** (magnitude - 1))
+            control.setDecimals(3)
+            control.setSingleStep(0.01 if setting.high <= 1 else 0.1)
         limits = max(setting.low, -LARGEST_NUMBER), min(setting.high, LARGEST_NUMBER)
         control.setRange(*map(setting.kind, limits))
         control.setValue(setting.default)

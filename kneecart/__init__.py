@@ -7,14 +7,17 @@ from kneecart.errors import Cancelled, KneeCartError, UsageError
 from kneecart.version import __version__
 
 if TYPE_CHECKING:
+    from kneecart.detection import corners, edges
     from kneecart.io.scans import read_scan
     from kneecart.methods.pipeline import segment
+    from kneecart.methods.training import train
+    from kneecart.evaluation.study import evaluate
     from kneecart.simulate.samples import sample
     from kneecart.volume import Volume
 
 __all__ = [
     "Cancelled", "KneeCartError", "UsageError", "Volume", "__version__", "read_scan", "sample",
-    "segment",
+    "segment", "train", "evaluate", "edges", "corners",
 ]  # fmt: skip
 
 # Imported on first use, so that neither Slicer's start nor `--help` waits for them.
@@ -23,6 +26,10 @@ _HOMES = {
     "read_scan": "io.scans",
     "sample": "simulate.samples",
     "segment": "methods.pipeline",
+    "edges": "detection",
+    "corners": "detection",
+    "train": "methods.training",
+    "evaluate": "evaluation.study",
 }
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -70,11 +70,21 @@ def describe(settings_class: Any) -> dict[str, Setting]:
 
 def build(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
     """Settings from the defaults and these values, checked."""
-    known = describe(settings_class)
-    for name in values or {}:
+    return build_together([settings_class], values)[0]
+
+
+def build_together(classes: Sequence[type], values: Mapping[str, Any] | None) -> list[Any]:
+    """One object of each class, from values that may belong to any of them."""
+    values = values or {}
+    described = [describe(settings_class) for settings_class in classes]
+    known = [name for own in described for name in own]
+    for name in values:
         if name not in known:
-            raise UsageError(f"There is no setting '{name}'. There are: {', '.join(known) or 'none'}.")
-    return settings_class(**{n: known[n].parse(value) for n, value in (values or {}).items()})
+            raise UsageError(f"There is no setting '{name}'. There are: {', '.join(known)}.")
+    return [
+        settings_class(**{n: own[n].parse(value) for n, value in values.items() if n in own})
+        for settings_class, own in zip(classes, described, strict=True)
+    ]
 
 
 def as_text(value: Any) -> str:

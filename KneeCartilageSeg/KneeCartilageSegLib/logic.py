@@ -1,13 +1,16 @@
 """KneeCartilageSeg's actions on MRML nodes, for the panel, the console and scripts."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
 
+from kneecart.errors import KneeCartError
+from kneecart.evaluation.report import COLUMNS, Evaluation
+from kneecart.methods.pipeline import load_model, needs_outline
 from kneecart.methods.result import Segmentation
 from kneecart.scan import Scan, side_in_header
 from kneecart.structures import BONES, STRUCTURES, Side
@@ -15,8 +18,10 @@ from kneecart.volume import Volume
 from KneeCommon import nodes, segments
 from KneeCommon.actions import Logic, Steps, action
 from KneeCommon.job import Call
+from KneeCommon.labels import gridHolding, labelsFromNode
 from KneeCommon.nodes import Node
 from KneeCommon.packages import ensurePackages
+from KneeCommon.tables import writeTable
 
 SEGMENT_IDS = [structure.key for structure in STRUCTURES.values()]
 SUMMARY = "KneeCartilage.Summary"
@@ -46,7 +51,8 @@ class KneeCartilageSegLogic(Logic):
         scan = Scan(nodes.volumeFromNode(volumeNode), _headerSide(volumeNode))
         affine = nodes.localGrid(volumeNode).affine
         segments.checkCanTake(outputNode, SEGMENT_IDS, volumeNode)
-        ensurePackages(["onnxruntime"])
+        if side is None or needs_outline(load_model(method, model, manifest_only=True)):
+            ensurePackages(["onnxruntime"])
         result: Segmentation = yield Call(
             "kneecart.segment", scan=scan, method=method, model=model, side=side, settings=settings
         )
@@ -59,6 +65,46 @@ class KneeCartilageSegLogic(Logic):
             if isinstance(extra, Volume):
                 _showExtra(key, Volume(extra.array, affine), drawn, outputNode, volumeNode)
         return outputNode
+
+    @action
+    def train(
+        self, method: str, output: Path | str, pairs: Sequence[tuple[Node, Node]] = (), **options: Any
+    ) -> Steps[Path]:
+        """Train a method, write the model file, and return its path.
+
+        `pairs` are scalar volumes with their segmentation or label map nodes. Without them, give
+        the folders `images` and `labels`. The other keywords are those of `kneecart.train`.
+        """
+        named = {}
+        for number, (volumeNode, labelNode) in enumerate(pairs, 1):
+            nodes.checkOneSpace(volumeNode, labelNode)
+            scan = Scan(nodes.volumeFromNode(volumeNode), _headerSide(volumeNode))
+            labels = labelsFromNode(labelNode, options.get("scheme"), scan.volume.grid)
+            named[f"{volumeNode.GetName()} (pair {number})"] = scan, labels
+        yield Call("kneecart.methods.training.train_to_file", method=method, output=output, pairs=named, **options)
+        return Path(output)
+
+    @action
+    def evaluate(
+        self, resultNode: Node, referenceNode: Node, tableNode: Node = None, *, scheme: str | None = None
+    ) -> Steps[Node]:
+        """Score a segmentation or label map against a reference, and return the table node."""
+        nodes.checkOneSpace(resultNode, referenceNode)
+        grid = gridHolding(resultNode, referenceNode)
+        result, reference = labelsFromNode(resultNode, None, grid), labelsFromNode(referenceNode, scheme, grid)
+        evaluation: Evaluation = yield Call("kneecart.evaluate", result=result, reference=reference)
+        tableNode = nodes.existingOrNew(tableNode, "vtkMRMLTableNode", f"{resultNode.GetName()} evaluation")
+        return writeTable(tableNode, COLUMNS[1:-1], [row[1:-1] for row in evaluation.rows()])
+
+    @action
+    def feature(self, volumeNode: Node, name: str, outputNode: Node = None, *, side: Side = "right") -> Steps[Node]:
+        """Compute one of the k-NN method's voxel features, such as `H1_1.1`, as a volume node."""
+        if outputNode is volumeNode:
+            raise KneeCartError("The scan cannot also be the output.")
+        volume, affine = nodes.volumeFromNode(volumeNode), nodes.localGrid(volumeNode).affine
+        values = yield Call("kneecart.methods.knn.features.feature_volume", volume=volume, name=name, side=side)
+        outputNode = nodes.existingOrNew(outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}")
+        return nodes.writeVolume(Volume(values.array, affine), outputNode, volumeNode.GetTransformNodeID())
 
     def summary(self, segmentationNode: Node) -> dict[str, Any]:
         """The method, settings, side, volumes and findings of the run that made a segmentation."""

@@ -1,11 +1,16 @@
 """KneeCartilageSeg's panel."""
 
+from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
 
 from KneeCartilageSegLib.logic import SEGMENT_IDS, KneeCartilageSegLogic
+from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
+from KneeCartilageSegLib.trainSection import TrainSection
+from kneecart.errors import KneeCartError
+from kneecart.io.model_file import read_model
 from kneecart.methods.result import remarks
 from kneecart.methods.table import METHODS
 from KneeCommon.actions import stepsOf
@@ -31,9 +36,10 @@ class KneeCartilageSegWidget(Panel):
         for side, title in SIDES.items():
             ui.sideSelector.addItem(title, side)
         self.settingsForms = {
-            name: SettingsForm(method.settings, name, self.bindings, ui.settingsBox)
+            name: SettingsForm(method.settings, name, self.bindings, ui.settingsBox, _builtinDefaults(name))
             for name, method in METHODS.items()
         }
+        self.sections: list[Any] = [TrainSection(self), EvaluateSection(self), FeatureSection(self)]
         self.bind(
             InputVolume=ui.inputSelector,
             OutputSegmentation=ui.outputSelector,
@@ -43,6 +49,8 @@ class KneeCartilageSegWidget(Panel):
             Show3D=ui.show3DCheckBox,
         )
         ui.inputSelector.connect("nodeActivated(vtkMRMLNode*)", self.onInputChosen)
+        ui.modelPath.connect("currentPathChanged(QString)", self.onModelChosen)
+        ui.methodSelector.connect("activated(int)", self.onMethodChosen)
         ui.sampleButton.connect("clicked()", self.onSample)
         ui.applyButton.connect("clicked()", self.onApply)
         ui.show3DCheckBox.connect("clicked()", self.onShow3D)
@@ -57,6 +65,26 @@ class KneeCartilageSegWidget(Panel):
         self.ui.applyButton.enabled = self.ui.inputSelector.currentNode() is not None
         for name, form in self.settingsForms.items():
             form.widget.visible = name == self.bindings.value("Method")
+        for section in self.sections:
+            section.refresh()
+
+    def onModelChosen(self) -> None:
+        """Show the model's own method and settings, so that the panel says what will run."""
+        if self.bindings.restoring:
+            return
+        path = self.bindings.value("Model") or METHODS[self.bindings.value("Method")].builtin_model
+        try:
+            model = read_model(Path(path), manifest_only=True)
+        except KneeCartError:
+            return  # still being typed; Apply says what is wrong with it
+        if model.method in METHODS:
+            self.bindings.setValue("Method", model.method)
+            self.settingsForms[model.method].reset(model.settings)
+
+    def onMethodChosen(self) -> None:
+        """Another method starts with its built-in model."""
+        self.bindings.setValue("Model", "")
+        self.onModelChosen()
 
     def onInputChosen(self, volumeNode: Node) -> None:
         """Another scan must not overwrite the last scan's result, nor inherit its side."""
@@ -90,7 +118,7 @@ class KneeCartilageSegWidget(Panel):
             method=method,
             model=self.bindings.value("Model") or None,
             side=self.bindings.value("Side") or None,
-            settings=self.settingsForms[method].changed(),
+            settings=self.settingsForms[method].values(),
         )
         self.run(steps, self._onSegmented)
 
@@ -109,6 +137,10 @@ class KneeCartilageSegWidget(Panel):
         slicer.util.setSliceViewerLayers(background=self.ui.inputSelector.currentNode())
         self.onShow3D()
         return "\n".join(remarks(self.logic.summary(segmentationNode)))
+
+
+def _builtinDefaults(method: str) -> dict[str, Any]:
+    return read_model(METHODS[method].builtin_model, manifest_only=True).settings
 
 
 def _mayReplace(output: Node, volumeNode: Node) -> bool:

@@ -97,6 +97,41 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self.setCurrentNode(self.nodeFromIndex(0) if lost and not self.noneEnabled else self._node)
 
 
+class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
+    SIGNATURES = ("currentNodeChanged(vtkMRMLNode*)", "currentSegmentChanged(QString)")
+
+    noneEnabled = QtCore.pyqtProperty(bool, lambda self: self._nodes.noneEnabled)
+
+    def __init__(self, parent=None):
+        super().__init__(parent)
+        self._nodes, self._segments = qMRMLNodeComboBox(), QtWidgets.QComboBox()
+        self._nodes.setNodeTypes(["vtkMRMLSegmentationNode"])
+        self._nodes.currentNodeChanged.connect(self._onNode)
+        self.currentNodeChanged, self.currentSegmentChanged = Signal(), Signal()
+        self._segments.currentIndexChanged.connect(lambda: self.currentSegmentChanged.emit(self.currentSegmentID()))
+        for name in ("setMRMLScene", "setNoneEnabled", "currentNode", "setCurrentNode", "setCurrentNodeID"):
+            setattr(self, name, getattr(self._nodes, name))
+        layout = QtWidgets.QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow("Segmentation:", self._nodes)
+        layout.addRow("Segment:", self._segments)
+
+    def currentNodeID(self):
+        return self._nodes.currentNodeID
+
+    def currentSegmentID(self):
+        return self._segments.currentData() or ""
+
+    def setCurrentSegmentID(self, segmentID):
+        self._segments.setCurrentIndex(self._segments.findData(segmentID))
+
+    def _onNode(self, node):
+        self.currentNodeChanged.emit(node)
+        self._segments.clear()
+        for key in node.GetSegmentation().GetSegmentIDs() if node else ():
+            self._segments.addItem(node.GetSegmentation().GetSegment(key).GetName(), key)
+
+
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
     """Never hides its contents, so that screenshots show them."""
 
@@ -130,6 +165,6 @@ class ctkPathLineEdit(QtWidgets.QWidget):
 
 def install():
     """PyQt looks for a custom widget in the module that its header names."""
-    for widget in (qMRMLWidget, qMRMLNodeComboBox, ctkCollapsibleButton, ctkPathLineEdit):
+    for widget in (qMRMLWidget, qMRMLNodeComboBox, qMRMLSegmentSelectorWidget, ctkCollapsibleButton, ctkPathLineEdit):
         module = sys.modules[widget.__name__] = types.ModuleType(widget.__name__)
         setattr(module, widget.__name__, widget)

@@ -10,7 +10,7 @@ except ImportError as error:
     pytest.skip(f"Qt or Slicer's libraries do not load here ({error}); see .ci/run", allow_module_level=True)
 
 application.start()
-for name in ("KneeCartilageSeg",):
+for name in ("KneeFeatureDetect", "KneeCartilageSeg"):
     application.loadModule(name)
 
 

@@ -101,11 +101,11 @@ def test_settings_survive_saving_and_reopening_the_scene(scene, panel, knee, tmp
     form.controls["smallest_piece"].value = 25
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear()
-    assert (ui.sideSelector.currentText, form.changed()) == ("From the anatomy", {})
+    assert (ui.sideSelector.currentText, form.values()["smallest_piece"]) == ("From the anatomy", "10.0")
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     assert ui.inputSelector.currentNode().GetName() == "B"
     assert ui.modelPath.currentPath == 'C:/my models/ö; 100% <"a">.kcmodel'
-    assert (ui.sideSelector.currentText, form.changed()) == ("Left", {"smallest_piece": "25.0"})
+    assert (ui.sideSelector.currentText, form.values()["smallest_piece"]) == ("Left", "25.0")
     assert ui.statusLabel.textFormat == qt.Qt.PlainText
 
 

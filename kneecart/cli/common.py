@@ -1,6 +1,6 @@
 """Options and output that the verbs share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import click
 from tqdm import tqdm
 
 from kneecart.progress import Progress
+from kneecart.schemes import SCHEMES
 from kneecart.settings import as_text, describe
 
 PATH = click.Path(path_type=Path)
@@ -31,6 +32,35 @@ side_option = click.option(
     "--side", type=click.Choice(["left", "right"]), help="Overrides what the anatomy shows."
 )
 series_option = click.option("--series", help="Number or UID, for a folder of several DICOM series.")
+scheme_option = click.option(
+    "--scheme", help=f"The labels' numbering: {', '.join(SCHEMES)}, or your own such as 1=FC,2=TC. "
+    "Named segments need none.",
+)  # fmt: skip
+
+
+def detector_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The input of `edges` and `corners`."""
+    for option in (
+        settings_option,
+        series_option,
+        click.option("--roi", type=FILE, help="Only inside this Slicer ROI (.mrk.json)."),
+        click.option("--mask", type=FILE, help="A label map outside which SCAN counts as 0."),
+        click.option("--segment", help="A name or value in the mask; without a mask, in SCAN, whose shape is then used."),
+        click.argument("scan", type=PATH),
+    ):
+        command = option(command)
+    return command
+
+
+def file_ending(*endings: str) -> Callable[[str], Path]:
+    """An option's type: a file name with one of these endings."""
+
+    def file(text: str) -> Path:
+        if not text.endswith(endings):
+            raise ValueError(f"{text} must end in {' or '.join(endings)}.")
+        return Path(text)
+
+    return file
 
 
 def settings_help(classes: Mapping[str, Any]) -> str:

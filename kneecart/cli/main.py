@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from kneecart.cli import sample, segment
+from kneecart.cli import corners, edges, evaluate, sample, segment, train
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.version import __version__
 
@@ -30,5 +30,5 @@ def main() -> None:
     """Segment knee cartilage in MRI. For research, not for diagnosis."""
 
 
-for verb in (segment, sample):
+for verb in (segment, train, evaluate, edges, corners, sample):
     main.add_command(verb.command)

@@ -8,7 +8,7 @@ import click
 
 import kneecart
 from kneecart.cli import common
-from kneecart.io.images import check_not_an_input, check_output
+from kneecart.io.images import check_output
 from kneecart.methods.result import remarks
 from kneecart.methods.table import METHODS
 from kneecart.picture import write_picture
@@ -25,7 +25,7 @@ from kneecart.picture import write_picture
 @common.side_option
 @common.series_option
 @common.settings_option
-@click.option("--picture", type=common.FILE, help="Also write a PNG of slices with outlines.")
+@click.option("--picture", type=common.file_ending(".png"), help="Also write a PNG of slices with outlines.")
 @click.option("--json", "as_json", is_flag=True, help="Print side, volumes and findings as JSON.")
 def command(
     scan: Path, output: Path, series: str | None, picture: Path | None, as_json: bool, **options: Any
@@ -33,10 +33,6 @@ def command(
     """Segment the knee in SCAN: a DICOM folder, or a NRRD, NIfTI or MetaImage file."""
     inputs = [path for path in (scan, options["model"]) if path]
     check_output(output, *inputs)
-    if picture:
-        if picture.suffix.lower() != ".png":
-            raise click.BadParameter("The picture must end in .png.", param_hint="--picture")
-        check_not_an_input(picture, *inputs)
     with common.progress_bar() as progress:
         source = kneecart.read_scan(scan, series)
         result = kneecart.segment(source, progress=progress, **options)

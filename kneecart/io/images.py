@@ -72,7 +72,7 @@ def check_output(path: Path, *inputs: Path) -> None:
 
 def check_not_an_input(path: Path, *inputs: Path) -> None:
     """Refuse to write over an input."""
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if any(path == source or (path.exists() and source.exists() and path.samefile(source)) for source in inputs):
         raise UsageError(f"The output {path} is also an input. Choose another name.")
 
 

@@ -1,5 +1,6 @@
 """What every method is given and gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,7 +37,17 @@ class Knee:
 
     image: Volume
     outline: Outline | None = None
-    """Given to built-in models and to networks, which may start from it."""
+    """Given to models that start from it."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled scan to train on. It is read when needed, so that many fit in memory."""
+
+    name: str
+    structures: tuple[int, ...]
+    load: Callable[[], tuple[Volume, Volume]]
+    """Gives the image, as in `Knee`, and its labels."""
 
 
 @dataclass(frozen=True)

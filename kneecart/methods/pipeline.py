@@ -3,7 +3,6 @@
 import importlib.util
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +45,7 @@ def segment(
         raise UsageError(f"The side is left or right, not '{side}'.")
     model = load_model(method, model)
     entry = METHODS[model.method]
-    chosen = build(entry.settings, settings)
+    chosen = build(entry.settings, {**entry.defaults_of(model), **(settings or {})})
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
     signal, findings = clean_signal(source.volume)
@@ -54,8 +53,8 @@ def segment(
     progress(0.1, "Finding the knee")
     image = upright(source.volume.with_array(signal))
     outline, leftness = None, 0.0
-    if "coarse" in model.networks:
-        outline = find_outline(image, model)
+    if needs_outline(model):
+        outline = find_outline(image, model if model.networks else load_model("auto", None))
         check_one_knee(outline.labels, image)
         leftness = outline.leftness
     elif side is None:
@@ -81,20 +80,19 @@ def segment(
     )
 
 
-def load_model(method: str | None, model: Model | Path | str | None) -> Model:
+def needs_outline(model: Model) -> bool:
+    """Whether a model starts from the coarse network's outline, and so needs onnxruntime."""
+    return model.method == "auto" or bool(model.values.get("starts_from_outline"))
+
+
+def load_model(method: str | None, model: Model | Path | str | None, *, manifest_only: bool = False) -> Model:
     """The model that a call means, checked against the method that it names."""
-    if model is None:
-        return _builtin_model(method or DEFAULT_METHOD)
-    loaded = model if isinstance(model, Model) else read_model(Path(model))
+    model = model or method_named(method or DEFAULT_METHOD).builtin_model
+    loaded = model if isinstance(model, Model) else read_model(Path(model), manifest_only=manifest_only)
     if loaded.method not in METHODS or (method and method_named(method).name != loaded.method):
         wanted = f"'{method}'" if method else "a segmentation method of this version"
         raise KneeCartError(f"The model is for '{loaded.method}', not for {wanted}.")
     return loaded
-
-
-@cache
-def _builtin_model(method: str) -> Model:
-    return read_model(method_named(method).builtin_model)
 
 
 def leftness_of(image: Volume) -> float:
@@ -102,7 +100,7 @@ def leftness_of(image: Volume) -> float:
     if importlib.util.find_spec("onnxruntime") is None:
         return 0.0
     try:
-        outline = find_outline(image, _builtin_model(DEFAULT_METHOD))
+        outline = find_outline(image, load_model("auto", None))
         check_one_knee(outline.labels, image)
     except KneeCartError:
         return 0.0  # a user's own model may well know a contrast that the network does not

@@ -8,7 +8,7 @@ from kneecart.errors import KneeCartError
 from kneecart.masks import pieces
 from kneecart.resample import values_at
 from kneecart.scan import Finding
-from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
+from kneecart.simulate.mean_knee import mean_knee, pose_of_bone, surface_points
 from kneecart.structures import BONES, FC, FEMUR, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
 from kneecart.volume import Array, Volume, mask_of
 
@@ -82,7 +82,7 @@ def _check_bones_found(volumes: Array) -> None:
 
 def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) -> list[Finding]:
     sparse = labels.thinned(1.5)
-    surfaces = {bone: _surface(sparse, bone) for bone in BONES}
+    surfaces = {bone: surface_points(sparse, bone) for bone in BONES}
     findings = []
     for bone in (FEMUR, TIBIA):
         name = STRUCTURES[bone].name
@@ -107,12 +107,6 @@ def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) ->
             message = f"{away.mean():.0%} of the {plate.name} does not lie on its bone. Check its outline."
             findings.append(Finding(f"contact-{plate.key}", message))
     return findings
-
-
-def _surface(labels: Volume, bone: int) -> Array:
-    """Without the faces that the edge of the scan cuts."""
-    solid = labels.array == bone
-    return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
 
 
 def _check_plate_volume(label: int, volume: float) -> list[Finding]:

@@ -2,13 +2,53 @@
 
 from typing import Literal
 
+import numpy as np
+
 from kneecart.errors import KneeCartError
+from kneecart.orientation import upright
 from kneecart.scan import Finding
-from kneecart.structures import Side
+from kneecart.simulate.mean_knee import mean_knee, pose_of_bone, surface_points
+from kneecart.structures import FEMUR, LTC, MTC, TIBIA, Side
+from kneecart.volume import Volume
 
 SideSource = Literal["given", "anatomy", "header"]
 SURE = 1.0
 """The log-odds from which the anatomy decides."""
+
+
+SURE_MISFIT = 0.12  # mm by which bones must fit one side better than the other
+
+
+def leftness_of_bones(labels: Volume) -> float:
+    """How much better femur and tibia fit the mean knee when mirrored, in units of `SURE`."""
+    misfit = {}
+    for side in ("left", "right"):
+        sparse = upright(labels.thinned(1.5), side)
+        surfaces = {bone: surface_points(sparse, bone) for bone in (FEMUR, TIBIA)}
+        if min(map(len, surfaces.values())) < 200:
+            return 0.0
+        poses = [pose_of_bone(points, bone, mean_knee()) for bone, points in surfaces.items()]
+        misfit[side] = np.mean([np.minimum(pose.distances, 4).mean() for pose in poses])
+    return float(misfit["right"] - misfit["left"]) / SURE_MISFIT
+
+
+def side_of_labels(labels: Volume, stated: Side | None) -> Side:
+    """The side by the tibial plates' places, the bones' shapes or a statement, which must agree."""
+    sparse = labels.thinned(1.5)
+    medial, lateral = sparse.points_of(MTC), sparse.points_of(LTC)
+    votes: dict[str, Side] = {}
+    if len(medial) and len(lateral):
+        votes["the tibial plates' labels"] = "left" if medial[:, 0].mean() < lateral[:, 0].mean() else "right"
+    if abs(leftness := leftness_of_bones(labels)) >= SURE:
+        votes["the bones' shapes"] = "left" if leftness > 0 else "right"
+    if stated:
+        votes["its name, header or --side"] = stated
+    if not votes:
+        raise KneeCartError("Nothing tells its side. Put left or right in its name, or give --side.")
+    if len(set(votes.values())) > 1:
+        told = ", ".join(f"{side} by {witness}" for witness, side in votes.items())
+        raise KneeCartError(f"The knee is {told}. Are medial and lateral swapped?")
+    return next(iter(votes.values()))
 
 
 def decide_side(

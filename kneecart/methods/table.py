@@ -1,13 +1,17 @@
 """The one list of methods, which the command line and the panels read."""
 
 import importlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from kneecart.errors import UsageError
-from kneecart.io.model_file import BUILTIN
+from kneecart.io.model_file import BUILTIN, Model
 from kneecart.methods.auto.settings import AutoSettings
+from kneecart.methods.knn import settings as knn
+from kneecart.settings import describe
 
 DEFAULT_METHOD = "auto"
 
@@ -19,6 +23,19 @@ class Method:
     name: str
     title: str
     settings: type
+    training: type | None = None
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def preset(self, name: str | None) -> Mapping[str, Any]:
+        """The training and segmentation settings that a preset changes."""
+        if name and name not in self.presets:
+            known = ", ".join(self.presets) or "none"
+            raise UsageError(f"'{self.name}' has no preset '{name}'. There are: {known}.")
+        return self.presets[name] if name else {}
+
+    def defaults_of(self, model: Model) -> dict[str, Any]:
+        """The segmentation settings that were stored with a model."""
+        return {name: model.settings[name] for name in describe(self.settings) if name in model.settings}
 
     @property
     def builtin_model(self) -> Path:
@@ -27,13 +44,16 @@ class Method:
 
     @property
     def functions(self) -> ModuleType:
-        """The module with `segment(knee, model, settings, progress)`."""
+        """The module with `segment` and `train`; see docs/architecture.md."""
         return importlib.import_module(f"kneecart.methods.{self.name}.method")
 
 
 METHODS = {
     method.name: method
-    for method in (Method("auto", "Small neural networks: bones and cartilage", AutoSettings),)
+    for method in (
+        Method("auto", "small networks, bones and cartilage", AutoSettings),
+        Method("knn", "k-NN region growing, cartilage", knn.KnnSettings, knn.KnnTraining, knn.PRESETS),
+    )
 }
 
 

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy import ndimage
 
 from kneecart.io.model_file import BUILTIN, Model, read_model
 from kneecart.shape.pose import Pose, fit_pose
@@ -37,6 +38,12 @@ def mean_knee() -> Anatomy:
     return Anatomy(
         {b: BoneShape(*(field(f"{STRUCTURES[b].key}_{part}") for part in PARTS)) for b in BONES}
     )
+
+
+def surface_points(labels: Volume, bone: int) -> Array:
+    """A bone's outermost voxels, without the faces that the edge of the scan cuts."""
+    solid = labels.array == bone
+    return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
 
 
 def pose_of_bone(surface: Array, bone: int, template: Anatomy) -> Pose:

@@ -10,7 +10,7 @@ from kneecart.simulate.mean_knee import mean_knee  # noqa: E402
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(
-    ("draw", "inputs", "outputs"), [(patches.coarse_patch, 8, 8), (patches.fine_patch, 11, 7)]
+    ("draw", "inputs", "outputs"), [(patches.coarse_patch, 8, 8), (patches.fine_patch, 12, 7)]
 )
 def test_a_network_learns_resumes_and_exports(tmp_path, draw, inputs, outputs):
     x, y = draw([mean_knee()], np.random.default_rng(1))

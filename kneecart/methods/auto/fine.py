@@ -5,10 +5,13 @@ from scipy import ndimage
 
 from kneecart.masks import largest_piece
 from kneecart.methods.auto import layout
+from kneecart.methods.auto.articular import articular_map, poses_of
 from kneecart.methods.auto.runtime import Network, network_axes, softmax
 from kneecart.methods.base import Outline
 from kneecart.progress import Progress
 from kneecart.resample import averaged, resample
+from kneecart.simulate.mean_knee import surface_points
+from kneecart.structures import FEMUR, TIBIA
 from kneecart.volume import Array, Box, Grid, Volume, bounding_box
 
 CERTAIN = 255
@@ -27,8 +30,8 @@ def fine_probabilities(
         points, layout.FINE_SPACING, network_axes(image.grid), margin=MARGIN,
         multiple=layout.FINE_MULTIPLE,
     )  # fmt: skip
-    inputs = _inputs(image, grid, [Volume(bone, outline.affine) for bone in bones])
-    wanted = inputs[8:].sum(0) > 0.3
+    inputs = _inputs(image, grid, bones, outline)
+    wanted = inputs[8:11].sum(0) > 0.3
     folded = np.zeros((8 * layout.CLASSES, *wanted.shape), np.uint8)
     count = -(-len(wanted) // SLAB)
     edges = np.linspace(0, len(wanted) // 4, count + 1).round().astype(int) * 4
@@ -53,12 +56,15 @@ def _bone_hints(outline: Outline) -> Array:
     return bones
 
 
-def _inputs(image: Volume, grid: Grid, bones: list[Volume]) -> Array:
+def _inputs(image: Volume, grid: Grid, bones: Array, outline: Outline) -> Array:
     crop = image.part(image.grid.box_around(grid.corners, margin=2))
     typical = layout.typical_signal(crop.thinned(1.4).array)
     signal = resample(averaged(crop, 0.34), grid).array / np.float32(typical)
     blocks = grid.part((slice(None, None, 2),) * 3)
-    hints = np.stack([resample(bone, blocks).array for bone in bones])
+    labels = outline.labels
+    poses = poses_of({bone: surface_points(labels, bone) for bone in (FEMUR, TIBIA)})
+    maps = [resample(labels.with_array(bone), blocks).array for bone in bones]
+    hints = np.stack([*maps, articular_map(poses, blocks)])
     return np.concatenate([layout.fold(layout.compress(signal)[None]), layout.soften(hints)])
 
 

@@ -55,7 +55,7 @@ def loss_of(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         wrong = nn.functional.binary_cross_entropy_with_logits(
             logits[:, -1], target[:, -1], in_knee, reduction="sum"
         )
-        loss = loss + 0.15 * wrong / (in_knee.sum() + 1000)
+        loss = loss + 0.5 * wrong / (in_knee.sum() + 1000)
     return loss
 
 

@@ -6,12 +6,13 @@ from functools import cache
 import numpy as np
 
 from kneecart.methods.auto import layout
+from kneecart.methods.auto.articular import articular_map, poses_of
 from kneecart.simulate.acquisition import acquire
 from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
 from kneecart.simulate.render import random_pose, render
-from kneecart.structures import BONES
+from kneecart.structures import BONES, FEMUR, TIBIA
 from kneecart.volume import Array, Grid
 
 COARSE_SHAPE, FINE_SHAPE = (80, 64, 64), (64, 64, 48)
@@ -47,7 +48,7 @@ def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
 def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     """A piece of a knee, with a spoilt map of its bones in place of the coarse network's."""
     anatomy = knees[rng.integers(len(knees))]
-    places = _places(anatomy)[rng.choice(6, p=[0.17, 0.25, 0.12, 0.28, 0.04, 0.14])]
+    places = _places(anatomy)[rng.choice(6, p=[0.16, 0.26, 0.11, 0.28, 0.04, 0.15])]
     centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
     canvas = Canvas(_grid(rng, centre, FINE_SHAPE, layout.FINE_SPACING, rng.random() < 0.5), rng)
     sequence = _pick(FINE_SEQUENCES, rng)
@@ -63,9 +64,18 @@ def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
         distance = (skeleton.covered[bone] + skeleton.bone[bone]) / 2 + rng.normal(0, 0.5)
         distance += error * canvas.noise(canvas.between(8, 20))
         hints.append(np.clip(0.5 - distance[::2, ::2, ::2] / canvas.between(2, 6), 0, 1))
+    poses = {bone: pose.copy() for bone, pose in _poses(anatomy).items()}
+    for pose in poses.values():
+        pose[:3, 3] += rng.normal(0, 1.5, 3)
+    hints.append(articular_map(poses, canvas.grid.part((slice(None, None, 2),) * 3)))
     hint = layout.soften(np.stack(hints) * seen[::2, ::2, ::2])
     inputs = np.concatenate([layout.fold(layout.compress(image * seen / typical)[None]), hint])
     return inputs, layout.fold(_with_background(skeleton.shares * seen))
+
+
+@cache
+def _poses(anatomy: Anatomy) -> dict[int, Array]:
+    return poses_of({bone: anatomy.surface_of(bone) for bone in (FEMUR, TIBIA)})
 
 
 @cache

@@ -17,14 +17,28 @@ def tidy(probabilities: Array, smallest_piece: float) -> None:
         box = bounding_box(both, 1)
         classes = probabilities[:, *box]
         bone, cartilage = classes[index : index + 2]
-        whole = largest_piece(both[box])
-        loose = both[box] & ~whole
+        solid = largest_piece(bone > CERTAIN // 2)
+        # Another bone, such as the fibula, may hang on to this one through a rim of cartilage.
+        bone[(bone > CERTAIN // 3) & ~_grown(solid)] = 0
+        joined = np.add(bone, cartilage, dtype=np.uint16) > CERTAIN // 3
+        whole = largest_piece(joined)
+        loose = joined & ~whole
         bone[loose] = cartilage[loose] = 0
 
         cavities = _cavities(whole)
         classes[:, cavities] = 0
         bone[cavities] = CERTAIN
         _tidy_plate(bone, cartilage, whole, smallest_piece)
+
+
+def _grown(mask: Array) -> Array:
+    """By one voxel in the 26-neighbourhood; many times faster than SciPy's dilation."""
+    for axis in range(3):
+        source = np.moveaxis(mask, axis, 0)
+        mask = mask.copy()
+        np.moveaxis(mask, axis, 0)[1:] |= source[:-1]
+        np.moveaxis(mask, axis, 0)[:-1] |= source[1:]
+    return mask
 
 
 def _cavities(solid: Array) -> Array:

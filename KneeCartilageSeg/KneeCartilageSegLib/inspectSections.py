@@ -1,0 +1,75 @@
+"""The panel's Evaluate and Features sections."""
+
+from typing import Any
+
+import slicer
+
+from kneecart.methods.knn.catalogue import FEATURES
+from kneecart.schemes import SCHEMES
+from KneeCommon.actions import stepsOf
+from KneeCommon.nodes import Node
+from KneeCommon.tables import showTable
+
+
+class EvaluateSection:
+    """Scores the output segmentation against a reference."""
+
+    def __init__(self, panel: Any) -> None:
+        self.panel, self.ui = panel, panel.ui
+        ui = self.ui
+        ui.referenceSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
+        panel.bind(Reference=ui.referenceSelector, ReferenceScheme=ui.referenceSchemeEdit, Table=ui.tableSelector)
+        ui.evaluateButton.connect("clicked()", self.onEvaluate)
+
+    def refresh(self) -> None:
+        """Both segmentations are needed."""
+        chosen = self.ui.outputSelector.currentNode() and self.ui.referenceSelector.currentNode()
+        self.ui.evaluateButton.enabled = bool(chosen)
+
+    def onEvaluate(self) -> None:
+        """Fill a table in the background."""
+        ui = self.ui
+
+        def show(tableNode: Node) -> str:
+            ui.tableSelector.setCurrentNode(tableNode)
+            showTable(tableNode)
+            structures, dice = (tableNode.GetTable().GetColumnByName(n) for n in ("structure", "dice"))
+            rows = range(tableNode.GetNumberOfRows())
+            return "Dice: " + ", ".join(f"{structures.GetValue(n)} {dice.GetValue(n):.3f}" for n in rows)
+
+        chosen = (selector.currentNode() for selector in (ui.outputSelector, ui.referenceSelector, ui.tableSelector))
+        scheme = ui.referenceSchemeEdit.text.strip() or None
+        self.panel.run(stepsOf(self.panel.logic.evaluate, *chosen, scheme=scheme), show)
+
+
+class FeatureSection:
+    """Shows any of the k-NN method's voxel features of the scan."""
+
+    def __init__(self, panel: Any) -> None:
+        self.panel, self.ui = panel, panel.ui
+        for name in FEATURES:
+            self.ui.featureSelector.addItem(name, name)
+        self.ui.featureSelector.setCurrentIndex(list(FEATURES).index("H1_1.1"))
+        panel.bind(Feature=self.ui.featureSelector, FeatureVolume=self.ui.featureVolumeSelector)
+        self.ui.featureButton.connect("clicked()", self.onShow)
+
+    def refresh(self) -> None:
+        """A scan is needed."""
+        self.ui.featureButton.enabled = self.ui.inputSelector.currentNode() is not None
+
+    def onShow(self) -> None:
+        """Compute the feature in the background, and lay it over the scan."""
+        ui, value = self.ui, self.panel.bindings.value
+
+        def show(volumeNode: Node) -> str:
+            slicer.util.setSliceViewerLayers(foreground=volumeNode, foregroundOpacity=1)
+            return f"Showing '{volumeNode.GetName()}' as the foreground."
+
+        steps = stepsOf(
+            self.panel.logic.feature,
+            ui.inputSelector.currentNode(),
+            value("Feature"),
+            ui.featureVolumeSelector.currentNode(),
+            side=value("Side") or "right",
+        )
+        self.panel.run(steps, show)

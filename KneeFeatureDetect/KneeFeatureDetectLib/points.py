@@ -1,0 +1,63 @@
+"""Show corners as one coloured point list a scale, and a table of all."""
+
+import colorsys
+
+import numpy as np
+import slicer
+
+from kneecart.filters.corners import Corners
+from kneecart.io.markups import point_description
+from kneecart.shape.pose import transformed
+from kneecart.volume import Array
+from KneeCommon import nodes
+from KneeCommon.nodes import Node
+from KneeCommon.tables import writeTable
+
+LISTS = "KneeFeatureDetect.points"
+COLUMNS = ("scale_mm", "strength", "R", "A", "S")
+
+
+def pointLists(tableNode: Node) -> list[Node]:
+    """The markups nodes that belong to a table of corners."""
+    found = (tableNode.GetNthNodeReference(LISTS, n) for n in range(tableNode.GetNumberOfNodeReferences(LISTS)))
+    return [node for node in found if node]
+
+
+def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: str | None) -> None:
+    """Fill the table and its lists. The lists lie under the source's transform and follow it."""
+    lists = pointLists(tableNode)
+    for surplus in lists[len(corners.settings.scales) :]:
+        slicer.mrmlScene.RemoveNode(surplus)
+    points = transformed(nodes.RAS_TO_LPS @ toLocal, corners.points)
+    rows = []
+    for number, scale in enumerate(corners.settings.scales):
+        node = lists[number] if number < len(lists) else _newList(tableNode, number)
+        own = corners.scales == scale
+        with slicer.util.NodeModify(node):
+            node.SetName(f"{tableNode.GetName()} {scale:g} mm")
+            node.SetAndObserveTransformNodeID(transformID)
+            node.RemoveAllControlPoints()
+            for point, strength in zip(points[own].tolist(), corners.strengths[own], strict=True):
+                index = node.AddControlPoint(point, str(len(rows) + 1))
+                node.SetNthControlPointDescription(index, point_description({"scale": scale, "strength": strength}))
+                world = node.GetNthControlPointPositionWorld(index)
+                rows.append([scale, float(f"{strength:.4g}"), *np.round(tuple(world), 3)])
+    writeTable(tableNode, COLUMNS, rows)
+
+
+def _newList(tableNode: Node, number: int) -> Node:
+    node = nodes.addNode("vtkMRMLMarkupsFiducialNode", "Corners")
+    node.CreateDefaultDisplayNodes()
+    node.SetLocked(True)
+    display = node.GetDisplayNode()
+    colour = colorsys.hsv_to_rgb([0, 0.14, 0.33, 0.83, 0.5, 0.07, 0.67, 0.93][number], 0.9, 1)
+    display.SetSelectedColor(colour)
+    display.SetColor(colour)
+    display.SetGlyphScale(1.8)
+    display.SetPointLabelsVisibility(False)
+    display.SetPropertiesLabelVisibility(False)
+    # A point may lie just under the surface that it belongs to.
+    display.SetOccludedVisibility(True)
+    display.SetOccludedOpacity(0.6)
+    tableNode.AddNodeReferenceID(LISTS, node.GetID())
+    return node

@@ -1,0 +1,63 @@
+"""What the detectors work on, read from the scene."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import slicer
+
+from kneecart.errors import KneeCartError
+from kneecart.volume import Array, Volume, bounding_box
+from KneeCommon import nodes
+from KneeCommon.labels import segmentMask
+from KneeCommon.nodes import Node
+
+
+@dataclass(frozen=True)
+class Source:
+    """A volume, a segment's shape, or with both the volume masked by it; perhaps inside an ROI."""
+
+    volumeNode: Node = None
+    segmentationNode: Node = None
+    segmentID: str = ""
+    roiNode: Node = None
+
+    @property
+    def node(self) -> Node:
+        """The node whose grid and parent transform the results take."""
+        return self.volumeNode or self.segmentationNode
+
+    @property
+    def name(self) -> str:
+        """For naming results."""
+        if self.volumeNode:
+            return self.volumeNode.GetName()
+        return self.segmentationNode.GetSegmentation().GetSegment(self.segmentID).GetName()
+
+    def arguments(self, largestSigma: float) -> dict[str, Any]:
+        """The engine's `scan`, `mask` and `roi`, placed in the world."""
+        if self.node is None:
+            raise KneeCartError("Choose a volume, a segment, or both.")
+        nodes.checkOneSpace(self.volumeNode, self.segmentationNode, self.roiNode)
+        mask = segmentMask(self.segmentationNode, self.segmentID) if self.segmentationNode else None
+        if self.segmentationNode and mask is None:
+            raise KneeCartError("The segment is empty.")
+        roi = _box(self.roiNode) if self.roiNode else None
+        if mask and not self.volumeNode:
+            return {"scan": _withRoom(mask, largestSigma), "roi": roi}
+        return {"scan": nodes.volumeFromNode(self.volumeNode), "mask": mask, "roi": roi}
+
+
+def _withRoom(mask: Volume, largestSigma: float) -> Volume:
+    """Slicer may store a segment cut to its voxels; its outside must be there to be seen."""
+    tight = mask.part(bounding_box(mask.array))
+    room = min(8 * largestSigma, np.max(tight.grid.spacing * tight.array.shape))
+    extra = np.ceil(room / tight.grid.spacing).astype(int) + 6
+    affine = tight.affine.copy()
+    affine[:3, 3] = tight.grid.points(-extra)
+    return Volume(np.pad(tight.array, np.column_stack([extra, extra])), affine)
+
+
+def _box(roiNode: Node) -> Array:
+    own = slicer.util.arrayFromVTKMatrix(roiNode.GetObjectToNodeMatrix())
+    return nodes.toWorld(roiNode) @ nodes.RAS_TO_LPS @ own @ np.diag([*roiNode.GetSize(), 1])

@@ -1,0 +1,164 @@
+"""KneeFeatureDetect's panel."""
+
+from typing import Any
+
+import qt
+import slicer
+
+from kneecart.errors import KneeCartError
+from kneecart.filters.corners import THRESHOLDS, CornerSettings
+from kneecart.filters.edges import EdgeSettings
+from KneeCommon.actions import stepsOf
+from KneeCommon.nodes import Node
+from KneeCommon.panel import Panel
+from KneeCommon.settingsForm import SettingsForm
+from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
+from KneeFeatureDetectLib.points import COLUMNS
+from KneeFeatureDetectLib.source import Source
+
+# What Compare changes in the settings above it, for the second run.
+VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "Edges: separable 3-D": ("edges", {"form": "separable"}),
+    "Edges: full 3-D kernel": ("edges", {"form": "full"}),
+    "Edges: slice-wise 2-D": ("edges", {"form": "slicewise"}),
+    "Edges: Laplacian per voxel": ("edges", {"laplacian": "voxel"}),
+    "Corners: Harris": ("corners", {"detector": "harris"}),
+    "Corners: standard Harris": ("corners", {"detector": "harris-intensity"}),
+    "Corners: LoG points": ("corners", {"detector": "log"}),
+    "Corners: slice-wise 2-D": ("corners", {"slicewise": True}),
+}
+MOST_ROWS = 2000
+
+
+class KneeFeatureDetectWidget(Panel):
+    """Choose the input, then find edges or corners, or compare two variants."""
+
+    def __init__(self, parent: Any = None, logic: KneeFeatureDetectLogic | None = None) -> None:
+        self._listed: Any = None
+        super().__init__(parent, logic or KneeFeatureDetectLogic())
+
+    def connectControls(self) -> None:
+        """Fill, bind and connect the widgets."""
+        ui = self.ui
+        self.edgeForm = SettingsForm(EdgeSettings, "edges", self.bindings, ui.edgeSettingsBox)
+        self.cornerForm = SettingsForm(CornerSettings, "corners", self.bindings, ui.cornerSettingsBox)
+        for title in VARIANTS:
+            ui.variantSelector.addItem(title, title)
+        ui.variantSelector.setCurrentIndex(2)
+        ui.cornersTable.columnCount = len(COLUMNS)
+        ui.cornersTable.setHorizontalHeaderLabels(["Scale (mm)", "Strength", "R", "A", "S"])
+        ui.cornersTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
+        self.bind(
+            InputVolume=ui.volumeSelector,
+            InputSegment=ui.segmentSelector,
+            ROI=ui.roiSelector,
+            Edges=ui.edgesSelector,
+            Response=ui.responseSelector,
+            Corners=ui.tableSelector,
+            Variant=ui.variantSelector,
+            Tolerance=ui.toleranceSpinBox,
+        )
+        ui.edgesButton.connect("clicked()", self.onFindEdges)
+        ui.cornersButton.connect("clicked()", self.onFindCorners)
+        ui.compareButton.connect("clicked()", self.onCompare)
+        ui.cornersTable.connect("currentCellChanged(int,int,int,int)", self.onRow)
+        self.edgeForm.onEdited(["threshold"], self.onEdgeThreshold)
+        self.cornerForm.onEdited(THRESHOLDS, self.onCornerThresholds)
+
+    def enter(self) -> None:
+        """Called by Slicer each time the module is opened. Offers the first volume in the scene."""
+        if self.source().node is None:
+            self.ui.volumeSelector.setCurrentNode(self.ui.volumeSelector.nodeFromIndex(0))
+
+    def refresh(self) -> None:
+        """Enable the buttons, and list the chosen table."""
+        ui = self.ui
+        for button in (ui.edgesButton, ui.cornersButton, ui.compareButton):
+            button.enabled = self.source().node is not None
+        tableNode = ui.tableSelector.currentNode()
+        table = tableNode.GetTable() if tableNode and self.logic.pointLists(tableNode) else None
+        if (state := table and (tableNode.GetID(), table.GetMTime())) == self._listed:
+            return
+        self._listed = state
+        ui.cornersTable.rowCount = 0
+        ui.cornersTable.rowCount = min(table.GetNumberOfRows(), MOST_ROWS) if table else 0
+        for row in range(ui.cornersTable.rowCount):
+            for column in range(len(COLUMNS)):
+                text = f"{table.GetValue(row, column).ToDouble():.4g}"
+                ui.cornersTable.setItem(row, column, qt.QTableWidgetItem(text))
+
+    def source(self) -> Source:
+        """The chosen input."""
+        segments = self.ui.segmentSelector
+        return Source(
+            self.ui.volumeSelector.currentNode(),
+            segments.currentNode(),
+            segments.currentSegmentID(),
+            self.ui.roiSelector.currentNode(),
+        )
+
+    def onFindEdges(self) -> None:
+        """Find edges in the background."""
+
+        def show(node: Node) -> str:
+            self.ui.edgesSelector.setCurrentNode(node)
+            if node.IsA("vtkMRMLLabelMapVolumeNode"):
+                slicer.util.setSliceViewerLayers(label=node)
+            return f"Found {self.logic.edges.found.count:,} edge voxels."
+
+        steps = stepsOf(
+            self.logic.findEdges,
+            self.source(),
+            self.ui.edgesSelector.currentNode(),
+            settings=self.edgeForm.values(),
+            responseNode=self.ui.responseSelector.currentNode(),
+        )
+        self.run(steps, show)
+
+    def onFindCorners(self) -> None:
+        """Find corners in the background."""
+        source = self.source()
+
+        def show(tableNode: Node) -> str:
+            self.ui.tableSelector.setCurrentNode(tableNode)
+            if source.segmentationNode:
+                source.segmentationNode.CreateClosedSurfaceRepresentation()
+            self.refresh()
+            return self.logic.corners.found.describe()
+
+        tableNode = self.ui.tableSelector.currentNode()
+        self.run(stepsOf(self.logic.findCorners, source, tableNode, settings=self.cornerForm.values()), show)
+
+    def onEdgeThreshold(self) -> None:
+        """Redraw the last edges, if they are the chosen output."""
+        if self.logic.edges and self.logic.edges.outputNode is self.ui.edgesSelector.currentNode():
+            count = self.logic.setEdgeThreshold(self.edgeForm.values()["threshold"])
+            self.ui.statusLabel.text = f"Found {count:,} edge voxels."
+
+    def onCornerThresholds(self) -> None:
+        """Redraw the last corners, if they are the chosen output."""
+        if self.logic.corners and self.logic.corners.outputNode is self.ui.tableSelector.currentNode():
+            values = self.cornerForm.values()
+            try:
+                corners = self.logic.setCornerThresholds(**{name: values[name] for name in THRESHOLDS})
+            except KneeCartError as error:
+                self.ui.statusLabel.text = str(error)
+                return
+            self.ui.statusLabel.text = corners.describe()
+            self.refresh()
+
+    def onRow(self, row: int) -> None:
+        """Go to the point in a row."""
+        if row >= 0 and self.ui.tableSelector.currentNode():
+            self.logic.jumpToCorner(self.ui.tableSelector.currentNode(), row)
+
+    def onCompare(self) -> None:
+        """Run the settings above and their variant."""
+        kind, change = VARIANTS[self.bindings.value("Variant")]
+        first = (self.edgeForm if kind == "edges" else self.cornerForm).values()
+        if kind == "edges":
+            steps = stepsOf(self.logic.compareEdges, self.source(), first, first | change)
+        else:
+            tolerance = self.ui.toleranceSpinBox.value
+            steps = stepsOf(self.logic.compareCorners, self.source(), first, first | change, tolerance)
+        self.run(steps, lambda overlap: overlap.describe())

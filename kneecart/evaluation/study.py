@@ -1,0 +1,74 @@
+"""Evaluate one result, or a folder of them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.evaluation.metrics import compare_masks
+from kneecart.evaluation.report import Evaluation, Scores
+from kneecart.io.images import stem_of
+from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.pairing import paired
+from kneecart.numbering import LabelMap
+from kneecart.progress import Progress, silent
+from kneecart.schemes import TC
+from kneecart.structures import BONES, LTC, MTC, PATELLA, PC, STRUCTURES
+from kneecart.volume import Volume, mask_of
+
+GROUPS = {s.key: (s.label,) for s in STRUCTURES.values()} | {"TC": (MTC, LTC, TC)}
+
+
+def evaluate(
+    result: LabelSource,
+    reference: LabelSource,
+    *,
+    scheme: str | None = None,
+    result_scheme: str | None = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a label map against a reference, or two folders of them paired by name.
+
+    `scheme` is the reference's numbering. Both default to `kneecart`.
+    """
+    folders = [Path(source) for source in (result, reference) if isinstance(source, (str, Path)) and Path(source).is_dir()]
+    if len(folders) == 1:
+        raise UsageError("Give two files or two folders.")
+    name = stem_of(Path(result)) if isinstance(result, (str, Path)) else "result"
+    pairs: dict[str, tuple[LabelSource, LabelSource]] = {**paired(*folders)} if folders else {name: (result, reference)}
+    cases = {}
+    for number, (name, (own, other)) in enumerate(pairs.items()):
+        progress(number / len(pairs), f"Evaluating {name}")
+        found = read_labels(own, result_scheme)
+        cases[name] = _score(found, read_labels(other, scheme, found.volume.grid), name)
+    return Evaluation(cases)
+
+
+def _score(found: LabelMap, truth: LabelMap, name: str) -> dict[str, Scores]:
+    first, second = _on_one_grid(found.volume, truth.volume, name)
+    shared = _scope(found, is_reference=False) & _scope(truth, is_reference=True)
+    scores = {}
+    for key, labels in GROUPS.items():
+        masks = mask_of(first.array, *labels), mask_of(second.array, *labels)
+        if labels[-1] in shared and any(mask.any() for mask in masks):
+            scores[key] = compare_masks(*masks, first.grid)
+    if not scores:
+        raise KneeCartError(f"The result {name} and its reference have no structure in common.")
+    return scores
+
+
+def _on_one_grid(found: Volume, truth: Volume, name: str) -> tuple[Volume, Volume]:
+    """Slicer may save a segmentation cropped; the larger grid is then the scan's."""
+    if truth.array.size > found.array.size:
+        return on_grid(found, truth.grid, f"The result {name}", "its reference"), truth
+    return found, on_grid(truth, found.grid, f"The reference of {name}", "the result")
+
+
+def _scope(labels: LabelMap, *, is_reference: bool) -> set[int]:
+    """What a label map speaks of. A structure in its scope that it lacks counts as missed."""
+    scope = set(labels.expressible)
+    if not np.any(mask_of(labels.volume.array, *BONES)):
+        scope -= set(BONES)
+    if is_reference and not np.any(mask_of(labels.volume.array, PATELLA, PC)):
+        scope -= {PATELLA, PC}
+    return scope | {TC} if {MTC, LTC} <= scope else scope

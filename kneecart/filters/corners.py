@@ -1,0 +1,158 @@
+"""Harris corners and LoG interest points in scale space (Öztürk 2016, sections 5.2 and 5.3.2)."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from kneecart.errors import UsageError
+from kneecart.filters import harris
+from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
+from kneecart.filters.peaks import Layer, Window, parabola_offsets, spatial_maxima, suppress
+from kneecart.filters.separable import correlate
+from kneecart.filters.subject import Slices, prepare
+from kneecart.progress import Progress, silent
+from kneecart.settings import build, setting
+from kneecart.volume import Array, Grid, Volume
+
+MOST_SCALES = 8
+THRESHOLDS = ("range_threshold", "margin", "most_points")
+"""The settings that choose among peaks, and so need no new filtering."""
+
+
+@dataclass(frozen=True)
+class CornerSettings:
+    """How corners are found. `auto` is the thesis's value for the chosen detector."""
+
+    detector: Literal["harris", "harris-intensity", "log"] = setting(
+        "harris", "Harris on smoothed derivative products, standard Harris on smoothed intensities, or LoG extrema."
+    )
+    scales: tuple[float, ...] = setting((0.5, 0.7, 1.0, 1.4), "Gaussian standard deviations in mm.", 0.0001, 1000)
+    range_threshold: float | None = setting(None, "The least place in a scale's range of responses, 0 to 1.", 0, 1)
+    margin: float | None = setting(None, "By how much a point must exceed its neighbours.", 0)
+    most_points: int = setting(1000, "Keep only this many, the strongest.", 1, 100_000)
+    slicewise: bool = setting(False, "Work in 2-D, slice by slice.")
+    slices: Slices = setting("stored", "The plane of the 2-D form.")
+    refine: bool = setting(True, "Place points between voxels: Harris's at the apex, LoG's at the extremum.")
+    harris_k: float | None = setting(None, "The weight of the trace.", 0, 0.25)
+    window: int = setting(3, "The side in voxels of the window in which a point is the largest.", 3, 9)
+    scale_window: int = setting(4, "The same over scales: half of it is compared on either side.", 1, 16)
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.scales) <= MOST_SCALES or list(self.scales) != sorted(set(self.scales)):
+            raise UsageError(f"scales takes 1 to {MOST_SCALES} ascending numbers, such as 0.5,0.7,1,1.4.")
+
+    def value(self, name: str) -> float:
+        """A setting that may be `auto`."""
+        standard = self.detector == "harris-intensity"
+        thesis = {
+            "range_threshold": 1 if self.slicewise else {"harris": 0.5, "log": 0.9}.get(self.detector, 0),
+            "margin": 0.005 if standard else 0.01,
+            "harris_k": 0.05 if self.slicewise else 0.005,
+        }
+        return thesis[name] if getattr(self, name) is None else getattr(self, name)
+
+
+@dataclass(frozen=True)
+class Corners:
+    """All peaks, and those that the settings keep: by scale, and within it the strongest first."""
+
+    peaks: Array
+    grid: Grid
+    settings: CornerSettings
+
+    def with_thresholds(self, **thresholds: Any) -> "Corners":
+        """The same filtering under other values of the settings in `THRESHOLDS`."""
+        if others := thresholds.keys() - set(THRESHOLDS):
+            raise UsageError(f"Changing {', '.join(others)} needs a new filtering.")
+        return replace(self, settings=build(CornerSettings, asdict(self.settings) | thresholds))
+
+    @cached_property
+    def _passing(self) -> Array:
+        high = self.peaks["level"] >= self.settings.value("range_threshold")
+        return self.peaks[high & (self.peaks["lead"] >= self.settings.value("margin"))]
+
+    @cached_property
+    def _kept(self) -> Array:
+        order = np.argsort(-self._passing["strength"], kind="stable")
+        strongest = self._passing[order[: self.settings.most_points]]
+        return strongest[np.argsort(strongest["scale"], kind="stable")]
+
+    @property
+    def points(self) -> Array:
+        """`(n, 3)` in LPS mm."""
+        return self.grid.points(self._kept["index"])
+
+    @property
+    def scales(self) -> Array:
+        """Each point's scale in mm."""
+        return np.array(self.settings.scales)[self._kept["scale"]]
+
+    @property
+    def strengths(self) -> Array:
+        """Each point's response."""
+        return self._kept["strength"].astype(float)
+
+    @property
+    def left_out(self) -> int:
+        """How many weaker points passed the thresholds but not `most_points`."""
+        return len(self._passing) - len(self._kept)
+
+    def describe(self) -> str:
+        """The count, in a sentence."""
+        found = f"{len(self._kept):,} point{'' if len(self._kept) == 1 else 's'}"
+        return f"Kept the strongest {found} and left out {self.left_out:,}." if self.left_out else f"Found {found}."
+
+
+def find_corners(
+    volume: Volume, settings: CornerSettings = CornerSettings(), mask: Volume | None = None,
+    roi: Array | None = None, progress: Progress = silent,
+) -> Corners:  # fmt: skip
+    """Filter a volume at each scale and find the peaks. See `prepare` for `mask` and `roi`."""
+    progress(0, "Filtering")
+    sigmas = {"harris": 3, "harris-intensity": 6, "log": 4}[settings.detector]
+    reach = sigmas * max(settings.scales) + (settings.window // 2 + 4) * volume.grid.spacing.max()
+    subject = prepare(volume, mask, roi, list(settings.scales), reach)
+    flat = subject.slice_axis(settings.slices) if settings.slicewise else None
+    axes = tuple(axis for axis in range(3) if axis != flat)
+    wanted = np.True_ if subject.wanted is None else subject.wanted
+    window = Window(axes, settings.window // 2, settings.scale_window // 2, wanted)
+    layers = []
+    for layer in (_log_layers if settings.detector == "log" else _harris_layers)(subject.values, window, settings):
+        layers.append(layer)
+        progress(0.85 * len(layers) / len(settings.scales), "Filtering")
+    peaks = suppress(layers, window)
+    if settings.detector == "log":
+        negated = [_log_layer(np.negative(layer.response, layer.response), window, settings) for layer in layers]
+        peaks = np.concatenate([peaks, suppress(negated, window)])
+    return Corners(peaks, subject.values.grid, settings)
+
+
+def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
+    spacing = values.grid.spacing
+    slopes = harris.gradient(values.array, spacing, window.axes) if settings.detector == "harris" else {}
+    for sigma in settings.scales:
+        kernels = harris.window(sigma, spacing, window.axes)
+        if settings.detector == "harris-intensity":
+            slopes = harris.gradient(correlate(values.array, kernels), spacing, window.axes)
+        tensor = harris.autocorrelation(slopes, kernels)
+        response = harris.cornerness(tensor, settings.value("harris_k"))
+        voxels = spatial_maxima(response, window)
+        offsets = harris.apex_offsets(tensor, voxels, sigma, spacing) if settings.refine else 0
+        del tensor
+        yield Layer(response, voxels, voxels + offsets)
+
+
+def _log_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
+    for sigma in settings.scales:
+        response = separable_laplacian(values.array, laplacian_kernels(sigma, values.grid.spacing, window.axes))
+        # Scale-normalised, with the gain of the thesis's kernel at a sigma of one voxel.
+        response *= sigma**2 * (2 * np.pi) ** (len(window.axes) / 2)
+        yield _log_layer(response, window, settings)
+
+
+def _log_layer(response: Array, window: Window, settings: CornerSettings) -> Layer:
+    voxels = spatial_maxima(response, window)
+    return Layer(response, voxels, voxels + settings.refine * parabola_offsets(response, voxels, window.axes))

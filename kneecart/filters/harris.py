@@ -1,0 +1,82 @@
+"""Harris cornerness (Öztürk 2016, section 5.2.2), in three dimensions or within slices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kneecart.filters.peaks import beside
+from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate, gaussian_kernel
+from kneecart.filters.tensors import ELEMENTS, determinant
+from kneecart.volume import Array
+
+WINDOW_RADIUS = 3  # sigmas
+THESIS_GAIN = 10  # its derivative filter is [5, 0, -5] on cubic voxels; its margin assumes that
+CHUNK = 2**15  # voxels; the many temporaries then stay in the processor's cache
+DERIVATIVE_BLUR = 3**-0.5  # of the longest voxel side: the blur of a central difference along it
+MOST_ELONGATED = 5  # a voxel side counts as at most this many times the shortest
+
+Tensor = dict[tuple[int, int], Array]
+
+
+def window(sigma: float, spacing: Array, axes: Sequence[int]) -> list[Array]:
+    """A Gaussian of `sigma` mm along the axes."""
+    return [gaussian_kernel(sigma / spacing[a], WINDOW_RADIUS) if a in axes else IDENTITY for a in range(3)]
+
+
+def derivative_blur(spacing: Array) -> float:
+    """The standard deviation in mm by which `gradient` blurs."""
+    return DERIVATIVE_BLUR * float(min(spacing.max(), MOST_ELONGATED * spacing.min()))
+
+
+def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Array]:
+    """Central differences that blur alike in every direction, as Prewitt's do on cubic voxels.
+
+    Bare differences would see each step of a slanted surface as a corner.
+    """
+    blur = derivative_blur(spacing[list(axes)])
+    slopes = {}
+    for axis in axes:
+        kernels = window(blur, spacing, axes)
+        rest = np.sqrt(max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01))  # the difference blurs by 1/3
+        difference = CENTRAL_DIFFERENCE * THESIS_GAIN * blur / DERIVATIVE_BLUR / spacing[axis]
+        kernels[axis] = np.convolve(gaussian_kernel(rest, WINDOW_RADIUS), difference)
+        slopes[axis] = correlate(array, kernels)
+    return slopes
+
+
+def autocorrelation(slopes: dict[int, Array], kernels: Sequence[Array]) -> Tensor:
+    """The smoothed derivative products `M` of equation 5.3."""
+    return {(a, b): correlate(slopes[a] * slopes[b], kernels) for a, b in ELEMENTS if {a, b} <= slopes.keys()}
+
+
+def cornerness(tensor: Tensor, k: float) -> Array:
+    """`det M - k (tr M)^d`, in `d` = 2 or 3 dimensions."""
+    result = np.empty_like(next(iter(tensor.values())))
+    flat = [element.reshape(-1) for element in (*tensor.values(), result)]
+    for start in range(0, result.size, CHUNK):
+        *m, out = (element[start : start + CHUNK] for element in flat)
+        if len(m) == len(ELEMENTS):
+            trace = m[0] + m[1] + m[2]
+            out[:] = determinant(m) - k * trace * trace * trace
+        else:
+            out[:] = m[0] * m[1] - m[2] * m[2] - k * (m[0] + m[1]) ** 2
+    return result
+
+
+def apex_offsets(tensor: Tensor, voxels: Array, sigma: float, spacing: Array) -> Array:
+    """From peaks, which lie inside a corner, to where its tangent planes meet; in voxels.
+
+    That point is `sigma^2 M^-1 div M` away (Förstner's estimate under a Gaussian window).
+    """
+    matrices, divergence = np.zeros((len(voxels), 3, 3)), np.zeros((len(voxels), 3))
+    for (a, b), element in tensor.items():
+        matrices[:, a, b] = matrices[:, b, a] = element[tuple(voxels.T)]
+        for row, along in {(a, b), (b, a)}:
+            change = beside(element, voxels, along, 1) - beside(element, voxels, along, -1)
+            divergence[:, row] += change / (2 * spacing[along])
+    matrices += 1e-6 * np.trace(matrices, axis1=1, axis2=2)[:, None, None] * np.eye(3)
+    # The gradient's own blur rounds the corner as if the window were that much wider.
+    variance = sigma**2 + derivative_blur(spacing) ** 2 / 2
+    shift = variance * np.linalg.solve(matrices, divergence[..., None])[..., 0]
+    length = np.linalg.norm(shift, axis=1, keepdims=True)
+    return shift * np.minimum(1, 2 * np.sqrt(variance) / np.maximum(length, 1e-12)) / spacing

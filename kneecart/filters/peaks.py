@@ -1,0 +1,113 @@
+"""Local maxima over space and scale (Öztürk 2016, section 5.2.3)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kneecart.volume import Array
+
+PEAK = np.dtype([("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")])
+"""`level` is the place in the scale's range of responses; `lead` is over the best neighbour."""
+TIE = 1e-4  # relative; symmetric shapes have twin maxima that differ by rounding alone
+ROUNDING = 1e-4  # responses below this are float32's noise on a flat region
+
+
+@dataclass(frozen=True)
+class Window:
+    """How far around itself a peak must be the largest, and where peaks count."""
+
+    axes: tuple[int, ...]
+    reach: int
+    scale_reach: int
+    wanted: Array | np.bool_
+
+    @property
+    def steps(self) -> Array:
+        """The offsets `(n, 3)` of its voxels."""
+        sizes = np.array([2 * self.reach + 1 if axis in self.axes else 1 for axis in range(3)])
+        return np.argwhere(np.ones(sizes)) - sizes // 2
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One scale's response, its maxima `(n, 3)`, and their fractional indices."""
+
+    response: Array
+    voxels: Array
+    located: Array
+
+
+def spatial_maxima(response: Array, window: Window) -> Array:
+    """The voxels with a positive response that none in their window exceeds."""
+    largest = response
+    for axis in window.axes * window.reach:
+        source, largest = np.moveaxis(largest, axis, 0), largest.copy()
+        view = np.moveaxis(largest, axis, 0)
+        np.maximum(view[1:], source[:-1], out=view[1:])
+        np.maximum(view[:-1], source[1:], out=view[:-1])
+    flat = np.flatnonzero((response >= largest) & (response > ROUNDING) & window.wanted)
+    return np.column_stack(np.unravel_index(flat, response.shape))
+
+
+def beside(array: Array, voxels: Array, axis: int, step: int) -> Array:
+    """The values a step from the voxels along an axis, or at the face."""
+    return _shifted(array, voxels, step * np.eye(3, dtype=int)[axis])
+
+
+def _shifted(array: Array, voxels: Array, step: Array) -> Array:
+    return array.take(np.ravel_multi_index(tuple((voxels + step).T), array.shape, "clip"))
+
+
+def parabola_offsets(response: Array, voxels: Array, axes: Sequence[int]) -> Array:
+    """To the top of the parabola through each maximum and its two neighbours, along each axis."""
+    offsets = np.zeros(voxels.shape)
+    for axis in axes:
+        before, here, after = (beside(response, voxels, axis, step) for step in (-1, 0, 1))
+        inner = (voxels[:, axis] > 0) & (voxels[:, axis] < response.shape[axis] - 1)
+        offsets[:, axis] = inner * (after - before) / np.maximum(2 * (2 * here - before - after), 1e-30)
+    return offsets
+
+
+def suppress(layers: Sequence[Layer], window: Window) -> Array:
+    """The maxima that the neighbouring scales do not exceed either, as `PEAK` records."""
+    found = []
+    for scale, layer in enumerate(layers):
+        voxels, at = layer.voxels, tuple(layer.voxels.T)
+        strength = layer.response[at]
+        rival = _rival_in_own_scale(layer, window)
+        for other in range(max(scale - window.scale_reach, 0), min(scale + window.scale_reach + 1, len(layers))):
+            alive = (strength >= rival) & (other != scale)
+            around = (_shifted(layers[other].response, voxels[alive], step) for step in window.steps)
+            rival[alive] = np.maximum.reduce([rival[alive], *around])
+        # The 2-D form has a range for each slice.
+        low = layer.response.min(window.axes, keepdims=True, where=window.wanted, initial=np.inf)
+        high = layer.response.max(window.axes, keepdims=True, where=window.wanted, initial=-np.inf)
+        low, high = (np.broadcast_to(end, layer.response.shape)[at] for end in (low, high))
+        peaks = np.empty(len(voxels), PEAK)
+        peaks["index"], peaks["scale"], peaks["strength"] = layer.located, scale, strength
+        peaks["level"], peaks["lead"] = (strength - low) / np.maximum(high - low, ROUNDING), strength - rival
+        found.append(peaks[strength >= rival])
+    return np.concatenate(found)
+
+
+def _rival_in_own_scale(layer: Layer, window: Window) -> Array:
+    """A twin next to a maximum is no rival, and of equal twins the first wins.
+
+    A maximum with twins on both sides lies on a ridge, which has no peak: it loses.
+    """
+    own = layer.response[tuple(layer.voxels.T)]
+    rival = np.full(len(own), -np.inf, np.float32)
+    for step in window.steps[len(window.steps) // 2 + 1 :]:
+        twins = []
+        for sign in (-1, 1):
+            indices = layer.voxels + sign * step
+            inside = ((indices >= 0) & (indices < layer.response.shape)).all(1)
+            values = _shifted(layer.response, layer.voxels, sign * step)
+            twins.append(inside & (values >= own * (1 - TIE)))
+            rival = np.maximum(rival, np.where(inside & ~twins[-1], values, -np.inf))
+            if sign < 0:
+                rival[twins[0] & (values == own)] = np.inf
+        further = _shifted(layer.response, layer.voxels, 2 * step) >= own * (1 - TIE)
+        rival[twins[1] & (twins[0] | further)] = np.inf
+    return rival

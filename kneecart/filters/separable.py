@@ -1,0 +1,51 @@
+"""Separable filters as matrix products, which BLAS does several times faster than a convolution."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from kneecart.resample import along_axis
+from kneecart.volume import Array
+
+IDENTITY = np.ones(1)
+CENTRAL_DIFFERENCE = np.array([-0.5, 0, 0.5])
+
+
+def gaussian_kernel(sigma: float, radius: float = 4.0) -> Array:
+    """A Gaussian of sum 1, with `sigma` in voxels and `2 ceil(radius sigma) + 1` elements."""
+    reach = int(np.ceil(radius * sigma - 1e-6))
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return weights / weights.sum()
+
+
+def second_derivative_kernel(sigma: float, radius: float = 4.0) -> Array:
+    """The Gaussian's second derivative, `(v^2 - sigma^2) G / sigma^4`, in voxels.
+
+    It uses the sampled Gaussian's own moments, so it gives exactly 0 on a constant and 2 on
+    `v^2`, and becomes the second difference where voxels are larger than `sigma`.
+    """
+    gaussian = gaussian_kernel(max(sigma, 0.25), radius)
+    squares = (np.arange(len(gaussian)) - len(gaussian) // 2) ** 2
+    kernel = (squares - gaussian @ squares) * gaussian
+    return 2 * kernel / (kernel @ squares)
+
+
+def correlate_along(array: Array, kernel: Array, axis: int) -> Array:
+    """Correlate a 3-D array with a 1-D kernel, in float32. Beyond its faces the array repeats them."""
+    if kernel is IDENTITY:
+        return array.astype(np.float32, copy=False)
+    matrix = ndimage.correlate1d(np.eye(array.shape[axis]), kernel, 0, np.float32, "nearest")
+    return along_axis(matrix, array, axis)
+
+
+def correlate(array: Array, kernels: Sequence[Array]) -> Array:
+    """Correlate with the outer product of one kernel an axis."""
+    for axis, kernel in enumerate(kernels):
+        array = correlate_along(array, kernel, axis)
+    return array
+
+
+def smooth(array: Array, sigma: float, spacing: Array, radius: float = 4.0) -> Array:
+    """Gaussian smoothing with `sigma` in mm."""
+    return correlate(array, [gaussian_kernel(sigma / step, radius) for step in spacing])

@@ -1,0 +1,43 @@
+"""Zero crossings of a Laplacian (Öztürk 2016, section 5.1.2)."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from kneecart.volume import Array
+
+
+def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
+    """The largest jump across a sign change at each voxel; 0 where there is none.
+
+    A negative voxel crosses to any positive neighbour. A voxel of exactly 0 crosses between two
+    opposite neighbours; their jump spans two steps, so it is halved.
+    """
+    jumps = np.zeros_like(laplacian)
+    for axis in axes:
+        values, out = np.moveaxis(laplacian, axis, 0), np.moveaxis(jumps, axis, 0)
+        negative, positive = values < 0, values > 0
+        step = np.abs(values[1:] - values[:-1])
+        np.maximum(out[:-1], step * (negative[:-1] & positive[1:]), out=out[:-1])
+        np.maximum(out[1:], step * (negative[1:] & positive[:-1]), out=out[1:])
+        opposed = (negative[:-2] & positive[2:]) | (positive[:-2] & negative[2:])
+        between = opposed & (values[1:-1] == 0)
+        if between.any():
+            half = (step[:-1][between] + step[1:][between]) / 2
+            out[1:-1][between] = np.maximum(out[1:-1][between], half)
+    return jumps
+
+
+def crossing_indices(laplacian: Array, edges: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
+    """Fractional indices `(n, 3)` at which the Laplacian is 0 next to the edge voxels."""
+    voxels = np.argwhere(edges)
+    values = laplacian[edges]
+    return np.vstack([voxels[values == 0], *_interpolated(laplacian, voxels[values < 0], axes)])
+
+
+def _interpolated(laplacian: Array, voxels: Array, axes: Sequence[int]) -> Iterator[Array]:
+    here = laplacian[tuple(voxels.T)]
+    for step in (sign * np.eye(3, dtype=int)[axis] for axis in axes for sign in (-1, 1)):
+        there = laplacian[tuple(np.clip(voxels + step, 0, np.array(laplacian.shape) - 1).T)]
+        crosses = there > 0
+        yield voxels[crosses] + step * (here[crosses] / (here[crosses] - there[crosses]))[:, None]

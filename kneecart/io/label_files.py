@@ -1,0 +1,115 @@
+"""Read label maps: plain numbers, or Slicer's named and layered segments."""
+
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from kneecart.errors import KneeCartError
+from kneecart.io.images import read_image
+from kneecart.numbering import LabelMap, from_names, from_numbers
+from kneecart.resample import resample
+from kneecart.schemes import structure_named
+from kneecart.volume import Array, Grid, Volume
+
+LabelSource = LabelMap | Volume | Path | str
+LARGEST_LABEL = 65535
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """What a file holds, before any meaning is given to it."""
+
+    layers: list[Volume]
+    segments: list[tuple[str, int, int]]
+    """Each segment's name, layer and value."""
+
+    @classmethod
+    def read(cls, path: Path) -> "LabelFile":
+        """Read a NRRD, NIfTI or MetaImage file of whole numbers."""
+        image = read_image(path)
+        if image.GetDimension() != 3:
+            raise KneeCartError(f"{path} is not a 3-D label map.")
+        volume = Volume.from_sitk(image)
+        values = whole_numbers(volume.array, str(path)).reshape(*volume.array.shape[:3], -1)
+        layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
+        return cls(layers, _segments(image))
+
+    def masks(self) -> list[tuple[str, Array]]:
+        """Each segment's name and voxels."""
+        return [(name, self.layers[layer].array == value) for name, layer, value in self.segments]
+
+
+def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
+    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    return [
+        # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
+        (header[f"Segment{n}_Name"], int(header.get(f"Segment{n}_Layer", n)), int(header.get(f"Segment{n}_LabelValue", 1)))
+        for n in takewhile(lambda n: f"Segment{n}_Name" in header, count())
+    ]
+
+
+def whole_numbers(array: Array, source: str) -> Array:
+    """Label values as unsigned integers. Many tools store them as floats."""
+    if array.dtype == np.uint8:
+        return array
+    rounded = np.round(array)
+    if not (np.abs(array - rounded).max() < 0.01 and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL):
+        raise KneeCartError(f"{source} is no label map: its values are not whole numbers from 0 to {LARGEST_LABEL}.")
+    return rounded.astype(np.uint16)
+
+
+def read_labels(source: LabelSource, scheme: str | None = None, grid: Grid | None = None, name: str = "The label map") -> LabelMap:
+    """A knee's labels. Named segments speak for themselves; numbers follow `scheme`.
+
+    A file without geometry, as OAI-ZIB's are, takes that of `grid` if it has its shape.
+    """
+    if isinstance(source, LabelMap):
+        return source
+    if isinstance(source, Volume):
+        return from_numbers(source.with_array(whole_numbers(source.array, name)), scheme, name)
+    file = LabelFile.read(Path(source))
+    values = file.layers[0]
+    if named := from_names(file.masks(), values.affine, str(source)):
+        return named
+    if len(file.layers) > 1:
+        raise KneeCartError(f"{source} has several layers. Name its segments, such as FC, MTC, LTC and PC.")
+    placeless = np.allclose(values.grid.axes, np.eye(3)) and not values.affine[:3, 3].any()
+    if placeless and scheme == "oai-zib" and grid and grid.shape == values.array.shape:
+        values = Volume(values.array, grid.affine)
+    return from_numbers(values, scheme, str(source))
+
+
+def read_segment(source: Volume | Path | str, segment: str | int | None) -> Volume:
+    """The mask of one segment, by its name or label value, or with `None` of all."""
+    file = LabelFile([source], []) if isinstance(source, Volume) else LabelFile.read(Path(source))
+    first = file.layers[0]
+    if segment is None:
+        return first.with_array(np.any([layer.array > 0 for layer in file.layers], axis=0))
+    structure = structure_named(str(segment))
+    for name, layer, value in file.segments:
+        if name == segment or (structure and structure_named(name) == structure):
+            return first.with_array(file.layers[layer].array == value)
+    if str(segment).isdecimal() and len(file.layers) == 1:
+        return first.with_array(first.array == int(segment))
+    names = ", ".join(name for name, *_ in file.segments) or "only numbers; give a label value"
+    raise KneeCartError(f"There is no segment '{segment}'. The label map has: {names}.")
+
+
+def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:
+    """The labels on a grid whose voxels they share, in any axis order or crop."""
+    if labels.grid.matches(grid):
+        return Volume(labels.array, grid.affine)
+    indices = grid.indices(np.vstack([labels.grid.corners, labels.grid.points(np.eye(3))]))
+    if np.abs(indices - indices.round()).max() < 0.05 and np.isclose(labels.grid.voxel_volume, grid.voxel_volume, 0.01):
+        moved = resample(labels, grid, nearest=True)
+        if np.count_nonzero(moved.array) == np.count_nonzero(labels.array):
+            return moved
+    raise KneeCartError(f"{source} is not on the grid of {other}: {_describe(labels.grid)}, against {_describe(grid)}.")
+
+
+def _describe(grid: Grid) -> str:
+    size, step = " x ".join(map(str, grid.shape[::-1])), " x ".join(f"{s:.3g}" for s in grid.spacing[::-1])
+    return f"{size} voxels of {step} mm from ({', '.join(f'{p:.1f}' for p in grid.affine[:3, 3])})"

@@ -1,0 +1,63 @@
+"""Slicer's `.mrk.json` files: write a point list, read an ROI."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from kneecart.errors import KneeCartError
+from kneecart.io.atomic import written_whole
+from kneecart.volume import Array
+
+SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
+    "Schema/markups-schema-v1.0.3.json#"
+)
+
+
+def point_description(values: Mapping[str, float]) -> str:
+    """Such as `scale 0.5, strength 12.3`."""
+    return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
+
+
+def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None:
+    """Write LPS points with named values, as descriptions and as measurements of each point."""
+    control_points = [
+        {
+            "id": str(n + 1),
+            "label": str(n + 1),
+            "description": point_description({name: column[n] for name, column in values.items()}),
+            "position": position,
+            "positionStatus": "defined",
+            "locked": True,
+        }
+        for n, position in enumerate(points.tolist())
+    ]
+    markup = {
+        "type": "Fiducial",
+        "coordinateSystem": "LPS",
+        "coordinateUnits": "mm",
+        "locked": True,
+        "controlPoints": control_points,
+        "measurements": [
+            {"name": name, "enabled": True, "controlPointValues": column.tolist()}
+            for name, column in values.items()
+            if len(column)
+        ],
+        "display": {"pointLabelsVisibility": False, "propertiesLabelVisibility": False, "glyphScale": 1.5},
+    }
+    with written_whole(path) as draft:
+        draft.write_text(json.dumps({"@schema": SCHEMA, "markups": [markup]}, indent=1), "utf-8")
+
+
+def read_roi(path: Path) -> Array:
+    """The 4 x 4 transform from the cube of side 1 about the origin to an ROI's box in LPS."""
+    try:
+        roi = next(m for m in json.loads(path.read_bytes())["markups"] if m["type"] == "ROI")
+        matrix = np.eye(4)
+        matrix[:3, :3] = np.reshape(roi["orientation"], (3, 3)) * roi["size"]
+        matrix[:3, 3] = roi["center"]
+    except (OSError, ValueError, KeyError, TypeError, StopIteration) as error:
+        raise KneeCartError(f"{path} is not an ROI that Slicer saved as .mrk.json.") from error
+    return np.diag([-1, -1, 1, 1]) @ matrix if roi.get("coordinateSystem") == "RAS" else matrix

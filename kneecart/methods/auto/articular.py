@@ -1,0 +1,22 @@
+"""Where femur and tibia usually carry cartilage, whatever is left of it in this knee.
+
+The fine network sees too little of a bone to tell a condyle from the shaft; this map tells it.
+"""
+
+import numpy as np
+
+from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
+from kneecart.volume import Array, Grid
+
+REACH = 14.0  # mm from the mean knee's cartilage at which the map falls to 0
+
+
+def poses_of(surfaces: dict[int, Array]) -> dict[int, Array]:
+    """For each bone's surface points, the transform onto the mean knee."""
+    return {bone: pose_of_bone(points, bone, mean_knee()).matrix for bone, points in surfaces.items()}
+
+
+def articular_map(poses: dict[int, Array], grid: Grid) -> Array:
+    """1 at the mean knee's cartilage, carried along with each bone, and 0 far from it."""
+    distances = [mean_knee().shapes[b].cartilage.on(grid.moved(pose)) for b, pose in poses.items()]
+    return np.clip(1 - np.minimum.reduce(distances) / REACH, 0, 1)

@@ -1,0 +1,76 @@
+"""Check a user's scans and labels, and hand them to a method as upright right knees."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.scans import ScanSource, read_scan
+from kneecart.methods.base import Example
+from kneecart.methods.intake import check_geometry, clean_signal
+from kneecart.methods.side import side_of_labels
+from kneecart.orientation import upright
+from kneecart.plates import split_tibial_plates
+from kneecart.progress import Progress
+from kneecart.scan import Scan, side_in_header
+from kneecart.schemes import TC
+from kneecart.structures import MTC, PLATES, STRUCTURES, Side
+from kneecart.volume import Volume
+
+Pair = tuple[ScanSource, LabelSource]
+FEWEST_VOXELS = 50
+
+
+def checked_examples(
+    pairs: Mapping[str, Pair], scheme: str | None, side: Side | None, progress: Progress
+) -> list[Example]:
+    """Read every pair once, and name all that is wrong with any of them at once."""
+    examples, problems = [], []
+    for number, (name, pair) in enumerate(pairs.items()):
+        progress(number / len(pairs), f"Checking {name}")
+        try:
+            examples.append(_example(name, pair, scheme, side))
+        except UsageError:
+            raise
+        except KneeCartError as error:
+            problems.append(f"{name}: {error}")
+    plates = [plate for plate in PLATES if any(plate in e.structures for e in examples)]
+    for example in examples:
+        missing = [STRUCTURES[p].name for p in plates or PLATES if p not in example.structures]
+        if missing:
+            problems.append(f"{example.name}: The labels have no {' and no '.join(missing)}.")
+    if problems:
+        raise KneeCartError("Nothing was trained. Correct or leave out:\n  " + "\n  ".join(problems))
+    return examples
+
+
+def _example(name: str, pair: Pair, scheme: str | None, given: Side | None) -> Example:
+    scan, labels = _read(pair, scheme)
+    check_geometry(scan.volume)
+    stated = given or scan.header_side or side_in_header(None, name)
+    side = side_of_labels(labels, stated)
+    array = _upright_labels(labels, side).array
+    present = tuple(s for s in STRUCTURES if np.count_nonzero(array == s) >= FEWEST_VOXELS)
+    return Example(name, present, partial(_load, pair, scheme, side))
+
+
+def _read(pair: Pair, scheme: str | None) -> tuple[Scan, Volume]:
+    scan = read_scan(pair[0])
+    labels = read_labels(pair[1], scheme, scan.volume.grid).volume
+    return scan, on_grid(labels, scan.volume.grid, "The label map", "its scan")
+
+
+def _upright_labels(labels: Volume, side: Side) -> Volume:
+    labels = upright(labels, side)
+    merged = labels.array == TC
+    if merged.any():
+        return labels.with_array(split_tibial_plates(labels.with_array(np.where(merged, MTC, labels.array))))
+    return labels
+
+
+def _load(pair: Pair, scheme: str | None, side: Side) -> tuple[Volume, Volume]:
+    scan, labels = _read(pair, scheme)
+    signal, _ = clean_signal(scan.volume)
+    return upright(scan.volume.with_array(signal), side), _upright_labels(labels, side)

@@ -1,0 +1,1 @@
+"""Region growing driven by k-NN voxel classification (Öztürk 2016, chapter 4)."""

@@ -1,0 +1,68 @@
+"""The 150 voxel features and their names. z is superior, y posterior and x medial."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Literal
+
+from kneecart.filters.tensors import ELEMENTS
+from kneecart.structures import FC, LTC, MTC, PC
+
+SCALES, OUTER_SCALES = (0.65, 1.1, 2.5), (1.1, 2.5)  # mm
+AXES = "zyx"
+DERIVATIVES = ((), (0,), (1,), (2,), *ELEMENTS, (0, 0, 0), (1, 1, 1), (2, 2, 2))
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A coordinate `c`, a derivative `I`, or an eigen-feature of a tensor, `H` or `ST`."""
+
+    kind: Literal["c", "I", "H", "ST"]
+    scales: tuple[float, ...] = ()
+    """For `ST`, the outer scale and then the inner."""
+    axes: tuple[int, ...] = ()
+    number: int = 0
+    """1 to 3 are the ascending eigenvalues, 4 to 12 their vectors' z, y and x."""
+
+    @property
+    def family(self) -> str:
+        """The name without the scales."""
+        return self.kind + "".join(AXES[axis] for axis in self.axes) + str(self.number or "")
+
+    @property
+    def name(self) -> str:
+        """Such as `cz`, `Izy_1.1` or `ST3_2.5_0.65`."""
+        return "_".join([self.family, *map(str, self.scales)])
+
+    @property
+    def degree(self) -> int:
+        """The power of a factor on the image by which this feature changes."""
+        return 0 if self.kind == "c" or self.number > 3 else 2 if self.kind == "ST" else 1
+
+
+FEATURES = {
+    feature.name: feature
+    for feature in (
+        *(Feature("c", axes=(axis,)) for axis in range(3)),
+        *(Feature("I", (scale,), axes) for scale in SCALES for axes in DERIVATIVES),
+        *(Feature("H", (scale,), number=n) for scale in SCALES for n in range(1, 13)),
+        *(Feature("ST", scales, number=n) for scales in product(OUTER_SCALES, SCALES) for n in range(1, 13)),
+    )
+}
+
+# Table 4.1 of the thesis. docs/knn.md says how its illegible entries were read.
+TABLE = {
+    FC: "cz cy cx Iz_2.5 Iy_2.5 Izz_0.65 Iyy_0.65 Izz_1.1 Izy_1.1 Iyy_1.1 Iyx_2.5 Iyyy_0.65 "
+    "Izzz_2.5 H1_0.65 H1_1.1 ST3_2.5_0.65 ST4_2.5_0.65 ST3_2.5_1.1",
+    MTC: "cz cy cx Iz_1.1 Iz_2.5 Ix_2.5 Izz_0.65 Izx_0.65 Izz_1.1 Izz_2.5 Izx_2.5 Izzz_2.5 "
+    "Izzz_0.65 H1_0.65 H1_1.1 ST3_1.1_0.65 ST3_2.5_0.65 ST3_2.5_1.1",
+    LTC: "cz cy cx Iz_2.5 Izz_0.65 Iyy_0.65 Izz_1.1 Izz_2.5 Iyx_2.5 Ixxx_2.5 Izzz_2.5 H1_0.65 "
+    "H1_1.1 ST1_1.1_1.1 ST2_1.1_1.1 ST3_1.1_1.1 ST3_2.5_0.65 ST3_2.5_1.1",
+    PC: "cz cy cx I_0.65 Iz_1.1 Iy_1.1 Iy_2.5 Iyy_0.65 Izx_0.65 Izz_1.1 Iyy_1.1 Izz_2.5 Iyx_2.5 "
+    "Ixxx_1.1 Izzz_2.5 Iyyy_2.5 H1_1.1 ST1_1.1_1.1",
+}
+INTENSITIES = ("I_0.65", "I_1.1", "I_2.5")
+
+
+def listed_features(plate: int, *, extended: bool) -> list[str]:
+    """The thesis's 18 features of a plate, if `extended` with the smoothed intensities."""
+    return list(dict.fromkeys([*TABLE[plate].split(), *(INTENSITIES if extended else ())]))

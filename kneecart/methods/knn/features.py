@@ -1,0 +1,92 @@
+"""Compute voxel features where they are asked for."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from kneecart.errors import UsageError
+from kneecart.filters.derivatives import prewitt_derivative
+from kneecart.filters.separable import smooth
+from kneecart.filters.tensors import ELEMENTS, eigenvalues, eigenvectors
+from kneecart.methods.knn.catalogue import FEATURES, Feature
+from kneecart.methods.intake import clean_signal
+from kneecart.methods.knn.frame import centred_on, normalised
+from kneecart.orientation import Turn
+from kneecart.progress import Progress, silent
+from kneecart.structures import Side
+from kneecart.volume import Array, Volume
+
+VOXELS_AT_ONCE = 500_000
+
+
+class FeatureBank:
+    """Filters a volume on first need. Tensors are decomposed only at the voxels asked about."""
+
+    def __init__(self, image: Volume) -> None:
+        self.image = image.with_array(np.ascontiguousarray(image.array, np.float32))
+        self._filtered: dict[tuple[object, ...], Array] = {}
+
+    def at(self, names: Sequence[str], voxels: Array, *, keep: bool = True) -> Array:
+        """The features `(voxel, name)` at flat indices. Without `keep`, memory stays small."""
+        values = np.empty((len(names), len(voxels)), np.float32)
+        ordered = sorted(enumerate(FEATURES[n] for n in names), key=lambda item: _source(item[1]))
+        for _, group in groupby(ordered, lambda item: _source(item[1])):
+            rows, features = zip(*group, strict=True)
+            values[list(rows)] = self._values(features, voxels)
+            if not keep:
+                self._filtered.clear()
+        return values.T
+
+    def _values(self, features: Sequence[Feature], voxels: Array) -> list[Array]:
+        first = features[0]
+        if first.kind == "c":
+            grid = self.image.grid
+            points = grid.points(np.column_stack(np.unravel_index(voxels, grid.shape)))
+            return [points[:, 2 - feature.axes[0]] for feature in features]
+        if first.kind == "I":
+            return [self._derivative(f.scales[0], f.axes).take(voxels) for f in features]
+        if first.kind == "H":
+            tensor = [self._derivative(first.scales[0], axes) for axes in ELEMENTS]
+        else:
+            tensor = self._structure_tensor(*first.scales)
+        elements = [element.take(voxels) for element in tensor]
+        decomposed = list(eigenvalues(elements))
+        if any(feature.number > 3 for feature in features):
+            decomposed += list(eigenvectors(elements).reshape(9, -1))
+        return [decomposed[feature.number - 1] for feature in features]
+
+    def _derivative(self, scale: float, axes: tuple[int, ...], *, keep: bool = True) -> Array:
+        filtered = self._filtered.get((scale, axes))
+        if filtered is None:
+            filtered = prewitt_derivative(self.image.array, self.image.grid.spacing, scale, axes)
+        if keep:
+            self._filtered[scale, axes] = filtered
+        return filtered
+
+    def _structure_tensor(self, outer: float, inner: float) -> list[Array]:
+        if (outer, inner, ELEMENTS[0]) not in self._filtered:
+            gradient = [self._derivative(inner, (axis,), keep=False) for axis in range(3)]
+            for a, b in ELEMENTS:
+                product = gradient[a] * gradient[b]
+                self._filtered[outer, inner, (a, b)] = smooth(product, outer, self.image.grid.spacing, 3)
+        return [self._filtered[outer, inner, element] for element in ELEMENTS]
+
+
+def feature_volume(volume: Volume, name: str, side: Side = "right", progress: Progress = silent) -> Volume:
+    """One feature at every voxel of a scan, for looking at. Positions count from its centre."""
+    if name not in FEATURES:
+        raise UsageError(f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1.")
+    turn = Turn.of(volume.grid, side)
+    image = normalised(turn.apply(clean_signal(volume)[0]), "cartilage")
+    bank = FeatureBank(Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine))
+    values = np.empty(image.array.size, np.float32)
+    for start in range(0, values.size, VOXELS_AT_ONCE):
+        progress(start / values.size, f"Computing {name}")
+        voxels = np.arange(start, min(start + VOXELS_AT_ONCE, values.size))
+        values[voxels] = bank.at([name], voxels)[:, 0]
+    return turn.undo(values.reshape(image.array.shape))
+
+
+def _source(feature: Feature) -> tuple[str, tuple[float, ...]]:
+    return feature.kind, feature.scales

@@ -1,0 +1,108 @@
+"""The `knn` method's entry points: `train`, and segmentation (thesis section 4.1.4)."""
+
+from typing import Any
+
+import numpy as np
+
+from kneecart.io.model_file import Model
+from kneecart.methods.base import Drawing, Knee
+from kneecart.methods.knn import frame as frames
+from kneecart.methods.knn.classifier import Classifier, adjusted, sample_sets
+from kneecart.methods.knn.features import FeatureBank
+from kneecart.methods.knn.growing import Growth
+from kneecart.methods.knn.postprocess import Claim, main_pieces, resolve
+from kneecart.methods.knn.settings import KnnSettings
+from kneecart.methods.knn.subsampling import GAUSSIAN_WIDTH
+from kneecart.methods.knn.training import train
+from kneecart.progress import Progress, part
+from kneecart.resample import resample
+from kneecart.structures import FC, PLATES, STRUCTURES
+from kneecart.volume import Array, Volume
+
+__all__ = ["segment", "train"]
+
+SHARE_OF_TIME = np.array([0, 0.62, 0.74, 0.86, 1])  # at which each of PLATES starts
+LEVEL_LEEWAY = 1.3  # how far one plate's signal may lie from what is expected
+
+
+def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress) -> Drawing:
+    """Grow each plate that the model knows, align it, and grow it again."""
+    frame = _frame(knee, model)
+    crop = frames.cropped(knee.image, frame, np.array(model.values["crop"]), model.values["spacing"])
+    crop = frames.normalised(crop, model.settings["normalisation"])
+    first, final = {}, {}
+    brightness = 1.0
+    for number, plate in enumerate(PLATES):
+        if STRUCTURES[plate].key in model.values["plates"]:
+            search = PlateSearch(crop, model, plate, settings, part(progress, *SHARE_OF_TIME[number : number + 2]))
+            first[plate], final[plate], found = search.both_passes(brightness)
+            brightness = found if plate == FC else brightness
+            del search
+
+    def in_patient(array: Array, affine: Array) -> Volume:
+        return Volume(array, np.linalg.inv(frame) @ affine)
+
+    def combined(claims: dict[int, Claim]) -> Volume:
+        return in_patient(resolve(claims, crop.array.shape, settings.smallest_piece), crop.affine)
+
+    extras: dict[str, Any] = {"before_alignment": combined(first)} if settings.before_alignment else {}
+    if settings.probabilities:
+        for plate, claim in final.items():
+            affine = crop.grid.part(claim.box).affine
+            extras[f"probability_{STRUCTURES[plate].key}"] = in_patient(claim.probability, affine)
+    return Drawing(resample(combined(final), knee.image.grid, nearest=True).array, tuple(final), extras)
+
+
+def _frame(knee: Knee, model: Model) -> Array:
+    if model.settings["centring"] == "bones" and knee.outline:
+        return frames.frame_of_bones(knee.outline.labels)
+    if model.settings["centring"] == "template":
+        return frames.frame_by_template(knee.image, model.arrays["template"])
+    return frames.centred_on(knee.image.grid, knee.image.grid.corners.mean(0))
+
+
+class PlateSearch:
+    """One plate's classifier and filtered volumes, which both passes share."""
+
+    def __init__(self, crop: Volume, model: Model, plate: int, settings: KnnSettings, progress: Progress) -> None:
+        structure = STRUCTURES[plate]
+        learned = model.values["plates"][structure.key]
+        self._names, self._level = learned["features"], learned["level"]
+        self._centre = np.array(learned["centre"])
+        self._relative = model.settings["normalisation"] == "cartilage"
+        self._settings, self._progress = settings, progress
+        self._message = f"Growing the {structure.name}"
+        progress(0, self._message)
+        self._box = crop.grid.box_around(np.array(learned["box"]))
+        self._spread = GAUSSIAN_WIDTH * np.array(crop.array.shape)
+        self._bank = FeatureBank(crop.part(self._box))
+        self._classifier = Classifier(sample_sets(structure.key, model.arrays), settings)
+        self._rng = np.random.default_rng([settings.seed, plate])
+
+    def both_passes(self, brightness: float) -> tuple[Claim, Claim, float]:
+        """The claims before and after alignment, and the plate's signal relative to the usual.
+
+        The first pass tells the second where the plate lies, how bright it is, and where to start.
+        """
+        first = self._grow(np.zeros(3), brightness, np.empty((0, 3), np.intp), 0.2)
+        if not (self._settings.alignment and first.region.any()):
+            return first, first, brightness
+        voxels = np.argwhere(first.region)
+        shift = self._centre - self._bank.image.grid.points(voxels.mean(0))
+        measured = frames.plate_level(self._bank.image.array, first.region) / self._level
+        brightness = float(np.clip(measured, brightness / LEVEL_LEEWAY, brightness * LEVEL_LEEWAY))
+        return first, self._grow(shift, brightness, voxels, 0.7), brightness
+
+    def _grow(self, shift: Array, brightness: float, candidates: Array, share: float) -> Claim:
+        gain = 1 / (self._level * brightness) if self._relative else 1
+
+        def classify(voxels: Array) -> Array:
+            self._progress(share, self._message)
+            return self._classifier(adjusted(self._bank.at(self._names, voxels), self._names, shift, gain))
+
+        grid = self._bank.image.grid
+        growth = Growth(grid.shape, classify, self._settings.threshold)
+        growth.sow(candidates)
+        growth.sow_around(grid.indices(self._centre - shift), self._spread, self._settings.seeds, self._rng)
+        growth.expand()
+        return Claim(self._box, main_pieces(growth.region, self._settings.smallest_piece), growth.probability)

@@ -1,0 +1,46 @@
+"""From four grown regions to one label map (thesis section 4.1.4.3)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kneecart.masks import pieces
+from kneecart.structures import FC, LTC, MTC, PC
+from kneecart.volume import Array, Box, bounding_box
+
+CLAIM_ORDER = (LTC, MTC, FC, PC)
+"""Of two equally probable claims, the earlier keeps the voxel."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One plate's region and probabilities, within a box of the crop."""
+
+    box: Box
+    region: Array
+    probability: Array
+
+
+def main_pieces(region: Array, smallest_share: float) -> Array:
+    """The largest piece, and others of at least this share of its size."""
+    kept = np.zeros_like(region)
+    if region.any():
+        box = bounding_box(region)
+        numbered, sizes = pieces(region[box])
+        kept[box] = (sizes >= max(smallest_share * sizes.max(), 1))[numbered]
+    return kept
+
+
+def resolve(claims: Mapping[int, Claim], shape: tuple[int, ...], smallest_share: float) -> Array:
+    """Give each voxel to its most probable claim, then drop the crumbs that this leaves."""
+    labels, best = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
+    for plate in (plate for plate in CLAIM_ORDER if plate in claims):
+        claim = claims[plate]
+        wins = claim.region & (claim.probability > best[claim.box])
+        labels[claim.box][wins] = plate
+        best[claim.box][wins] = claim.probability[wins]
+    for plate, claim in claims.items():
+        own = labels[claim.box] == plate
+        labels[claim.box][own & ~main_pieces(own, smallest_share)] = 0
+    return labels

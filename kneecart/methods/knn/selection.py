@@ -1,0 +1,54 @@
+"""Forward feature selection with cross-validation (thesis section 4.1.3.3)."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kneecart.methods.knn.catalogue import FEATURES
+from kneecart.progress import Progress, silent
+from kneecart.volume import Array
+
+FOLDS, RANKED, KEPT = 10, 20, 18
+NEIGHBOURS = 15  # fewer than in segmentation, as the samples are far fewer
+
+
+def forward_selection(
+    samples: Array, is_plate: Array, count: int = RANKED, progress: Progress = silent
+) -> list[int]:
+    """Add, one at a time, the column with which k-NN predicts held-out folds best (Brier score)."""
+    order = np.argsort(~is_plate, kind="stable")
+    columns, truth = np.ascontiguousarray(samples[order].T, np.float32), is_plate[order]
+    fold = np.arange(len(truth)) % FOLDS
+    distances = np.where(fold[:, None] == fold, np.inf, 0).astype(np.float32)
+
+    def with_column(column: int) -> Array:
+        gaps = columns[column, :, None] - columns[column]
+        gaps *= gaps
+        gaps += distances
+        return gaps
+
+    def error(column: int) -> float:
+        trial = with_column(column)
+        near = trial <= np.partition(trial, NEIGHBOURS - 1)[:, NEIGHBOURS - 1, None]
+        votes = np.count_nonzero(near[:, : truth.sum()], 1) / np.count_nonzero(near, 1)
+        return float(np.mean((votes - truth) ** 2))
+
+    chosen: list[int] = []
+    while len(chosen) < min(count, len(columns)):
+        progress(len(chosen) / count, "Selecting features")
+        chosen.append(min((c for c in range(len(columns)) if c not in chosen), key=error))
+        distances = with_column(chosen[-1])
+    return chosen
+
+
+def consensus(rankings: Sequence[Sequence[str]], count: int = KEPT) -> list[str]:
+    """Features that two scans chose, then those two chose at some scale, then the best ranked."""
+    exact = Counter(name for ranking in rankings for name in ranking)
+    similar = Counter(family for r in rankings for family in {FEATURES[name].family for name in r})
+
+    def priority(name: str) -> tuple[bool, bool, int]:
+        rank = min(ranking.index(name) for ranking in rankings if name in ranking)
+        return exact[name] < 2, similar[FEATURES[name].family] < 2, rank
+
+    return sorted(exact, key=priority)[:count]

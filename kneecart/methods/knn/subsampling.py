@@ -1,0 +1,46 @@
+"""Choose as many background voxels as a plate has (thesis section 4.2)."""
+
+import numpy as np
+
+from kneecart.masks import distance_to
+from kneecart.methods.knn.settings import Subsampling
+from kneecart.volume import Array, Volume
+
+SPARSENESS = {"vc-sparse": 0.9, "vc-dense": 0.67}
+RING_WIDTH = 2  # voxels that one dilation by a sphere of 5 voxels' diameter adds
+GAUSSIAN_WIDTH = 1 / 6  # of the image's size
+
+
+def log_weights(plate: Array, technique: Subsampling) -> Array:
+    """The logarithm of each voxel's selection weight, up to a constant."""
+    if technique == "uniform":
+        return np.zeros(plate.shape, np.float32)
+    if technique == "gaussian":
+        centre = np.argwhere(plate).mean(0)
+        z, y, x = (
+            (((index - middle) / (GAUSSIAN_WIDTH * count)) ** 2).astype(np.float32) / -2
+            for index, middle, count in zip(np.indices(plate.shape, sparse=True), centre, plate.shape, strict=True)
+        )
+        return z + y + x
+    rings = np.ceil(distance_to(Volume(plate, np.eye(4))) / RING_WIDTH)
+    return rings * np.float32(np.log(SPARSENESS[technique]))
+
+
+def subsample(
+    plate: Array, technique: Subsampling, rng: np.random.Generator, most: int
+) -> tuple[Array, Array]:
+    """Sorted flat indices of the plate's voxels and as many others, and which are the plate's.
+
+    Where these would be more than `most`, both are thinned alike.
+    """
+    inside = np.flatnonzero(plate)
+    count = min(len(inside), plate.size - len(inside))
+    # The smallest of exponential numbers divided by the weights are a draw without replacement.
+    with np.errstate(divide="ignore"):
+        keys = np.log(rng.standard_exponential(plate.size, np.float32))
+    keys -= log_weights(plate, technique).ravel()
+    keys[inside] = np.inf
+    outside = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])
+    kept = min(count, most // 2)
+    voxels = np.sort(np.concatenate([rng.choice(part, kept, False) for part in (inside, outside)]))
+    return voxels, plate.take(voxels)

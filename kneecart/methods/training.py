@@ -1,0 +1,71 @@
+"""Train any method on a user's scans and labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from kneecart.errors import UsageError
+from kneecart.io.atomic import check_writable
+from kneecart.io.model_file import Model
+from kneecart.io.pairing import paired
+from kneecart.methods.base import Example
+from kneecart.methods.examples import Pair, checked_examples
+from kneecart.methods.table import Method, method_named
+from kneecart.progress import Progress, part, silent
+from kneecart.settings import build_together
+from kneecart.structures import Side
+
+
+def train(
+    method: str,
+    images: Path | str | None = None,
+    labels: Path | str | None = None,
+    output: Path | str | None = None,
+    *,
+    pairs: Mapping[str, Pair] | None = None,
+    scheme: str | None = None,
+    side: Side | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Train on two folders, paired by name, or on named `pairs` of a scan and its labels.
+
+    `settings` may hold segmentation settings too: they become the model's defaults. `side` is
+    for labels and names that do not show it. The model is also written to `output`, if given.
+    """
+    entry = method_named(method)
+    values = {**entry.preset(preset), **(settings or {})}
+    _settings_of(entry, values)
+    if output:
+        check_writable(Path(output))
+    if images and labels and not pairs:
+        pairs = paired(Path(images), Path(labels))
+    elif images or labels or not pairs:
+        raise UsageError("Give a folder of images and one of labels, or pairs.")
+    examples = checked_examples(pairs, scheme, side, part(progress, 0, 0.05))
+    model = train_on(examples, entry, values, part(progress, 0.05, 0.95))
+    if output:
+        progress(0.95, "Writing the model")
+        model.save(output)
+    return model
+
+
+def train_to_file(**arguments: Any) -> None:
+    """`train` for a child process, whose parent needs only the file."""
+    train(**arguments)
+
+
+def train_on(examples: Sequence[Example], entry: Method, values: Mapping[str, Any], progress: Progress) -> Model:
+    """Train on examples that are known to be sound, and record how."""
+    training, segmenting = _settings_of(entry, values)
+    model = entry.functions.train(examples, training, segmenting.seed, progress)
+    # Only the count: file names may identify patients, and model files get shared.
+    return replace(model, settings=asdict(training) | asdict(segmenting), trained_on=f"{len(examples)} labelled scans")
+
+
+def _settings_of(entry: Method, values: Mapping[str, Any]) -> list[Any]:
+    if entry.training is None:
+        raise UsageError(f"The method '{entry.name}' cannot be trained on your own scans.")
+    return build_together([entry.training, entry.settings], values)
