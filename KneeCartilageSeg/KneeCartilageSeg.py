@@ -18,7 +18,12 @@ from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
 from KneeCommon.segments import loadTerminology
 
-__all__ = ["KneeCartilageSeg", "KneeCartilageSegLogic", "KneeCartilageSegTest", "KneeCartilageSegWidget"]
+__all__ = [
+    "KneeCartilageSeg",
+    "KneeCartilageSegLogic",
+    "KneeCartilageSegTest",
+    "KneeCartilageSegWidget",
+]
 
 
 class KneeCartilageSeg(ScriptedLoadableModule):

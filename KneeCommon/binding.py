@@ -29,10 +29,16 @@ def _writePath(widget: Any, text: str) -> None:
 
 ACCESS = {
     NODE_SELECTOR: Access(
-        "currentNodeChanged(vtkMRMLNode*)", lambda w: w.currentNodeID, lambda w, t: w.setCurrentNodeID(t), True
+        "currentNodeChanged(vtkMRMLNode*)",
+        lambda w: w.currentNodeID,
+        lambda w, t: w.setCurrentNodeID(t),
+        True,
     ),
     SEGMENT_SELECTOR: Access(
-        "currentNodeChanged(vtkMRMLNode*)", lambda w: w.currentNodeID(), lambda w, t: w.setCurrentNodeID(t), True
+        "currentNodeChanged(vtkMRMLNode*)",
+        lambda w: w.currentNodeID(),
+        lambda w, t: w.setCurrentNodeID(t),
+        True,
     ),
     "QComboBox": Access(
         "currentIndexChanged(int)",
@@ -42,14 +48,20 @@ ACCESS = {
     "QCheckBox": Access(
         "toggled(bool)", lambda w: str(w.checked).lower(), lambda w, t: w.setChecked(t == "true")
     ),
-    "QSpinBox": Access("valueChanged(int)", lambda w: str(w.value), lambda w, t: w.setValue(int(t))),
+    "QSpinBox": Access(
+        "valueChanged(int)", lambda w: str(w.value), lambda w, t: w.setValue(int(t))
+    ),
     "QDoubleSpinBox": Access(
         "valueChanged(double)", lambda w: str(w.value), lambda w, t: w.setValue(float(t))
     ),
     "QLineEdit": Access("textChanged(QString)", lambda w: w.text, _writeText),
     "ctkPathLineEdit": Access("currentPathChanged(QString)", lambda w: w.currentPath, _writePath),
 }
-SEGMENT = Access("currentSegmentChanged(QString)", lambda w: w.currentSegmentID(), lambda w, t: w.setCurrentSegmentID(t) if t else None)
+SEGMENT = Access(
+    "currentSegmentChanged(QString)",
+    lambda w: w.currentSegmentID(),
+    lambda w, t: w.setCurrentSegmentID(t) if t else None,
+)
 
 
 class Bindings:
@@ -88,7 +100,10 @@ class Bindings:
                 if access.isNode:
                     self.setValue(name, self.node.GetNodeReferenceID(name) or "")
                 else:
-                    self.setValue(name, self.node.GetParameter(name) if self.node.HasParameter(name) else default)
+                    self.setValue(
+                        name,
+                        self.node.GetParameter(name) if self.node.HasParameter(name) else default,
+                    )
         finally:
             self.restoring = False
 

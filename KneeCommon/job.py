@@ -26,7 +26,9 @@ class Job:
 
     def __init__(self, call: Call, progress: Progress) -> None:
         self._progress = progress
-        self._temporary = tempfile.TemporaryDirectory(prefix="kneecart-", ignore_cleanup_errors=True)
+        self._temporary = tempfile.TemporaryDirectory(
+            prefix="kneecart-", ignore_cleanup_errors=True
+        )
         self._folder = Path(self._temporary.name)
         self._lastOutput = ""
         (self._folder / "request").write_bytes(pickle.dumps((call.function, call.arguments)))

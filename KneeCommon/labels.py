@@ -54,13 +54,21 @@ def gridHolding(*labelNodes: Node) -> Grid:
 def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
     """A segmentation or label map volume on a grid. Named segments need no scheme."""
     if node.IsA("vtkMRMLVolumeNode"):
-        return read_labels(resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'")
+        return read_labels(
+            resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
+        )
     segmentation, values = node.GetSegmentation(), np.zeros(grid.shape, np.uint16)
     masks = []
     for key in segmentation.GetSegmentIDs():
         mask = segmentMask(node, key)
-        voxels = resample(mask, grid, nearest=True).array.view(bool) if mask else np.zeros(grid.shape, bool)
+        voxels = (
+            resample(mask, grid, nearest=True).array.view(bool)
+            if mask
+            else np.zeros(grid.shape, bool)
+        )
         masks.append((segmentation.GetSegment(key).GetName(), voxels))
         values[voxels] = segmentation.GetSegment(key).GetLabelValue()
     name = f"'{node.GetName()}'"
-    return from_names(masks, grid.affine, name) or read_labels(Volume(values, grid.affine), scheme, name=name)
+    return from_names(masks, grid.affine, name) or read_labels(
+        Volume(values, grid.affine), scheme, name=name
+    )

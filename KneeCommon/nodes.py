@@ -28,7 +28,9 @@ def toWorld(node: Node) -> Array:
 def checkOneSpace(*given: Node) -> None:
     """Refuse nodes that a warping transform sets apart, since `toWorld` does not apply it."""
     parents = {node.GetParentTransformNode() for node in given if node}
-    if len(parents) > 1 and not all(parent.IsTransformToWorldLinear() for parent in parents if parent):
+    if len(parents) > 1 and not all(
+        parent.IsTransformToWorldLinear() for parent in parents if parent
+    ):
         raise KneeCartError("A warping transform lies between the inputs. Harden it first.")
 
 

@@ -24,7 +24,9 @@ def ensurePackages(names: Collection[str]) -> None:
     wanted = ", ".join(entry.name for entry in missing)
     try:
         if (slicer.app.majorVersion, slicer.app.minorVersion) >= (5, 12):
-            importlib.import_module("slicer.packaging").pip_ensure(missing, requester="KneeCartilage")
+            importlib.import_module("slicer.packaging").pip_ensure(
+                missing, requester="KneeCartilage"
+            )
         elif slicer.util.confirmOkCancelDisplay(f"KneeCartilage needs {wanted}. Install now?"):
             slicer.util.pip_install([str(entry) for entry in missing])
     except subprocess.CalledProcessError as error:

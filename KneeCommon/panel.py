@@ -84,7 +84,9 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
     def _onFailure(self, error: Exception) -> None:
         self._showBusy(False)
         known = isinstance(error, KneeCartError)
-        self.ui.statusLabel.text = str(error) if known else f"The step failed unexpectedly: {error!r}"
+        self.ui.statusLabel.text = (
+            str(error) if known else f"The step failed unexpectedly: {error!r}"
+        )
         if not known or hasattr(error, "__notes__"):
             logger.error("%s failed", self.moduleName, exc_info=error)
         if not isinstance(error, Cancelled):
@@ -103,7 +105,9 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
     def _followParameters(self, *_event: Any) -> None:
         self._releaseParameters()
         self.bindings.node = self.logic.getParameterNode()
-        self.addObserver(self.bindings.node, vtk.vtkCommand.ModifiedEvent, self._onParametersChanged)
+        self.addObserver(
+            self.bindings.node, vtk.vtkCommand.ModifiedEvent, self._onParametersChanged
+        )
         self._onParametersChanged()
 
     def _onParametersChanged(self, *_event: Any) -> None:

@@ -69,7 +69,9 @@ class BackgroundRunner:
         self._job = job
 
     def _onOutput(self) -> None:
-        *lines, self._unread = (self._unread + self._process.readAllStandardOutput().data()).split(b"\n")
+        *lines, self._unread = (self._unread + self._process.readAllStandardOutput().data()).split(
+            b"\n"
+        )
         for line in lines:
             if self._job:
                 self._job.onOutput(line)

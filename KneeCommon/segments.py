@@ -32,7 +32,9 @@ class Segment:
 def kneeSegments(labels: Sequence[int], side: Side) -> list[Segment]:
     """The segments of these structures of a knee."""
     structures = (STRUCTURES[label] for label in labels)
-    return [Segment(s.label, s.key, s.name, s.colour, terminology_entry(s, side)) for s in structures]
+    return [
+        Segment(s.label, s.key, s.name, s.colour, terminology_entry(s, side)) for s in structures
+    ]
 
 
 def loadTerminology() -> None:

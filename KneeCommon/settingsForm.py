@@ -15,7 +15,14 @@ LARGEST_NUMBER = 10**9
 class SettingsForm:
     """A row for each setting, stored as the parameter `<prefix>.<setting>`."""
 
-    def __init__(self, settingsClass: type, prefix: str, bindings: Bindings, parent: Any, initial: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        settingsClass: type,
+        prefix: str,
+        bindings: Bindings,
+        parent: Any,
+        initial: Mapping[str, Any] | None = None,
+    ) -> None:
         self._prefix, self._bindings = prefix, bindings
         self._settings = describe(settingsClass)
         self.widget = qt.QWidget()
@@ -23,7 +30,9 @@ class SettingsForm:
         layout = qt.QFormLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
         for name, setting in self._settings.items():
-            control = self.controls[name] = _control(replace(setting, default=(initial or {}).get(name, setting.default)))
+            control = self.controls[name] = _control(
+                replace(setting, default=(initial or {}).get(name, setting.default))
+            )
             control.toolTip = setting.description
             layout.addRow(f"{name.replace('_', ' ').capitalize()}:", control)
             bindings.bind(f"{prefix}.{name}", control)
@@ -36,12 +45,18 @@ class SettingsForm:
     def reset(self, values: Mapping[str, Any]) -> None:
         """Show these values, and the defaults of the other settings."""
         for name, setting in self._settings.items():
-            self._bindings.setValue(f"{self._prefix}.{name}", as_text(values.get(name, setting.default)))
+            self._bindings.setValue(
+                f"{self._prefix}.{name}", as_text(values.get(name, setting.default))
+            )
 
     def onEdited(self, names: Iterable[str], callback: Callable[[], None]) -> None:
         """Call back when the user has changed one of these settings; for text, when it is finished."""
         for control in (self.controls[name] for name in names):
-            signal = "editingFinished()" if control.className() == "QLineEdit" else ACCESS[control.className()].signal
+            signal = (
+                "editingFinished()"
+                if control.className() == "QLineEdit"
+                else ACCESS[control.className()].signal
+            )
             control.connect(signal, lambda: None if self._bindings.restoring else callback())
 
 

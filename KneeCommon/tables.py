@@ -30,6 +30,8 @@ def writeTable(tableNode: Node, header: Sequence[str], rows: Iterable[Sequence[C
 def showTable(tableNode: Node) -> None:
     """Switch to a layout with a table view, where there is a main window, and show the table."""
     if layoutManager := slicer.app.layoutManager():
-        layoutManager.setLayout(slicer.modules.tables.logic().GetLayoutWithTable(layoutManager.layout))
+        layoutManager.setLayout(
+            slicer.modules.tables.logic().GetLayoutWithTable(layoutManager.layout)
+        )
         slicer.app.applicationLogic().GetSelectionNode().SetActiveTableID(tableNode.GetID())
         slicer.app.applicationLogic().PropagateTableSelection()

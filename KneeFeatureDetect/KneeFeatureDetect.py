@@ -15,7 +15,12 @@ from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
 from KneeFeatureDetectLib.selftest import KneeFeatureDetectTest
 from KneeFeatureDetectLib.widget import KneeFeatureDetectWidget
 
-__all__ = ["KneeFeatureDetect", "KneeFeatureDetectLogic", "KneeFeatureDetectTest", "KneeFeatureDetectWidget"]
+__all__ = [
+    "KneeFeatureDetect",
+    "KneeFeatureDetectLogic",
+    "KneeFeatureDetectTest",
+    "KneeFeatureDetectWidget",
+]
 
 
 class KneeFeatureDetect(ScriptedLoadableModule):
@@ -31,4 +36,6 @@ class KneeFeatureDetect(ScriptedLoadableModule):
             "Finds Marr-Hildreth edges, Harris corners and LoG interest points in 3-D: in any "
             "scalar volume, in the shape of a segment, or in a volume masked by a segment."
         )
-        parent.acknowledgementText = "Implements chapter 5 of C. N. Öztürk's doctoral thesis (2016)."
+        parent.acknowledgementText = (
+            "Implements chapter 5 of C. N. Öztürk's doctoral thesis (2016)."
+        )

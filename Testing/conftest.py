@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
 import kneecart
+from kneecart.io.images import write_volume
+from kneecart.io.segmentations import write_labels
+from kneecart.structures import PLATES
 from kneecart.simulate.mean_knee import mean_knee
 from kneecart.simulate.scans import Protocol, simulate_scan
 
@@ -15,3 +19,24 @@ def knee():
 @pytest.fixture(scope="session")
 def segmented(knee):
     return kneecart.segment(knee[0])
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """A folder with `images` and cartilage-only `labels` of three coarse knees, one of them left."""
+    folder = tmp_path_factory.mktemp("study")
+    protocol = Protocol(voxel=(0.9, 0.9, 1.5), field_of_view=(100, 110, 100), wear=0)
+    for seed, side in enumerate(["right", "left", "right"]):
+        image, labels = simulate_scan(mean_knee(), seed, protocol, side)
+        write_volume(image, folder / "images" / f"knee {seed}.nii.gz")
+        plates = labels.with_array(labels.array * np.isin(labels.array, PLATES))
+        write_labels(plates, folder / "labels" / f"knee {seed}_seg.nrrd", side)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def knn_model(study):
+    kneecart.train(
+        "knn", study / "images", study / "labels", study / "knn.kcmodel", settings={"k": 30}
+    )
+    return study / "knn.kcmodel"

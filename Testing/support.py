@@ -5,19 +5,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy.spatial.transform import Rotation
 
-from kneecart.volume import Grid
+from kneecart.cli.main import main
+from kneecart.volume import Grid, Volume
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 REAL = SHARED / "data" / "real"
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the maintainers' data in ../shared")
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="needs the maintainers' data in ../shared"
+)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def dice(first, second):
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+    return (
+        2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+    )
 
 
 def dice_by_label(first, second, labels=range(1, 8)):
@@ -31,6 +41,18 @@ def oblique_grid(shape, spacing, seed=0, centre=(0, 0, 0)):
 def positions(grid):
     """The LPS position of every voxel, `(z, y, x, 3)`."""
     return grid.points(np.moveaxis(np.indices(grid.shape), 0, -1))
+
+
+def box_phantom(spacing, slanted):
+    """A binary box on an oblique grid, along the grid or slanted against it, and its corners."""
+    grid = oblique_grid((30 / np.array(spacing)).astype(int), spacing, 3, (20, -35, 10))
+    axes, half = (
+        oblique_grid((1, 1, 1), 1, 5).axes if slanted else grid.axes,
+        np.array([5.03, 7.02, 8.33]),
+    )
+    inside = (np.abs((positions(grid) - [20, -35, 10]) @ axes) < half).all(-1)
+    corners = (np.array(list(np.ndindex(2, 2, 2))) * 2 - 1) * half @ axes.T + [20, -35, 10]
+    return Volume(inside.astype(np.uint8), grid.affine), corners
 
 
 def scorer():

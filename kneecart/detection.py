@@ -14,14 +14,26 @@ from kneecart.settings import build
 from kneecart.volume import Array, Volume
 
 
-def edges(scan: ScanSource, *, settings: Mapping[str, Any] | None = None, progress: Progress = silent, **where: Any) -> Edges:
+def edges(
+    scan: ScanSource,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+    **where: Any,
+) -> Edges:
     """Find Marr-Hildreth edges in any volume. `where` is as for `inputs`."""
     chosen = build(EdgeSettings, settings)
     volume, mask, roi = inputs(scan, **where)
     return find_edges(volume, chosen, mask, roi, progress)
 
 
-def corners(scan: ScanSource, *, settings: Mapping[str, Any] | None = None, progress: Progress = silent, **where: Any) -> Corners:
+def corners(
+    scan: ScanSource,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    progress: Progress = silent,
+    **where: Any,
+) -> Corners:
     """Find Harris corners or LoG interest points in any volume. `where` is as for `inputs`."""
     chosen = build(CornerSettings, settings)
     volume, mask, roi = inputs(scan, **where)
@@ -47,4 +59,8 @@ def inputs(
         return read_scan(scan, series).volume, read_segment(mask, segment), box
     if segment is None:
         return read_scan(scan, series).volume, None, box
-    return read_segment(scan if isinstance(scan, (str, Path)) else read_scan(scan).volume, segment), None, box
+    return (
+        read_segment(scan if isinstance(scan, (str, Path)) else read_scan(scan).volume, segment),
+        None,
+        box,
+    )

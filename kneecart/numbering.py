@@ -16,7 +16,10 @@ POSSIBLE_VOLUME = {
     TC: (0, 21), PC: (0, 15),
 }  # fmt: skip
 WIDEST_SINGLE_PLATE = 52.0  # mm; both tibial plates together span about 70
-LOWER_THAN = {TIBIA: (FEMUR, FC, PATELLA, PC), **dict.fromkeys((MTC, LTC, TC), (FEMUR, FC, PATELLA, PC))}
+LOWER_THAN = {
+    TIBIA: (FEMUR, FC, PATELLA, PC),
+    **dict.fromkeys((MTC, LTC, TC), (FEMUR, FC, PATELLA, PC)),
+}
 FURTHER_BACK_THAN = dict.fromkeys((FEMUR, FC, TIBIA, MTC, LTC, TC), (PATELLA, PC))
 
 
@@ -48,10 +51,14 @@ def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
         )  # fmt: skip
         raise KneeCartError(f"{source} is not numbered as '{scheme}': {reason}. {advice}")
     numbering = numbering_of(scheme)
-    return LabelMap(_renumbered(values, numbering, present), frozenset(numbering.values()) - {OTHER})
+    return LabelMap(
+        _renumbered(values, numbering, present), frozenset(numbering.values()) - {OTHER}
+    )
 
 
-def from_names(segments: Sequence[tuple[str, Array]], affine: Array, source: str) -> LabelMap | None:
+def from_names(
+    segments: Sequence[tuple[str, Array]], affine: Array, source: str
+) -> LabelMap | None:
     """Combine the masks that are named as structures, if any are. Cartilage wins over bone."""
     named = [(label, mask) for name, mask in segments if (label := structure_named(name))]
     if not named:
@@ -65,7 +72,9 @@ def from_names(segments: Sequence[tuple[str, Array]], affine: Array, source: str
 
 
 def _renumbered(values: Volume, numbering: Mapping[int, int], present: list[int]) -> Volume:
-    table = np.array([numbering.get(value, OTHER) for value in range(max(present, default=0) + 1)], np.uint8)
+    table = np.array(
+        [numbering.get(value, OTHER) for value in range(max(present, default=0) + 1)], np.uint8
+    )
     return values.with_array(table[values.array])
 
 
@@ -76,10 +85,16 @@ def contradiction(labels: Volume) -> str | None:
         volume, (low, high) = len(points) * labels.grid.voxel_volume / 1000, POSSIBLE_VOLUME[label]
         if not low <= volume <= high:
             return f"the {name_of(label)} would have {volume:.1f} cm3"
-        if label in (MTC, LTC) and np.ptp(np.percentile(points[:, 0], [2, 98])) > WIDEST_SINGLE_PLATE:
+        if (
+            label in (MTC, LTC)
+            and np.ptp(np.percentile(points[:, 0], [2, 98])) > WIDEST_SINGLE_PLATE
+        ):
             return f"the {name_of(label)} would span both sides of the tibia"
     centres = {label: points.mean(0) for label, points in clouds.items()}
-    for rules, direction, word in ((LOWER_THAN, [0, 0, 1], "above"), (FURTHER_BACK_THAN, [0, -1, 0], "in front of")):
+    for rules, direction, word in (
+        (LOWER_THAN, [0, 0, 1], "above"),
+        (FURTHER_BACK_THAN, [0, -1, 0], "in front of"),
+    ):
         for label in rules.keys() & centres.keys():
             for other in centres.keys() & rules[label]:
                 if (centres[label] - centres[other]) @ direction > 0:

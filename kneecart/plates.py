@@ -23,7 +23,11 @@ def split_tibial_plates(labels: Volume) -> Array:
     cartilage = cartilage[box]
     points = labels.grid.part(box).points(np.argwhere(cartilage))
     plateau = labels.thinned(2).points_of(TIBIA)
-    plateau = plateau[plateau[:, 2] > plateau[:, 2].max() - PLATEAU_DEPTH] if len(plateau) > 99 else points
+    plateau = (
+        plateau[plateau[:, 2] > plateau[:, 2].max() - PLATEAU_DEPTH]
+        if len(plateau) > 99
+        else points
+    )
     medial = np.linalg.eigh(np.cov(plateau[:, :2].T, bias=True))[1][:, -1]
     medial = medial * np.sign(medial[0]) if abs(medial[0]) > 0.7 else np.array([1.0, 0])
     middle = np.percentile(plateau[:, :2] @ medial, [1, 99]).mean()

@@ -68,7 +68,9 @@ def linear_weights(count: int, positions: Array) -> Array:
 def along_axis(matrix: Array, array: Array, axis: int) -> Array:
     """Apply a float32 matrix to every line along one axis of a 3-D array."""
     array = np.ascontiguousarray(array, np.float32)
-    result = np.empty([len(matrix) if a == axis else n for a, n in enumerate(array.shape)], np.float32)
+    result = np.empty(
+        [len(matrix) if a == axis else n for a, n in enumerate(array.shape)], np.float32
+    )
     # The matrices are banded, so a block of rows needs only a few columns.
     height = BLOCK_ROWS if matrix.shape[1] > 3 * BLOCK_ROWS else len(matrix)
     for start in range(0, len(matrix), height):

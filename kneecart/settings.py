@@ -55,7 +55,9 @@ class Setting:
             wanted = "a whole number" if kind is int else "a number"
             raise UsageError(f"{self.name} takes {wanted}, not '{value}'.") from None
         if not (math.isfinite(number) and self.low <= number <= self.high):
-            raise UsageError(f"{self.name} lies between {self.low:g} and {self.high:g}, not at {value}.")
+            raise UsageError(
+                f"{self.name} lies between {self.low:g} and {self.high:g}, not at {value}."
+            )
         return number
 
 

@@ -6,7 +6,11 @@ CONTEXT, REGION_CONTEXT = "KneeCartilage", "KneeCartilage regions"
 ANATOMICAL_STRUCTURE = "SCT^123037004^Anatomical Structure"
 TISSUE = "SCT^85756007^Tissue"
 CARTILAGE = "SCT^309312004^Cartilage"
-BONE_CODES = {FEMUR: "SCT^71341001^Femur", TIBIA: "SCT^12611008^Tibia", PATELLA: "SCT^64234005^Patella"}
+BONE_CODES = {
+    FEMUR: "SCT^71341001^Femur",
+    TIBIA: "SCT^12611008^Tibia",
+    PATELLA: "SCT^64234005^Patella",
+}
 SIDE_CODES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right"}
 NO_CODE = "^^"
 

@@ -22,7 +22,9 @@ def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
     """The mean of one bone's distance fields, at the bones' mean position and size."""
     poses = [pose_of_bone(knee.surface_of(bone), bone, template).matrix for knee in knees]
     drift = linalg.expm(np.mean([linalg.logm(pose).real for pose in poses], axis=0))
-    points = template.surface_of(bone) @ np.linalg.inv(drift)[:3, :3].T + np.linalg.inv(drift)[:3, 3]
+    points = (
+        template.surface_of(bone) @ np.linalg.inv(drift)[:3, :3].T + np.linalg.inv(drift)[:3, 3]
+    )
     ends = np.array([points.min(0) - 15, points.max(0) + 15])
     if bone in SHAFT_ENDS:
         ends[int(bone == FEMUR), 2] = SHAFT_ENDS[bone]

@@ -18,7 +18,11 @@ class EvaluateSection:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         ui.referenceSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
-        panel.bind(Reference=ui.referenceSelector, ReferenceScheme=ui.referenceSchemeEdit, Table=ui.tableSelector)
+        panel.bind(
+            Reference=ui.referenceSelector,
+            ReferenceScheme=ui.referenceSchemeEdit,
+            Table=ui.tableSelector,
+        )
         ui.evaluateButton.connect("clicked()", self.onEvaluate)
 
     def refresh(self) -> None:
@@ -33,11 +37,18 @@ class EvaluateSection:
         def show(tableNode: Node) -> str:
             ui.tableSelector.setCurrentNode(tableNode)
             showTable(tableNode)
-            structures, dice = (tableNode.GetTable().GetColumnByName(n) for n in ("structure", "dice"))
+            structures, dice = (
+                tableNode.GetTable().GetColumnByName(n) for n in ("structure", "dice")
+            )
             rows = range(tableNode.GetNumberOfRows())
-            return "Dice: " + ", ".join(f"{structures.GetValue(n)} {dice.GetValue(n):.3f}" for n in rows)
+            return "Dice: " + ", ".join(
+                f"{structures.GetValue(n)} {dice.GetValue(n):.3f}" for n in rows
+            )
 
-        chosen = (selector.currentNode() for selector in (ui.outputSelector, ui.referenceSelector, ui.tableSelector))
+        chosen = (
+            selector.currentNode()
+            for selector in (ui.outputSelector, ui.referenceSelector, ui.tableSelector)
+        )
         scheme = ui.referenceSchemeEdit.text.strip() or None
         self.panel.run(stepsOf(self.panel.logic.evaluate, *chosen, scheme=scheme), show)
 

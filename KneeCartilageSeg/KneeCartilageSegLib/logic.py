@@ -68,7 +68,11 @@ class KneeCartilageSegLogic(Logic):
 
     @action
     def train(
-        self, method: str, output: Path | str, pairs: Sequence[tuple[Node, Node]] = (), **options: Any
+        self,
+        method: str,
+        output: Path | str,
+        pairs: Sequence[tuple[Node, Node]] = (),
+        **options: Any,
     ) -> Steps[Path]:
         """Train a method, write the model file, and return its path.
 
@@ -81,30 +85,54 @@ class KneeCartilageSegLogic(Logic):
             scan = Scan(nodes.volumeFromNode(volumeNode), _headerSide(volumeNode))
             labels = labelsFromNode(labelNode, options.get("scheme"), scan.volume.grid)
             named[f"{volumeNode.GetName()} (pair {number})"] = scan, labels
-        yield Call("kneecart.methods.training.train_to_file", method=method, output=output, pairs=named, **options)
+        yield Call(
+            "kneecart.methods.training.train_to_file",
+            method=method,
+            output=output,
+            pairs=named,
+            **options,
+        )
         return Path(output)
 
     @action
     def evaluate(
-        self, resultNode: Node, referenceNode: Node, tableNode: Node = None, *, scheme: str | None = None
+        self,
+        resultNode: Node,
+        referenceNode: Node,
+        tableNode: Node = None,
+        *,
+        scheme: str | None = None,
     ) -> Steps[Node]:
         """Score a segmentation or label map against a reference, and return the table node."""
         nodes.checkOneSpace(resultNode, referenceNode)
         grid = gridHolding(resultNode, referenceNode)
-        result, reference = labelsFromNode(resultNode, None, grid), labelsFromNode(referenceNode, scheme, grid)
+        result, reference = (
+            labelsFromNode(resultNode, None, grid),
+            labelsFromNode(referenceNode, scheme, grid),
+        )
         evaluation: Evaluation = yield Call("kneecart.evaluate", result=result, reference=reference)
-        tableNode = nodes.existingOrNew(tableNode, "vtkMRMLTableNode", f"{resultNode.GetName()} evaluation")
+        tableNode = nodes.existingOrNew(
+            tableNode, "vtkMRMLTableNode", f"{resultNode.GetName()} evaluation"
+        )
         return writeTable(tableNode, COLUMNS[1:-1], [row[1:-1] for row in evaluation.rows()])
 
     @action
-    def feature(self, volumeNode: Node, name: str, outputNode: Node = None, *, side: Side = "right") -> Steps[Node]:
+    def feature(
+        self, volumeNode: Node, name: str, outputNode: Node = None, *, side: Side = "right"
+    ) -> Steps[Node]:
         """Compute one of the k-NN method's voxel features, such as `H1_1.1`, as a volume node."""
         if outputNode is volumeNode:
             raise KneeCartError("The scan cannot also be the output.")
         volume, affine = nodes.volumeFromNode(volumeNode), nodes.localGrid(volumeNode).affine
-        values = yield Call("kneecart.methods.knn.features.feature_volume", volume=volume, name=name, side=side)
-        outputNode = nodes.existingOrNew(outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}")
-        return nodes.writeVolume(Volume(values.array, affine), outputNode, volumeNode.GetTransformNodeID())
+        values = yield Call(
+            "kneecart.methods.knn.features.feature_volume", volume=volume, name=name, side=side
+        )
+        outputNode = nodes.existingOrNew(
+            outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}"
+        )
+        return nodes.writeVolume(
+            Volume(values.array, affine), outputNode, volumeNode.GetTransformNodeID()
+        )
 
     def summary(self, segmentationNode: Node) -> dict[str, Any]:
         """The method, settings, side, volumes and findings of the run that made a segmentation."""
@@ -115,13 +143,17 @@ class KneeCartilageSegLogic(Logic):
         segments.showIn3D(segmentationNode, shown)
 
     @action
-    def loadSample(self, seed: int = 0, side: Side = "right", withLabels: bool = False) -> Steps[Node]:
+    def loadSample(
+        self, seed: int = 0, side: Side = "right", withLabels: bool = False
+    ) -> Steps[Node]:
         """Simulate a knee scan, show it, and return its volume node.
 
         With `withLabels`, its exact segmentation is the node reference `KneeCartilage.labels`.
         """
         image, labels = yield Call("kneecart.simulate.samples.sample_knee", seed=seed, side=side)
-        volumeNode = nodes.writeVolume(image, nodes.addNode("vtkMRMLScalarVolumeNode", "Simulated knee"))
+        volumeNode = nodes.writeVolume(
+            image, nodes.addNode("vtkMRMLScalarVolumeNode", "Simulated knee")
+        )
         if withLabels:
             truth = nodes.addNode("vtkMRMLSegmentationNode", f"{volumeNode.GetName()} labels")
             _showKnee(labels, segments.kneeSegments(list(STRUCTURES), side), truth, volumeNode)
@@ -136,7 +168,8 @@ def _headerSide(volumeNode: Node) -> Side | None:
     if not uids or database is None or not database.isOpen:
         return None
     image, series, description = (
-        database.instanceValue(uids[0], tag) for tag in (IMAGE_LATERALITY, LATERALITY, SERIES_DESCRIPTION)
+        database.instanceValue(uids[0], tag)
+        for tag in (IMAGE_LATERALITY, LATERALITY, SERIES_DESCRIPTION)
     )
     return side_in_header(image or series, description)
 

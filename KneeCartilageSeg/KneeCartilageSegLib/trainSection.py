@@ -23,7 +23,9 @@ class TrainSection:
         self.panel, self.ui = panel, panel.ui
         ui, trainable = self.ui, {name: m for name, m in METHODS.items() if m.training}
         self.forms = {
-            name: SettingsForm(method.training, f"train.{name}", panel.bindings, ui.trainSettingsBox)
+            name: SettingsForm(
+                method.training, f"train.{name}", panel.bindings, ui.trainSettingsBox
+            )
             for name, method in trainable.items()
             if method.training
         }
@@ -32,7 +34,9 @@ class TrainSection:
         for source, title in SOURCES.items():
             ui.trainSourceSelector.addItem(title, source)
         ui.presetSelector.addItem("Default", "")
-        for preset in dict.fromkeys(name for method in trainable.values() for name in method.presets):
+        for preset in dict.fromkeys(
+            name for method in trainable.values() for name in method.presets
+        ):
             ui.presetSelector.addItem(preset, preset)
         ui.trainSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
         panel.bind(
@@ -75,24 +79,33 @@ class TrainSection:
         """Show the preset's values, so that the form says what will be trained."""
         if not self.panel.bindings.restoring:
             method = METHODS[self.panel.bindings.value("TrainMethod")]
-            self.forms[method.name].reset(method.presets.get(self.panel.bindings.value("Preset"), {}))
+            self.forms[method.name].reset(
+                method.presets.get(self.panel.bindings.value("Preset"), {})
+            )
 
     def onAddPair(self) -> None:
         """List the chosen scan and labels, in place of an earlier pair with that scan."""
-        scan, labels = self.ui.pairScanSelector.currentNode(), self.ui.pairLabelsSelector.currentNode()
+        scan, labels = (
+            self.ui.pairScanSelector.currentNode(),
+            self.ui.pairLabelsSelector.currentNode(),
+        )
         if scan and labels:
             self._store([*(pair for pair in self.pairs() if pair[0] is not scan), (scan, labels)])
 
     def onRemovePair(self) -> None:
         """Take the selected pair off the list."""
-        self._store([pair for n, pair in enumerate(self.pairs()) if n != self.ui.pairsList.currentRow])
+        self._store(
+            [pair for n, pair in enumerate(self.pairs()) if n != self.ui.pairsList.currentRow]
+        )
 
     def onTrain(self) -> None:
         """Train in the background, and then choose the new model for segmenting."""
         value = self.panel.bindings.value
         method, output = value("TrainMethod"), value("TrainOutput")
         question = f"{output} exists. Replace it?"
-        if Path(output).exists() and not slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText):
+        if Path(output).exists() and not slicer.util.confirmOkCancelDisplay(
+            question, textFormat=qt.Qt.PlainText
+        ):
             return
         folders = {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
         steps = stepsOf(

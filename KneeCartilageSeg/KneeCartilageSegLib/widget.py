@@ -36,7 +36,9 @@ class KneeCartilageSegWidget(Panel):
         for side, title in SIDES.items():
             ui.sideSelector.addItem(title, side)
         self.settingsForms = {
-            name: SettingsForm(method.settings, name, self.bindings, ui.settingsBox, _builtinDefaults(name))
+            name: SettingsForm(
+                method.settings, name, self.bindings, ui.settingsBox, _builtinDefaults(name)
+            )
             for name, method in METHODS.items()
         }
         self.sections: list[Any] = [TrainSection(self), EvaluateSection(self), FeatureSection(self)]
@@ -107,7 +109,10 @@ class KneeCartilageSegWidget(Panel):
 
     def onApply(self) -> None:
         """Segment in the background."""
-        volumeNode, output = self.ui.inputSelector.currentNode(), self.ui.outputSelector.currentNode()
+        volumeNode, output = (
+            self.ui.inputSelector.currentNode(),
+            self.ui.outputSelector.currentNode(),
+        )
         if output and not _mayReplace(output, volumeNode):
             return
         method = self.bindings.value("Method")
@@ -148,7 +153,9 @@ def _mayReplace(output: Node, volumeNode: Node) -> bool:
     source = output.GetNodeReference(output.GetReferenceImageGeometryReferenceRole())
     if edited := editedSegments(output, SEGMENT_IDS):
         reason = f"has edits in {', '.join(edited)}"
-    elif source not in (None, volumeNode) and set(output.GetSegmentation().GetSegmentIDs()) & set(SEGMENT_IDS):
+    elif source not in (None, volumeNode) and set(output.GetSegmentation().GetSegmentIDs()) & set(
+        SEGMENT_IDS
+    ):
         reason = f"is the result for '{source.GetName()}'"
     else:
         return True

@@ -54,7 +54,12 @@ class KneeFeatureDetectLogic(Logic):
 
     @action
     def findEdges(
-        self, source: Any, outputNode: Node = None, *, settings: Settings = None, responseNode: Node = None
+        self,
+        source: Any,
+        outputNode: Node = None,
+        *,
+        settings: Settings = None,
+        responseNode: Node = None,
     ) -> Steps[Node]:
         """Find edges, and return the segmentation (segment `edges`) or label map that shows them.
 
@@ -71,7 +76,9 @@ class KneeFeatureDetectLogic(Logic):
         return _writeEdges(self.edges, EDGES)
 
     @action
-    def findCorners(self, source: Any, tableNode: Node = None, *, settings: Settings = None) -> Steps[Node]:
+    def findCorners(
+        self, source: Any, tableNode: Node = None, *, settings: Settings = None
+    ) -> Steps[Node]:
         """Find corners, and return their table. `pointLists` gives its markups nodes."""
         source = _checked(source)
         found = yield _cornersCall(source, settings)
@@ -82,7 +89,9 @@ class KneeFeatureDetectLogic(Logic):
         """Change `range_threshold`, `margin` or `most_points` of the last corners, without filtering."""
         shown = _stillShown(self.corners)
         shown = self.corners = replace(shown, found=shown.found.with_thresholds(**thresholds))
-        points.showCorners(shown.found, shown.outputNode, shown.toLocal, shown.sourceNode.GetTransformNodeID())
+        points.showCorners(
+            shown.found, shown.outputNode, shown.toLocal, shown.sourceNode.GetTransformNodeID()
+        )
         return shown.found
 
     def pointLists(self, tableNode: Node) -> list[Node]:
@@ -94,7 +103,9 @@ class KneeFeatureDetectLogic(Logic):
         for node in points.pointLists(tableNode):
             for index in range(node.GetNumberOfControlPoints()):
                 if node.GetNthControlPointLabel(index) == str(row + 1):
-                    slicer.modules.markups.logic().JumpSlicesToNthPointInMarkup(node.GetID(), index, True)
+                    slicer.modules.markups.logic().JumpSlicesToNthPointInMarkup(
+                        node.GetID(), index, True
+                    )
 
     @action
     def compareEdges(self, source: Any, first: Settings, second: Settings) -> Steps[Overlap]:
@@ -109,22 +120,32 @@ class KneeFeatureDetectLogic(Logic):
         return overlap_of_masks(one.mask.array, other.mask.array)
 
     @action
-    def compareCorners(self, source: Any, first: Settings, second: Settings, tolerance: float = 1.5) -> Steps[Overlap]:
+    def compareCorners(
+        self, source: Any, first: Settings, second: Settings, tolerance: float = 1.5
+    ) -> Steps[Overlap]:
         """Find corners under two settings, show both, and return how many lie within `tolerance` mm."""
         source = _checked(source)
         one = yield _cornersCall(source, first)
         other = yield _cornersCall(source, second)
         _showCorners(one, source, None, "first variant")
-        for node in points.pointLists(_showCorners(other, source, None, "second variant").outputNode):
+        for node in points.pointLists(
+            _showCorners(other, source, None, "second variant").outputNode
+        ):
             node.GetDisplayNode().SetGlyphType(slicer.vtkMRMLMarkupsDisplayNode.StarBurst2D)
         return overlap_of_points(one.points, other.points, tolerance)
 
-    def _showEdges(self, found: Edges, source: Source, outputNode: Node, responseNode: Node) -> Node:
-        outputNode = nodes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", f"{source.name} edges")
+    def _showEdges(
+        self, found: Edges, source: Source, outputNode: Node, responseNode: Node
+    ) -> Node:
+        outputNode = nodes.existingOrNew(
+            outputNode, "vtkMRMLSegmentationNode", f"{source.name} edges"
+        )
         self.edges = _shown(found, source, outputNode)
         _writeEdges(self.edges, EDGES)
         if responseNode:
-            nodes.writeVolume(self.edges.local(found.response), responseNode, source.node.GetTransformNodeID())
+            nodes.writeVolume(
+                self.edges.local(found.response), responseNode, source.node.GetTransformNodeID()
+            )
         return outputNode
 
 
@@ -169,6 +190,8 @@ def _writeEdges(shown: Shown, segment: segments.Segment) -> int:
 
 
 def _showCorners(found: Corners, source: Source, tableNode: Node, title: str) -> Shown:
-    shown = _shown(found, source, nodes.existingOrNew(tableNode, "vtkMRMLTableNode", f"{source.name} {title}"))
+    shown = _shown(
+        found, source, nodes.existingOrNew(tableNode, "vtkMRMLTableNode", f"{source.name} {title}")
+    )
     points.showCorners(found, shown.outputNode, shown.toLocal, source.node.GetTransformNodeID())
     return shown

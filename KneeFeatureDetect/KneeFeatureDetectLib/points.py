@@ -19,7 +19,10 @@ COLUMNS = ("scale_mm", "strength", "R", "A", "S")
 
 def pointLists(tableNode: Node) -> list[Node]:
     """The markups nodes that belong to a table of corners."""
-    found = (tableNode.GetNthNodeReference(LISTS, n) for n in range(tableNode.GetNumberOfNodeReferences(LISTS)))
+    found = (
+        tableNode.GetNthNodeReference(LISTS, n)
+        for n in range(tableNode.GetNumberOfNodeReferences(LISTS))
+    )
     return [node for node in found if node]
 
 
@@ -39,7 +42,9 @@ def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: 
             node.RemoveAllControlPoints()
             for point, strength in zip(points[own].tolist(), corners.strengths[own], strict=True):
                 index = node.AddControlPoint(point, str(len(rows) + 1))
-                node.SetNthControlPointDescription(index, point_description({"scale": scale, "strength": strength}))
+                node.SetNthControlPointDescription(
+                    index, point_description({"scale": scale, "strength": strength})
+                )
                 world = node.GetNthControlPointPositionWorld(index)
                 rows.append([scale, float(f"{strength:.4g}"), *np.round(tuple(world), 3)])
     writeTable(tableNode, COLUMNS, rows)

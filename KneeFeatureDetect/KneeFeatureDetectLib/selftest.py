@@ -23,10 +23,15 @@ class KneeFeatureDetectTest(ScriptedLoadableModuleTest):
 
     def test_findsACubesFacesAndCorners(self) -> None:
         """Edges lie on its surface, and there are eight corners."""
-        cube = Volume(np.pad(np.ones((24, 24, 24), np.float32), 14), Grid.around([0, 0, 0], (52,) * 3, 0.5).affine)
+        cube = Volume(
+            np.pad(np.ones((24, 24, 24), np.float32), 14),
+            Grid.around([0, 0, 0], (52,) * 3, 0.5).affine,
+        )
         volumeNode = nodes.writeVolume(cube, nodes.addNode("vtkMRMLScalarVolumeNode", "Cube"))
         logic = KneeFeatureDetectLogic()
-        edges = slicer.util.arrayFromSegmentBinaryLabelmap(logic.findEdges(volumeNode), "edges", volumeNode)
+        edges = slicer.util.arrayFromSegmentBinaryLabelmap(
+            logic.findEdges(volumeNode), "edges", volumeNode
+        )
         reach = np.abs(cube.grid.points(np.argwhere(edges))).max(1)
         self.assertGreater(len(reach), 2500)
         self.assertLess(np.abs(reach - 6).max(), 1)

@@ -41,7 +41,9 @@ class KneeFeatureDetectWidget(Panel):
         """Fill, bind and connect the widgets."""
         ui = self.ui
         self.edgeForm = SettingsForm(EdgeSettings, "edges", self.bindings, ui.edgeSettingsBox)
-        self.cornerForm = SettingsForm(CornerSettings, "corners", self.bindings, ui.cornerSettingsBox)
+        self.cornerForm = SettingsForm(
+            CornerSettings, "corners", self.bindings, ui.cornerSettingsBox
+        )
         for title in VARIANTS:
             ui.variantSelector.addItem(title, title)
         ui.variantSelector.setCurrentIndex(2)
@@ -127,7 +129,10 @@ class KneeFeatureDetectWidget(Panel):
             return self.logic.corners.found.describe()
 
         tableNode = self.ui.tableSelector.currentNode()
-        self.run(stepsOf(self.logic.findCorners, source, tableNode, settings=self.cornerForm.values()), show)
+        self.run(
+            stepsOf(self.logic.findCorners, source, tableNode, settings=self.cornerForm.values()),
+            show,
+        )
 
     def onEdgeThreshold(self) -> None:
         """Redraw the last edges, if they are the chosen output."""
@@ -137,10 +142,15 @@ class KneeFeatureDetectWidget(Panel):
 
     def onCornerThresholds(self) -> None:
         """Redraw the last corners, if they are the chosen output."""
-        if self.logic.corners and self.logic.corners.outputNode is self.ui.tableSelector.currentNode():
+        if (
+            self.logic.corners
+            and self.logic.corners.outputNode is self.ui.tableSelector.currentNode()
+        ):
             values = self.cornerForm.values()
             try:
-                corners = self.logic.setCornerThresholds(**{name: values[name] for name in THRESHOLDS})
+                corners = self.logic.setCornerThresholds(
+                    **{name: values[name] for name in THRESHOLDS}
+                )
             except KneeCartError as error:
                 self.ui.statusLabel.text = str(error)
                 return
@@ -160,5 +170,7 @@ class KneeFeatureDetectWidget(Panel):
             steps = stepsOf(self.logic.compareEdges, self.source(), first, first | change)
         else:
             tolerance = self.ui.toleranceSpinBox.value
-            steps = stepsOf(self.logic.compareCorners, self.source(), first, first | change, tolerance)
+            steps = stepsOf(
+                self.logic.compareCorners, self.source(), first, first | change, tolerance
+            )
         self.run(steps, lambda overlap: overlap.describe())

@@ -10,10 +10,14 @@ from support import positions
 
 def plateau(degrees, plates):
     grid = Grid.around([0, 0, -10], (40, 90, 100), 1.0)
-    x, y, z = np.moveaxis(positions(grid) @ Rotation.from_euler("z", degrees, degrees=True).as_matrix(), -1, 0)
+    x, y, z = np.moveaxis(
+        positions(grid) @ Rotation.from_euler("z", degrees, degrees=True).as_matrix(), -1, 0
+    )
     labels = np.where((np.hypot(x / 38, y / 24) < 1) & (z < 0), TIBIA, 0).astype(np.uint8)
     for label in plates:
-        labels[(np.hypot(x - (19 if label == MTC else -19), 0.8 * y) < 16) & (z > 0) & (z < 2)] = label
+        labels[(np.hypot(x - (19 if label == MTC else -19), 0.8 * y) < 16) & (z > 0) & (z < 2)] = (
+            label
+        )
     return Volume(labels, grid.affine)
 
 

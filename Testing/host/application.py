@@ -53,7 +53,15 @@ class Application(QtWidgets.QApplication):
 class ModuleInfo:
     """The `parent` of a scripted module, which takes only these attributes."""
 
-    __slots__ = ("acknowledgementText", "categories", "contributors", "dependencies", "helpText", "path", "title")
+    __slots__ = (
+        "acknowledgementText",
+        "categories",
+        "contributors",
+        "dependencies",
+        "helpText",
+        "path",
+        "title",
+    )
 
 
 @functools.cache
@@ -88,7 +96,9 @@ def start():
         moduleLogic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda m=moduleLogic: m))
     sys.modules["slicer.ScriptedLoadableModule"] = scripted
-    register = types.SimpleNamespace(registerCustomSampleDataSource=lambda **source: sampleSources.append(source))
+    register = types.SimpleNamespace(
+        registerCustomSampleDataSource=lambda **source: sampleSources.append(source)
+    )
     sys.modules["SampleData"] = types.SimpleNamespace(SampleDataLogic=register)
     # These work on the wheel but not in the application.
     for name in dir(slicer):
@@ -136,6 +146,14 @@ def choose(selector, node):
     """Pick a node from a selector's list, as a user does."""
     target = pythonqt.unwrap(selector)
     target._activate(target._entries().index(node))
+
+
+def pick(comboBox, data):
+    """Choose a combo box's entry by its data, as a user does."""
+    target = pythonqt.unwrap(comboBox)
+    assert target.findData(data) >= 0
+    target.setCurrentIndex(target.findData(data))
+    target.activated.emit(target.currentIndex())
 
 
 def waitUntil(condition, seconds=300):

@@ -90,7 +90,9 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def _populate(self):
         wasEmpty = not self._nodes
-        self._nodes = [n for n in self._scene.GetNodes() if self._accepts(n) and not n.GetHideFromEditors()]
+        self._nodes = [
+            n for n in self._scene.GetNodes() if self._accepts(n) and not n.GetHideFromEditors()
+        ]
         self._box.clear()
         self._box.addItems([n.GetName() if n else self.noneDisplay for n in self._entries()])
         lost = self._node not in self._nodes and (wasEmpty or self._node is not None)
@@ -108,8 +110,16 @@ class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
         self._nodes.setNodeTypes(["vtkMRMLSegmentationNode"])
         self._nodes.currentNodeChanged.connect(self._onNode)
         self.currentNodeChanged, self.currentSegmentChanged = Signal(), Signal()
-        self._segments.currentIndexChanged.connect(lambda: self.currentSegmentChanged.emit(self.currentSegmentID()))
-        for name in ("setMRMLScene", "setNoneEnabled", "currentNode", "setCurrentNode", "setCurrentNodeID"):
+        self._segments.currentIndexChanged.connect(
+            lambda: self.currentSegmentChanged.emit(self.currentSegmentID())
+        )
+        for name in (
+            "setMRMLScene",
+            "setNoneEnabled",
+            "currentNode",
+            "setCurrentNode",
+            "setCurrentNodeID",
+        ):
             setattr(self, name, getattr(self._nodes, name))
         layout = QtWidgets.QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -165,6 +175,12 @@ class ctkPathLineEdit(QtWidgets.QWidget):
 
 def install():
     """PyQt looks for a custom widget in the module that its header names."""
-    for widget in (qMRMLWidget, qMRMLNodeComboBox, qMRMLSegmentSelectorWidget, ctkCollapsibleButton, ctkPathLineEdit):
+    for widget in (
+        qMRMLWidget,
+        qMRMLNodeComboBox,
+        qMRMLSegmentSelectorWidget,
+        ctkCollapsibleButton,
+        ctkPathLineEdit,
+    ):
         module = sys.modules[widget.__name__] = types.ModuleType(widget.__name__)
         setattr(module, widget.__name__, widget)

@@ -7,7 +7,9 @@ try:
 except ImportError as error:
     if os.environ.get("CI"):
         raise
-    pytest.skip(f"Qt or Slicer's libraries do not load here ({error}); see .ci/run", allow_module_level=True)
+    pytest.skip(
+        f"Qt or Slicer's libraries do not load here ({error}); see .ci/run", allow_module_level=True
+    )
 
 application.start()
 for name in ("KneeFeatureDetect", "KneeCartilageSeg"):

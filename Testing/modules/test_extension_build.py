@@ -36,7 +36,9 @@ assert Path(kneecart.__file__).is_relative_to(modules) and Path(KneeCommon.__fil
 def test_the_installed_extension_is_complete_and_loads(tmp_path):
     (tmp_path / "SlicerConfig.cmake").write_text(SLICER_CONFIG)
     (tmp_path / "nothing.cmake").touch()
-    subprocess.run([CMAKE, "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True)
+    subprocess.run(
+        [CMAKE, "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True
+    )
     subprocess.run([CMAKE, "--install", tmp_path / "build", "--prefix", tmp_path], check=True)
     installed = tmp_path / "modules"
     names = [folder.name for folder in ROOT.glob("Knee*") if (folder / "CMakeLists.txt").exists()]
@@ -44,6 +46,10 @@ def test_the_installed_extension_is_complete_and_loads(tmp_path):
     for folder in ("kneecart", "KneeCommon", *names):
         for file in (ROOT / folder).rglob("*.*"):
             if file.suffix != ".pyc" and file.name != "CMakeLists.txt":
-                assert (installed / file.relative_to(ROOT / folder if folder in names else ROOT)).exists()
+                assert (
+                    installed / file.relative_to(ROOT / folder if folder in names else ROOT)
+                ).exists()
     assert len(list(installed.glob("Resources/*.term.json"))) == 2
-    subprocess.run([sys.executable, "-c", LOAD, ROOT / "Testing", installed, *names], check=True, cwd=tmp_path)
+    subprocess.run(
+        [sys.executable, "-c", LOAD, ROOT / "Testing", installed, *names], check=True, cwd=tmp_path
+    )

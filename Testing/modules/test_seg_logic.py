@@ -18,7 +18,8 @@ from KneeCommon.job import Call, runAndWait
 
 def labelsOf(segmentationNode, volumeNode):
     return sum(
-        s.label * (slicer.util.arrayFromSegmentBinaryLabelmap(segmentationNode, s.key, volumeNode) > 0)
+        s.label
+        * (slicer.util.arrayFromSegmentBinaryLabelmap(segmentationNode, s.key, volumeNode) > 0)
         for s in STRUCTURES.values()
     )
 
@@ -52,7 +53,9 @@ def test_a_users_other_segments_stay_and_are_never_moved(scene, volumeNode):
         slicer.util.updateSegmentBinaryLabelmapFromArray(cyst, output, key, volumeNode)
     assert KneeCartilageSegLogic().segment(volumeNode, output) is output
     assert output.GetSegmentation().GetNumberOfSegments() == 8
-    assert np.array_equal(slicer.util.arrayFromSegmentBinaryLabelmap(output, "cyst", volumeNode) > 0, cyst)
+    assert np.array_equal(
+        slicer.util.arrayFromSegmentBinaryLabelmap(output, "cyst", volumeNode) > 0, cyst
+    )
     volumeNode.SetAndObserveTransformNodeID(scene.AddNewNodeByClass("vtkMRMLTransformNode").GetID())
     with pytest.raises(KneeCartError, match="another parent transform"):
         KneeCartilageSegLogic().segment(volumeNode, output)
@@ -61,13 +64,20 @@ def test_a_users_other_segments_stay_and_are_never_moved(scene, volumeNode):
 def test_slicer_reads_our_file_with_names_colours_and_known_terms(tmp_path, volumeNode, segmented):
     application.start().startupCompleted.emit()
     segmented.save(tmp_path / "knee.seg.nrrd")
-    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(tmp_path / "knee.seg.nrrd"))
+    node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(
+        str(tmp_path / "knee.seg.nrrd")
+    )
     assert np.array_equal(labelsOf(node, volumeNode), segmented.labels.array)
     for structure in STRUCTURES.values():
-        segment, entry = node.GetSegmentation().GetSegment(structure.key), slicer.vtkSlicerTerminologyEntry()
+        segment, entry = (
+            node.GetSegmentation().GetSegment(structure.key),
+            slicer.vtkSlicerTerminologyEntry(),
+        )
         assert segment.GetName() == structure.name
         assert np.allclose(np.multiply(segment.GetColor(), 255), structure.colour, atol=0.01)
-        assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(segment.GetTerminology(), entry)
+        assert slicer.modules.terminologies.logic().DeserializeTerminologyEntry(
+            segment.GetTerminology(), entry
+        )
         isBone = structure.label == structure.bone
         modifier = entry.GetTypeModifierObject() if isBone else entry.GetRegionModifierObject()
         assert modifier.GetCodeMeaning() == "Right"
@@ -106,7 +116,9 @@ def test_missing_packages_are_installed_only_after_asking(monkeypatch, accepted)
         installed["onnxruntime"] = "1.30"
 
     monkeypatch.setattr(importlib.metadata, "version", version)
-    monkeypatch.setitem(sys.modules, "slicer.packaging", types.SimpleNamespace(pip_ensure=pip_ensure))
+    monkeypatch.setitem(
+        sys.modules, "slicer.packaging", types.SimpleNamespace(pip_ensure=pip_ensure)
+    )
     if accepted:
         packages.ensurePackages(["onnxruntime"])
         packages.ensurePackages(["onnxruntime"])

@@ -29,7 +29,10 @@ def test_apply_segments_the_first_scan_and_the_views_show_it(panel, volumeNode, 
     assert list(segmentation.GetSegmentIDs()) == [s.key for s in STRUCTURES.values()]
     assert panel.ui.controls.enabled
     assert not panel.ui.cancelButton.visible
-    for picture in (views.sliceView(volumeNode, "Sagittal", [20, 0, 0]), views.threeDView([0, 1, 0])):
+    for picture in (
+        views.sliceView(volumeNode, "Sagittal", [20, 0, 0]),
+        views.threeDView([0, 1, 0]),
+    ):
         red, _, blue = np.moveaxis(picture.astype(int), -1, 0)
         assert ((blue > red + 80) & (red < 90)).sum() > 300
     panel.ui.show3DCheckBox.click()
@@ -77,7 +80,9 @@ def test_closing_the_scene_cancels_the_run(scene, panel):
     assert not panel.ui.applyButton.enabled
 
 
-def test_corrections_and_other_scans_results_are_not_overwritten_unasked(scene, panel, volumeNode, knee, monkeypatch):
+def test_corrections_and_other_scans_results_are_not_overwritten_unasked(
+    scene, panel, volumeNode, knee, monkeypatch
+):
     output = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     output.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
     output.GetSegmentation().AddEmptySegment("FC", "femoral cartilage")
@@ -85,23 +90,33 @@ def test_corrections_and_other_scans_results_are_not_overwritten_unasked(scene, 
     segments.SetSegmentStatus(output.GetSegmentation().GetSegment("FC"), segments.InProgress)
     choose(panel.ui.outputSelector, output)
     questions = []
-    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text, **_: questions.append(text))
+    monkeypatch.setattr(
+        slicer.util, "confirmOkCancelDisplay", lambda text, **_: questions.append(text)
+    )
     panel.ui.applyButton.click()
     assert not panel.runner.busy
     assert "edits in femoral cartilage" in questions[0]
-    choose(panel.ui.inputSelector, nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B")))
+    choose(
+        panel.ui.inputSelector,
+        nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B")),
+    )
     assert panel.ui.outputSelector.currentNode() is None
 
 
 def test_settings_survive_saving_and_reopening_the_scene(scene, panel, knee, tmp_path):
     ui, form = panel.ui, panel.settingsForms["auto"]
-    choose(ui.inputSelector, nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B")))
+    choose(
+        ui.inputSelector, nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B"))
+    )
     ui.sideSelector.setCurrentIndex(1)
     ui.modelPath.currentPath = 'C:/my models/ö; 100% <"a">.kcmodel'
     form.controls["smallest_piece"].value = 25
     assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
     scene.Clear()
-    assert (ui.sideSelector.currentText, form.values()["smallest_piece"]) == ("From the anatomy", "10.0")
+    assert (ui.sideSelector.currentText, form.values()["smallest_piece"]) == (
+        "From the anatomy",
+        "10.0",
+    )
     assert scene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     assert ui.inputSelector.currentNode().GetName() == "B"
     assert ui.modelPath.currentPath == 'C:/my models/ö; 100% <"a">.kcmodel'
@@ -112,7 +127,9 @@ def test_settings_survive_saving_and_reopening_the_scene(scene, panel, knee, tmp
 @needs_shared
 def test_apply_segments_the_real_dess(scene, openPanel, tmp_path):
     first = min((REAL / "dess" / "echo1").iterdir())
-    volumeNode = slicer.modules.volumes.logic().AddArchetypeScalarVolume(str(first), "dess", 0, None)
+    volumeNode = slicer.modules.volumes.logic().AddArchetypeScalarVolume(
+        str(first), "dess", 0, None
+    )
     panel = openPanel("KneeCartilageSeg")
     panel.ui.show3DCheckBox.click()
     click(panel, panel.ui.applyButton)
@@ -120,5 +137,9 @@ def test_apply_segments_the_real_dess(scene, openPanel, tmp_path):
     storage = slicer.vtkMRMLSegmentationStorageNode()
     storage.SetFileName(str(tmp_path / "out.seg.nrrd"))
     assert storage.WriteData(panel.ui.outputSelector.currentNode())
-    assert kneecart.read_scan(tmp_path / "out.seg.nrrd").volume.grid.matches(nodes.localGrid(volumeNode))
-    assert min(scorer().probes(tmp_path / "out.seg.nrrd", REAL / "dess_probes.csv").values()) >= 0.95
+    assert kneecart.read_scan(tmp_path / "out.seg.nrrd").volume.grid.matches(
+        nodes.localGrid(volumeNode)
+    )
+    assert (
+        min(scorer().probes(tmp_path / "out.seg.nrrd", REAL / "dess_probes.csv").values()) >= 0.95
+    )

@@ -16,7 +16,9 @@ PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def _pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _pairs(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
     pairs = [text.partition("=") for text in given]
     for name, equals, _ in pairs:
         if not equals:
@@ -31,7 +33,9 @@ settings_option = click.option(
 side_option = click.option(
     "--side", type=click.Choice(["left", "right"]), help="Overrides what the anatomy shows."
 )
-series_option = click.option("--series", help="Number or UID, for a folder of several DICOM series.")
+series_option = click.option(
+    "--series", help="Number or UID, for a folder of several DICOM series."
+)
 scheme_option = click.option(
     "--scheme", help=f"The labels' numbering: {', '.join(SCHEMES)}, or your own such as 1=FC,2=TC. "
     "Named segments need none.",
@@ -45,7 +49,10 @@ def detector_options(command: Callable[..., None]) -> Callable[..., None]:
         series_option,
         click.option("--roi", type=FILE, help="Only inside this Slicer ROI (.mrk.json)."),
         click.option("--mask", type=FILE, help="A label map outside which SCAN counts as 0."),
-        click.option("--segment", help="A name or value in the mask; without a mask, in SCAN, whose shape is then used."),
+        click.option(
+            "--segment",
+            help="A name or value in the mask; without a mask, in SCAN, whose shape is then used.",
+        ),
         click.argument("scan", type=PATH),
     ):
         command = option(command)

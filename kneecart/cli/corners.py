@@ -15,7 +15,13 @@ from kneecart.io.tables import write_csv
 
 @click.command("corners", epilog=common.settings_help({"Settings": CornerSettings}))
 @common.detector_options
-@click.option("-o", "--output", required=True, type=common.file_ending(".mrk.json", ".csv"), help="A Slicer point list (.mrk.json) or a table (.csv).")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=common.file_ending(".mrk.json", ".csv"),
+    help="A Slicer point list (.mrk.json) or a table (.csv).",
+)
 def command(scan: Path, output: Path, **options: Any) -> None:
     """Find Harris corners or LoG interest points in SCAN, which may be any scalar volume."""
     check_not_an_input(output, *(path for path in (scan, options["roi"]) if path))

@@ -16,7 +16,9 @@ SEGMENT = {"ID": "edges", "Name": "edges", "LabelValue": "1", "Color": "1 0.85 0
 
 @click.command("edges", epilog=common.settings_help({"Settings": EdgeSettings}))
 @common.detector_options
-@click.option("-o", "--output", required=True, type=common.FILE, help="A label map, 1 at the edges.")
+@click.option(
+    "-o", "--output", required=True, type=common.FILE, help="A label map, 1 at the edges."
+)
 @click.option("--response", type=common.FILE, help="Also write the Laplacian of Gaussian.")
 def command(scan: Path, output: Path, response: Path | None, **options: Any) -> None:
     """Find Marr-Hildreth edges in SCAN, which may be any scalar volume."""

@@ -14,8 +14,15 @@ from kneecart.evaluation.metrics import MEASURES
 @click.argument("reference", type=common.PATH)
 @common.scheme_option
 @click.option("--result-scheme", help="The result's numbering, if another tool made it.")
-@click.option("-o", "--output", type=common.file_ending(".csv"), help="Write the table as CSV, and its plot beside it as PNG.")
-@click.option("--plot", type=common.file_ending(".png", ".pdf", ".svg"), help="Write the plot here.")
+@click.option(
+    "-o",
+    "--output",
+    type=common.file_ending(".csv"),
+    help="Write the table as CSV, and its plot beside it as PNG.",
+)
+@click.option(
+    "--plot", type=common.file_ending(".png", ".pdf", ".svg"), help="Write the plot here."
+)
 def command(
     result: Path, reference: Path, output: Path | None, plot: Path | None, **schemes: str | None
 ) -> None:
@@ -23,7 +30,13 @@ def command(
     with common.progress_bar() as progress:
         evaluation = kneecart.evaluate(result, reference, progress=progress, **schemes)
     titles = ["Case", "Structure", *(measure.title for measure in MEASURES), "Volume r"]
-    cells = [titles, *(["-" if cell is None else click.format_filename(str(cell)) for cell in row] for row in evaluation.rows())]
+    cells = [
+        titles,
+        *(
+            ["-" if cell is None else click.format_filename(str(cell)) for cell in row]
+            for row in evaluation.rows()
+        ),
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))

@@ -19,16 +19,29 @@ from kneecart.picture import write_picture
     epilog=common.settings_help({f"Settings of {name}": m.settings for name, m in METHODS.items()}),
 )
 @click.argument("scan", type=common.PATH)
-@click.option("-o", "--output", required=True, type=common.FILE, help="A .seg.nrrd, .nrrd, .nii.gz, .nii or .mha file.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=common.FILE,
+    help="A .seg.nrrd, .nrrd, .nii.gz, .nii or .mha file.",
+)
 @click.option("--method", type=click.Choice(list(METHODS)), help="Default: the model's, or auto.")
 @click.option("--model", type=common.FILE, help="A model file. Default: the built-in one.")
 @common.side_option
 @common.series_option
 @common.settings_option
-@click.option("--picture", type=common.file_ending(".png"), help="Also write a PNG of slices with outlines.")
+@click.option(
+    "--picture", type=common.file_ending(".png"), help="Also write a PNG of slices with outlines."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print side, volumes and findings as JSON.")
 def command(
-    scan: Path, output: Path, series: str | None, picture: Path | None, as_json: bool, **options: Any
+    scan: Path,
+    output: Path,
+    series: str | None,
+    picture: Path | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Segment the knee in SCAN: a DICOM folder, or a NRRD, NIfTI or MetaImage file."""
     inputs = [path for path in (scan, options["model"]) if path]

@@ -15,21 +15,35 @@ TRAINABLE = {name: method for name, method in METHODS.items() if method.training
 
 @click.command(
     "train",
-    epilog=common.settings_help({f"Settings of {name}": m.training for name, m in TRAINABLE.items()})
+    epilog=common.settings_help(
+        {f"Settings of {name}": m.training for name, m in TRAINABLE.items()}
+    )
     + "\n\nThe settings of `kneecart segment` may be given too, and become the model's defaults.",
 )
 @click.option("--method", required=True, type=click.Choice(list(TRAINABLE)))
-@click.option("--images", required=True, type=common.PATH, help="A folder of scans: files or DICOM folders.")
-@click.option("--labels", required=True, type=common.PATH, help="A folder of label maps with the same names.")
-@click.option("-o", "--output", required=True, type=common.FILE, help="The model file, such as lab.kcmodel.")
+@click.option(
+    "--images", required=True, type=common.PATH, help="A folder of scans: files or DICOM folders."
+)
+@click.option(
+    "--labels", required=True, type=common.PATH, help="A folder of label maps with the same names."
+)
+@click.option(
+    "-o", "--output", required=True, type=common.FILE, help="The model file, such as lab.kcmodel."
+)
 @common.scheme_option
 @click.option("--preset", help="'thesis' gives the published settings.")
-@click.option("--side", type=click.Choice(["left", "right"]), help="Of all knees, where labels and names do not tell.")
+@click.option(
+    "--side",
+    type=click.Choice(["left", "right"]),
+    help="Of all knees, where labels and names do not tell.",
+)
 @common.settings_option
 def command(output: Path, **options: Any) -> None:
     """Train a method on your own labelled scans."""
     if ending_of(output):
-        raise click.BadParameter("A model file must not have an image's ending.", param_hint="--output")
+        raise click.BadParameter(
+            "A model file must not have an image's ending.", param_hint="--output"
+        )
     with common.progress_bar() as progress:
         model = kneecart.train(output=output, progress=progress, **options)
     click.echo(f"Trained on {model.trained_on}. Wrote {click.format_filename(output)}")

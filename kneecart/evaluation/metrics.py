@@ -56,5 +56,7 @@ def _ratio(numerator: float, denominator: float) -> float | None:
 def _surface_distances(first: Array, second: Array, grid: Grid) -> Array:
     """From each boundary voxel of either mask to the other's nearest, in mm."""
     box = bounding_box(first | second)
-    a, b = (grid.points(np.argwhere(m & ~ndimage.binary_erosion(m))) for m in (first[box], second[box]))
+    a, b = (
+        grid.points(np.argwhere(m & ~ndimage.binary_erosion(m))) for m in (first[box], second[box])
+    )
     return np.concatenate([KDTree(b).query(a)[0], KDTree(a).query(b)[0]])

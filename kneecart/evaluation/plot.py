@@ -22,8 +22,13 @@ def write_plot(evaluation: Evaluation, path: Path | str) -> None:
             values = evaluation.values(structure, measure)
             axes.scatter(column + np.linspace(-0.25, 0.15, len(values) + 2)[1:-1], values, **style)
             if len(values) > 1:
-                axes.errorbar(column + 0.28, np.mean(values), np.std(values, ddof=1), fmt="k_", capsize=3)
-        true, found = (np.divide(evaluation.values(structure, m), 1000) for m in ("reference_volume_mm3", "volume_mm3"))
+                axes.errorbar(
+                    column + 0.28, np.mean(values), np.std(values, ddof=1), fmt="k_", capsize=3
+                )
+        true, found = (
+            np.divide(evaluation.values(structure, m), 1000)
+            for m in ("reference_volume_mm3", "volume_mm3")
+        )
         correlation = evaluation.mean(structure)["volume_correlation"]
         label = structure if correlation is None else f"{structure}, r = {correlation:.3f}"
         volumes.scatter(true, found, label=label, **style)
@@ -39,7 +44,14 @@ def write_plot(evaluation: Evaluation, path: Path | str) -> None:
     top = max(*volumes.get_xlim(), *volumes.get_ylim())
     volumes.plot([0, top], [0, top], color="0.6", linewidth=0.8, zorder=0)
     ticks = [tick for tick in (0, 1, 2, 5, 10, 20, 50, 100, 200) if tick <= top]
-    volumes.set(xticks=ticks, xticklabels=ticks, yticks=ticks, yticklabels=ticks, xlim=(0, top), ylim=(0, top))
+    volumes.set(
+        xticks=ticks,
+        xticklabels=ticks,
+        yticks=ticks,
+        yticklabels=ticks,
+        xlim=(0, top),
+        ylim=(0, top),
+    )
     volumes.legend(fontsize="small")
     with written_whole(Path(path)) as draft:
         figure.savefig(draft, dpi=110)

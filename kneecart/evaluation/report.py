@@ -35,7 +35,9 @@ class Evaluation:
         volumes = values["volume_mm3"], values["reference_volume_mm3"]
         varied = len(volumes[0]) > 2 and all(np.ptp(own) > 0 for own in volumes)
         correlation = float(np.corrcoef(*volumes)[0, 1]) if varied else None
-        return {n: float(np.mean(v)) if v else None for n, v in values.items()} | {"volume_correlation": correlation}
+        return {n: float(np.mean(v)) if v else None for n, v in values.items()} | {
+            "volume_correlation": correlation
+        }
 
     def sd(self, structure: str) -> Scores:
         """Each measure's sample standard deviation."""

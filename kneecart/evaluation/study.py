@@ -31,11 +31,17 @@ def evaluate(
 
     `scheme` is the reference's numbering. Both default to `kneecart`.
     """
-    folders = [Path(source) for source in (result, reference) if isinstance(source, (str, Path)) and Path(source).is_dir()]
+    folders = [
+        Path(source)
+        for source in (result, reference)
+        if isinstance(source, (str, Path)) and Path(source).is_dir()
+    ]
     if len(folders) == 1:
         raise UsageError("Give two files or two folders.")
     name = stem_of(Path(result)) if isinstance(result, (str, Path)) else "result"
-    pairs: dict[str, tuple[LabelSource, LabelSource]] = {**paired(*folders)} if folders else {name: (result, reference)}
+    pairs: dict[str, tuple[LabelSource, LabelSource]] = (
+        {**paired(*folders)} if folders else {name: (result, reference)}
+    )
     cases = {}
     for number, (name, (own, other)) in enumerate(pairs.items()):
         progress(number / len(pairs), f"Evaluating {name}")

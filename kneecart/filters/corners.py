@@ -27,28 +27,43 @@ class CornerSettings:
     """How corners are found. `auto` is the thesis's value for the chosen detector."""
 
     detector: Literal["harris", "harris-intensity", "log"] = setting(
-        "harris", "Harris on smoothed derivative products, standard Harris on smoothed intensities, or LoG extrema."
+        "harris",
+        "Harris on smoothed derivative products, standard Harris on smoothed intensities, or LoG extrema.",
     )
-    scales: tuple[float, ...] = setting((0.5, 0.7, 1.0, 1.4), "Gaussian standard deviations in mm.", 0.0001, 1000)
-    range_threshold: float | None = setting(None, "The least place in a scale's range of responses, 0 to 1.", 0, 1)
+    scales: tuple[float, ...] = setting(
+        (0.5, 0.7, 1.0, 1.4), "Gaussian standard deviations in mm.", 0.0001, 1000
+    )
+    range_threshold: float | None = setting(
+        None, "The least place in a scale's range of responses, 0 to 1.", 0, 1
+    )
     margin: float | None = setting(None, "By how much a point must exceed its neighbours.", 0)
     most_points: int = setting(1000, "Keep only this many, the strongest.", 1, 100_000)
     slicewise: bool = setting(False, "Work in 2-D, slice by slice.")
     slices: Slices = setting("stored", "The plane of the 2-D form.")
-    refine: bool = setting(True, "Place points between voxels: Harris's at the apex, LoG's at the extremum.")
+    refine: bool = setting(
+        True, "Place points between voxels: Harris's at the apex, LoG's at the extremum."
+    )
     harris_k: float | None = setting(None, "The weight of the trace.", 0, 0.25)
-    window: int = setting(3, "The side in voxels of the window in which a point is the largest.", 3, 9)
-    scale_window: int = setting(4, "The same over scales: half of it is compared on either side.", 1, 16)
+    window: int = setting(
+        3, "The side in voxels of the window in which a point is the largest.", 3, 9
+    )
+    scale_window: int = setting(
+        4, "The same over scales: half of it is compared on either side.", 1, 16
+    )
 
     def __post_init__(self) -> None:
         if not 0 < len(self.scales) <= MOST_SCALES or list(self.scales) != sorted(set(self.scales)):
-            raise UsageError(f"scales takes 1 to {MOST_SCALES} ascending numbers, such as 0.5,0.7,1,1.4.")
+            raise UsageError(
+                f"scales takes 1 to {MOST_SCALES} ascending numbers, such as 0.5,0.7,1,1.4."
+            )
 
     def value(self, name: str) -> float:
         """A setting that may be `auto`."""
         standard = self.detector == "harris-intensity"
         thesis = {
-            "range_threshold": 1 if self.slicewise else {"harris": 0.5, "log": 0.9}.get(self.detector, 0),
+            "range_threshold": 1
+            if self.slicewise
+            else {"harris": 0.5, "log": 0.9}.get(self.detector, 0),
             "margin": 0.005 if standard else 0.01,
             "harris_k": 0.05 if self.slicewise else 0.005,
         }
@@ -103,7 +118,11 @@ class Corners:
     def describe(self) -> str:
         """The count, in a sentence."""
         found = f"{len(self._kept):,} point{'' if len(self._kept) == 1 else 's'}"
-        return f"Kept the strongest {found} and left out {self.left_out:,}." if self.left_out else f"Found {found}."
+        return (
+            f"Kept the strongest {found} and left out {self.left_out:,}."
+            if self.left_out
+            else f"Found {found}."
+        )
 
 
 def find_corners(
@@ -120,19 +139,26 @@ def find_corners(
     wanted = np.True_ if subject.wanted is None else subject.wanted
     window = Window(axes, settings.window // 2, settings.scale_window // 2, wanted)
     layers = []
-    for layer in (_log_layers if settings.detector == "log" else _harris_layers)(subject.values, window, settings):
+    for layer in (_log_layers if settings.detector == "log" else _harris_layers)(
+        subject.values, window, settings
+    ):
         layers.append(layer)
         progress(0.85 * len(layers) / len(settings.scales), "Filtering")
     peaks = suppress(layers, window)
     if settings.detector == "log":
-        negated = [_log_layer(np.negative(layer.response, layer.response), window, settings) for layer in layers]
+        negated = [
+            _log_layer(np.negative(layer.response, layer.response), window, settings)
+            for layer in layers
+        ]
         peaks = np.concatenate([peaks, suppress(negated, window)])
     return Corners(peaks, subject.values.grid, settings)
 
 
 def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
     spacing = values.grid.spacing
-    slopes = harris.gradient(values.array, spacing, window.axes) if settings.detector == "harris" else {}
+    slopes = (
+        harris.gradient(values.array, spacing, window.axes) if settings.detector == "harris" else {}
+    )
     for sigma in settings.scales:
         kernels = harris.window(sigma, spacing, window.axes)
         if settings.detector == "harris-intensity":
@@ -147,7 +173,9 @@ def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> 
 
 def _log_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
     for sigma in settings.scales:
-        response = separable_laplacian(values.array, laplacian_kernels(sigma, values.grid.spacing, window.axes))
+        response = separable_laplacian(
+            values.array, laplacian_kernels(sigma, values.grid.spacing, window.axes)
+        )
         # Scale-normalised, with the gain of the thesis's kernel at a sigma of one voxel.
         response *= sigma**2 * (2 * np.pi) ** (len(window.axes) / 2)
         yield _log_layer(response, window, settings)
@@ -155,4 +183,6 @@ def _log_layers(values: Volume, window: Window, settings: CornerSettings) -> Ite
 
 def _log_layer(response: Array, window: Window, settings: CornerSettings) -> Layer:
     voxels = spatial_maxima(response, window)
-    return Layer(response, voxels, voxels + settings.refine * parabola_offsets(response, voxels, window.axes))
+    return Layer(
+        response, voxels, voxels + settings.refine * parabola_offsets(response, voxels, window.axes)
+    )

@@ -18,6 +18,8 @@ def prewitt_derivative(array: Array, spacing: Array, sigma: float, axes: tuple[i
     for axis, step in enumerate(spacing):
         kernel = gaussian_kernel(sigma / step)
         for along in axes:
-            kernel = np.convolve(kernel, CENTRAL_DIFFERENCE / step if along == axis else MEAN_OF_THREE)
+            kernel = np.convolve(
+                kernel, CENTRAL_DIFFERENCE / step if along == axis else MEAN_OF_THREE
+            )
         kernels.append(kernel)
     return correlate(array, kernels)

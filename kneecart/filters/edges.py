@@ -20,7 +20,9 @@ class EdgeSettings:
     """How edges are found."""
 
     sigma: float = setting(1.1, "The Gaussian's standard deviation in mm.", 0.0001, 1000)
-    threshold: float = setting(0.7, "The least jump at a crossing, in mean absolute responses.", 0, 1000)
+    threshold: float = setting(
+        0.7, "The least jump at a crossing, in mean absolute responses.", 0, 1000
+    )
     form: Literal["separable", "full", "slicewise"] = setting(
         "separable", "3-D by 1-D filters, 3-D by the full kernel, or 2-D in each slice."
     )

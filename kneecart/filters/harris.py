@@ -20,7 +20,10 @@ Tensor = dict[tuple[int, int], Array]
 
 def window(sigma: float, spacing: Array, axes: Sequence[int]) -> list[Array]:
     """A Gaussian of `sigma` mm along the axes."""
-    return [gaussian_kernel(sigma / spacing[a], WINDOW_RADIUS) if a in axes else IDENTITY for a in range(3)]
+    return [
+        gaussian_kernel(sigma / spacing[a], WINDOW_RADIUS) if a in axes else IDENTITY
+        for a in range(3)
+    ]
 
 
 def derivative_blur(spacing: Array) -> float:
@@ -37,7 +40,9 @@ def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Arr
     slopes = {}
     for axis in axes:
         kernels = window(blur, spacing, axes)
-        rest = np.sqrt(max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01))  # the difference blurs by 1/3
+        rest = np.sqrt(
+            max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01)
+        )  # the difference blurs by 1/3
         difference = CENTRAL_DIFFERENCE * THESIS_GAIN * blur / DERIVATIVE_BLUR / spacing[axis]
         kernels[axis] = np.convolve(gaussian_kernel(rest, WINDOW_RADIUS), difference)
         slopes[axis] = correlate(array, kernels)
@@ -46,7 +51,11 @@ def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Arr
 
 def autocorrelation(slopes: dict[int, Array], kernels: Sequence[Array]) -> Tensor:
     """The smoothed derivative products `M` of equation 5.3."""
-    return {(a, b): correlate(slopes[a] * slopes[b], kernels) for a, b in ELEMENTS if {a, b} <= slopes.keys()}
+    return {
+        (a, b): correlate(slopes[a] * slopes[b], kernels)
+        for a, b in ELEMENTS
+        if {a, b} <= slopes.keys()
+    }
 
 
 def cornerness(tensor: Tensor, k: float) -> Array:

@@ -18,7 +18,8 @@ def laplacian_kernels(
     return {
         axis: (
             gaussian_kernel(max(sigma / spacing[axis], 0.25), radius),
-            second_derivative_kernel(sigma / spacing[axis], radius) / (1 if per_voxel else spacing[axis] ** 2),
+            second_derivative_kernel(sigma / spacing[axis], radius)
+            / (1 if per_voxel else spacing[axis] ** 2),
         )
         for axis in axes
     }

@@ -22,7 +22,10 @@ class Overlap:
 
     def describe(self) -> str:
         """In a sentence."""
-        first, second = (f"{n:,} of {count:,} ({n / max(count, 1):.0%})" for n, count in zip(self.shared, self.counts, strict=True))
+        first, second = (
+            f"{n:,} of {count:,} ({n / max(count, 1):.0%})"
+            for n, count in zip(self.shared, self.counts, strict=True)
+        )
         return f"Dice {self.dice:.3f}. Also found by the other: {first} of the first, {second} of the second."
 
 

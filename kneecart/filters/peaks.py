@@ -7,7 +7,9 @@ import numpy as np
 
 from kneecart.volume import Array
 
-PEAK = np.dtype([("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")])
+PEAK = np.dtype(
+    [("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")]
+)
 """`level` is the place in the scale's range of responses; `lead` is over the best neighbour."""
 TIE = 1e-4  # relative; symmetric shapes have twin maxima that differ by rounding alone
 ROUNDING = 1e-4  # responses below this are float32's noise on a flat region
@@ -65,7 +67,9 @@ def parabola_offsets(response: Array, voxels: Array, axes: Sequence[int]) -> Arr
     for axis in axes:
         before, here, after = (beside(response, voxels, axis, step) for step in (-1, 0, 1))
         inner = (voxels[:, axis] > 0) & (voxels[:, axis] < response.shape[axis] - 1)
-        offsets[:, axis] = inner * (after - before) / np.maximum(2 * (2 * here - before - after), 1e-30)
+        offsets[:, axis] = (
+            inner * (after - before) / np.maximum(2 * (2 * here - before - after), 1e-30)
+        )
     return offsets
 
 
@@ -76,9 +80,13 @@ def suppress(layers: Sequence[Layer], window: Window) -> Array:
         voxels, at = layer.voxels, tuple(layer.voxels.T)
         strength = layer.response[at]
         rival = _rival_in_own_scale(layer, window)
-        for other in range(max(scale - window.scale_reach, 0), min(scale + window.scale_reach + 1, len(layers))):
+        for other in range(
+            max(scale - window.scale_reach, 0), min(scale + window.scale_reach + 1, len(layers))
+        ):
             alive = (strength >= rival) & (other != scale)
-            around = (_shifted(layers[other].response, voxels[alive], step) for step in window.steps)
+            around = (
+                _shifted(layers[other].response, voxels[alive], step) for step in window.steps
+            )
             rival[alive] = np.maximum.reduce([rival[alive], *around])
         # The 2-D form has a range for each slice.
         low = layer.response.min(window.axes, keepdims=True, where=window.wanted, initial=np.inf)
@@ -86,7 +94,10 @@ def suppress(layers: Sequence[Layer], window: Window) -> Array:
         low, high = (np.broadcast_to(end, layer.response.shape)[at] for end in (low, high))
         peaks = np.empty(len(voxels), PEAK)
         peaks["index"], peaks["scale"], peaks["strength"] = layer.located, scale, strength
-        peaks["level"], peaks["lead"] = (strength - low) / np.maximum(high - low, ROUNDING), strength - rival
+        peaks["level"], peaks["lead"] = (
+            (strength - low) / np.maximum(high - low, ROUNDING),
+            strength - rival,
+        )
         found.append(peaks[strength >= rival])
     return np.concatenate(found)
 

@@ -42,7 +42,9 @@ class Subject:
         return Volume(whole, self.source.affine)
 
 
-def prepare(volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list[float], reach: float) -> Subject:
+def prepare(
+    volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list[float], reach: float
+) -> Subject:
     """Check the input and the scales, and crop. Filters reach `reach` mm.
 
     A boolean volume is a shape. `mask` zeroes the volume outside it. `roi` is the 4 x 4 transform
@@ -61,10 +63,15 @@ def prepare(volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list
     if roi is not None:
         corners = Grid.around([0, 0, 0], (2, 2, 2), 1).moved(roi).corners
         around = grid.box_around(corners, reach + grid.spacing.max())
-        box = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, around, strict=True))
+        box = tuple(
+            slice(max(a.start, b.start), min(a.stop, b.stop))
+            for a, b in zip(box, around, strict=True)
+        )
     wanted = None if roi is None else _inside(grid.part(box), roi)
     if (count := volume.array[box].size) > MAX_VOXELS:
-        raise KneeCartError(f"The input has {count:,} voxels; the limit is {MAX_VOXELS:,}. Use an ROI.")
+        raise KneeCartError(
+            f"The input has {count:,} voxels; the limit is {MAX_VOXELS:,}. Use an ROI."
+        )
 
     values = volume.array[box].astype(np.float64 if volume.array.itemsize > 4 else np.float32)
     if region is not None:
@@ -74,7 +81,13 @@ def prepare(volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list
     unit = _intensity_range(values)
     values -= values.min()
     values /= unit
-    return Subject(Volume(values.astype(np.float32, copy=False), grid.part(box).affine), wanted, grid, box, unit)
+    return Subject(
+        Volume(values.astype(np.float32, copy=False), grid.part(box).affine),
+        wanted,
+        grid,
+        box,
+        unit,
+    )
 
 
 def _check_grid(volume: Volume, sigmas: list[float]) -> None:

@@ -25,7 +25,9 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
     frames = frames_in(files)
     if not frames:
-        raise KneeCartError(f"{path} holds no DICOM image, and is no NRRD, NIfTI or MetaImage file.")
+        raise KneeCartError(
+            f"{path} holds no DICOM image, and is no NRRD, NIfTI or MetaImage file."
+        )
     echoes = _echoes(_chosen(_acquisitions(frames), series, path))
     first = sorted(echoes[0], key=_depth)
     check_voxel_count(len(first) * first[0].shape[0] * first[0].shape[1], path)
@@ -64,7 +66,9 @@ def _acquisitions(frames: list[Frame]) -> list[list[Frame]]:
     """Stacks of parallel slices. Some exports give each echo a series of its own: join those."""
     stacks: list[list[Frame]] = []
     for frame in frames:
-        stack = next((s for s in stacks if s[0].series == frame.series and _parallel(s[0], frame)), [])
+        stack = next(
+            (s for s in stacks if s[0].series == frame.series and _parallel(s[0], frame)), []
+        )
         if not stack:
             stacks.append(stack)
         stack.append(frame)

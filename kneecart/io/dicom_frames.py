@@ -78,7 +78,9 @@ def _frames_of(header: pydicom.Dataset, file: Path) -> Iterator[Frame]:
             values = (place.get(keyword) for place in places for keyword in keywords)
             return next((value for value in values if value not in (None, "")), default)
 
-        geometry = [get(k) for k in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")]
+        geometry = [
+            get(k) for k in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")
+        ]
         kinds = {*np.atleast_1d(get("ImageType", default=[]))[2:], get("ComplexImageComponent")}
         if None in geometry or kinds & NOT_MAGNITUDE:
             continue
@@ -101,8 +103,13 @@ def _frames_of(header: pydicom.Dataset, file: Path) -> Iterator[Frame]:
             position=position,
             orientation=orientation,
             spacing=spacing,
-            rescale=(float(get("RescaleSlope", default=1)), float(get("RescaleIntercept", default=0))),
-            side=side_in_header(get("FrameLaterality", "ImageLaterality", "Laterality"), description),
+            rescale=(
+                float(get("RescaleSlope", default=1)),
+                float(get("RescaleIntercept", default=0)),
+            ),
+            side=side_in_header(
+                get("FrameLaterality", "ImageLaterality", "Laterality"), description
+            ),
         )
 
 

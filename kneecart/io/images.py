@@ -51,13 +51,17 @@ def read_image(path: Path) -> sitk.Image:
             _check_nifti_is_whole(path, reader)
         return reader.Execute()
     except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise KneeCartError(f"{path} is truncated or damaged: its voxels cannot be read.") from error
+        raise KneeCartError(
+            f"{path} is truncated or damaged: its voxels cannot be read."
+        ) from error
 
 
 def _check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
     """ITK fills what a truncated NIfTI file lacks with zeros."""
     voxels = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-    needed = float(reader.GetMetaData("vox_offset")) + voxels * int(reader.GetMetaData("bitpix")) / 8
+    needed = (
+        float(reader.GetMetaData("vox_offset")) + voxels * int(reader.GetMetaData("bitpix")) / 8
+    )
     with (gzip.open if ending_of(path) == ".nii.gz" else open)(path, "rb") as file:
         if file.seek(0, 2) < needed:
             raise EOFError
@@ -72,7 +76,10 @@ def check_output(path: Path, *inputs: Path) -> None:
 
 def check_not_an_input(path: Path, *inputs: Path) -> None:
     """Refuse to write over an input."""
-    if any(path == source or (path.exists() and source.exists() and path.samefile(source)) for source in inputs):
+    if any(
+        path == source or (path.exists() and source.exists() and path.samefile(source))
+        for source in inputs
+    ):
         raise UsageError(f"The output {path} is also an input. Choose another name.")
 
 

@@ -46,7 +46,11 @@ def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
     header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     return [
         # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
-        (header[f"Segment{n}_Name"], int(header.get(f"Segment{n}_Layer", n)), int(header.get(f"Segment{n}_LabelValue", 1)))
+        (
+            header[f"Segment{n}_Name"],
+            int(header.get(f"Segment{n}_Layer", n)),
+            int(header.get(f"Segment{n}_LabelValue", 1)),
+        )
         for n in takewhile(lambda n: f"Segment{n}_Name" in header, count())
     ]
 
@@ -56,12 +60,22 @@ def whole_numbers(array: Array, source: str) -> Array:
     if array.dtype == np.uint8:
         return array
     rounded = np.round(array)
-    if not (np.abs(array - rounded).max() < 0.01 and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL):
-        raise KneeCartError(f"{source} is no label map: its values are not whole numbers from 0 to {LARGEST_LABEL}.")
+    if not (
+        np.abs(array - rounded).max() < 0.01
+        and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL
+    ):
+        raise KneeCartError(
+            f"{source} is no label map: its values are not whole numbers from 0 to {LARGEST_LABEL}."
+        )
     return rounded.astype(np.uint16)
 
 
-def read_labels(source: LabelSource, scheme: str | None = None, grid: Grid | None = None, name: str = "The label map") -> LabelMap:
+def read_labels(
+    source: LabelSource,
+    scheme: str | None = None,
+    grid: Grid | None = None,
+    name: str = "The label map",
+) -> LabelMap:
     """A knee's labels. Named segments speak for themselves; numbers follow `scheme`.
 
     A file without geometry, as OAI-ZIB's are, takes that of `grid` if it has its shape.
@@ -75,7 +89,9 @@ def read_labels(source: LabelSource, scheme: str | None = None, grid: Grid | Non
     if named := from_names(file.masks(), values.affine, str(source)):
         return named
     if len(file.layers) > 1:
-        raise KneeCartError(f"{source} has several layers. Name its segments, such as FC, MTC, LTC and PC.")
+        raise KneeCartError(
+            f"{source} has several layers. Name its segments, such as FC, MTC, LTC and PC."
+        )
     placeless = np.allclose(values.grid.axes, np.eye(3)) and not values.affine[:3, 3].any()
     if placeless and scheme == "oai-zib" and grid and grid.shape == values.array.shape:
         values = Volume(values.array, grid.affine)
@@ -103,13 +119,20 @@ def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:
     if labels.grid.matches(grid):
         return Volume(labels.array, grid.affine)
     indices = grid.indices(np.vstack([labels.grid.corners, labels.grid.points(np.eye(3))]))
-    if np.abs(indices - indices.round()).max() < 0.05 and np.isclose(labels.grid.voxel_volume, grid.voxel_volume, 0.01):
+    if np.abs(indices - indices.round()).max() < 0.05 and np.isclose(
+        labels.grid.voxel_volume, grid.voxel_volume, 0.01
+    ):
         moved = resample(labels, grid, nearest=True)
         if np.count_nonzero(moved.array) == np.count_nonzero(labels.array):
             return moved
-    raise KneeCartError(f"{source} is not on the grid of {other}: {_describe(labels.grid)}, against {_describe(grid)}.")
+    raise KneeCartError(
+        f"{source} is not on the grid of {other}: {_describe(labels.grid)}, against {_describe(grid)}."
+    )
 
 
 def _describe(grid: Grid) -> str:
-    size, step = " x ".join(map(str, grid.shape[::-1])), " x ".join(f"{s:.3g}" for s in grid.spacing[::-1])
+    size, step = (
+        " x ".join(map(str, grid.shape[::-1])),
+        " x ".join(f"{s:.3g}" for s in grid.spacing[::-1]),
+    )
     return f"{size} voxels of {step} mm from ({', '.join(f'{p:.1f}' for p in grid.affine[:3, 3])})"

@@ -45,7 +45,11 @@ def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None
             for name, column in values.items()
             if len(column)
         ],
-        "display": {"pointLabelsVisibility": False, "propertiesLabelVisibility": False, "glyphScale": 1.5},
+        "display": {
+            "pointLabelsVisibility": False,
+            "propertiesLabelVisibility": False,
+            "glyphScale": 1.5,
+        },
     }
     with written_whole(path) as draft:
         draft.write_text(json.dumps({"@schema": SCHEMA, "markups": [markup]}, indent=1), "utf-8")

@@ -66,7 +66,15 @@ def read_model(path: Path, *, manifest_only: bool = False) -> Model:
             return _read(archive, path, manifest_only)
     except FileNotFoundError as error:
         raise KneeCartError(f"The model file {path} does not exist.") from error
-    except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        OSError,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise KneeCartError(f"{path} is damaged or is not a KneeCartilage model file.") from error
 
 

@@ -13,9 +13,16 @@ EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment)$")
 def paired(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
     """By name without ending or a suffix such as `_seg`. A subfolder counts as a DICOM scan."""
     left, right = _by_name(first), _by_name(second)
-    alone = [str(own[name]) for own, other in ((left, right), (right, left)) for name in own if name not in other]
+    alone = [
+        str(own[name])
+        for own, other in ((left, right), (right, left))
+        for name in own
+        if name not in other
+    ]
     if alone:
-        raise KneeCartError("These have no partner of the same name in the other folder:\n  " + "\n  ".join(alone))
+        raise KneeCartError(
+            "These have no partner of the same name in the other folder:\n  " + "\n  ".join(alone)
+        )
     return {name: (left[name], right[name]) for name in left}
 
 
@@ -24,7 +31,11 @@ def _by_name(folder: Path) -> dict[str, Path]:
         raise KneeCartError(f"{folder} is not a folder.")
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or not (path.is_dir() or ending_of(path)) or EXTRA_OUTPUT.search(stem_of(path)):
+        if (
+            path.name.startswith(".")
+            or not (path.is_dir() or ending_of(path))
+            or EXTRA_OUTPUT.search(stem_of(path))
+        ):
             continue
         name = ROLE_SUFFIX.sub("", stem_of(path))
         if found.setdefault(name, path) != path:

@@ -42,7 +42,9 @@ def checked_examples(
         if missing:
             problems.append(f"{example.name}: The labels have no {' and no '.join(missing)}.")
     if problems:
-        raise KneeCartError("Nothing was trained. Correct or leave out:\n  " + "\n  ".join(problems))
+        raise KneeCartError(
+            "Nothing was trained. Correct or leave out:\n  " + "\n  ".join(problems)
+        )
     return examples
 
 
@@ -66,7 +68,9 @@ def _upright_labels(labels: Volume, side: Side) -> Volume:
     labels = upright(labels, side)
     merged = labels.array == TC
     if merged.any():
-        return labels.with_array(split_tibial_plates(labels.with_array(np.where(merged, MTC, labels.array))))
+        return labels.with_array(
+            split_tibial_plates(labels.with_array(np.where(merged, MTC, labels.array)))
+        )
     return labels
 
 

@@ -48,7 +48,9 @@ def check_geometry(volume: Volume) -> None:
             "too little for a knee. Check that the header's voxel size is in millimetres."
         )
     if spacing.max() > THICKEST_SLICE:
-        raise KneeCartError(f"Voxels of {size} mm are too coarse; the limit is {THICKEST_SLICE} mm.")
+        raise KneeCartError(
+            f"Voxels of {size} mm are too coarse; the limit is {THICKEST_SLICE} mm."
+        )
 
 
 def _check_not_noise(values: Array) -> None:

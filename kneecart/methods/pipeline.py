@@ -16,7 +16,7 @@ from kneecart.methods.base import Knee
 from kneecart.methods.intake import clean_signal
 from kneecart.methods.plausibility import check_one_knee, check_result
 from kneecart.methods.result import Segmentation
-from kneecart.methods.side import decide_side
+from kneecart.methods.side import decide_side, leftness_of_outline
 from kneecart.methods.table import DEFAULT_METHOD, METHODS, method_named
 from kneecart.orientation import Turn, upright
 from kneecart.progress import Progress, part, silent
@@ -56,7 +56,7 @@ def segment(
     if needs_outline(model):
         outline = find_outline(image, model if model.networks else load_model("auto", None))
         check_one_knee(outline.labels, image)
-        leftness = outline.leftness
+        leftness = leftness_of_outline(outline)
     elif side is None:
         leftness = leftness_of(image)
     side, side_source, disagreements = decide_side(side, leftness, source.header_side)
@@ -65,7 +65,9 @@ def segment(
         image, outline = turn.apply(signal), outline and outline.mirrored()
     del signal
 
-    drawing = entry.functions.segment(Knee(image, outline), model, chosen, part(progress, 0.2, 0.92))
+    drawing = entry.functions.segment(
+        Knee(image, outline), model, chosen, part(progress, 0.2, 0.92)
+    )
     progress(0.92, "Checking the result")
     unusual = check_result(image.with_array(drawing.labels), drawing.structures, image)
     return Segmentation(
@@ -85,10 +87,14 @@ def needs_outline(model: Model) -> bool:
     return model.method == "auto" or bool(model.values.get("starts_from_outline"))
 
 
-def load_model(method: str | None, model: Model | Path | str | None, *, manifest_only: bool = False) -> Model:
+def load_model(
+    method: str | None, model: Model | Path | str | None, *, manifest_only: bool = False
+) -> Model:
     """The model that a call means, checked against the method that it names."""
     model = model or method_named(method or DEFAULT_METHOD).builtin_model
-    loaded = model if isinstance(model, Model) else read_model(Path(model), manifest_only=manifest_only)
+    loaded = (
+        model if isinstance(model, Model) else read_model(Path(model), manifest_only=manifest_only)
+    )
     if loaded.method not in METHODS or (method and method_named(method).name != loaded.method):
         wanted = f"'{method}'" if method else "a segmentation method of this version"
         raise KneeCartError(f"The model is for '{loaded.method}', not for {wanted}.")
@@ -104,7 +110,7 @@ def leftness_of(image: Volume) -> float:
         check_one_knee(outline.labels, image)
     except KneeCartError:
         return 0.0  # a user's own model may well know a contrast that the network does not
-    return outline.leftness
+    return leftness_of_outline(outline)
 
 
 def _carried_back(extra: Any, image: Volume, turn: Turn) -> Any:

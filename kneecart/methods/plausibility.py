@@ -32,7 +32,9 @@ def check_one_knee(outline: Volume, image: Volume) -> None:
     marrow = outline.with_array(ndimage.binary_erosion(mask_of(outline.array, FEMUR, TIBIA)))
     inside, cartilage = marrow.points_of(1), outline.points_of(*PLATES)
     if len(inside) and len(cartilage):
-        ratio = np.median(values_at(image, inside)) / max(np.median(values_at(image, cartilage)), 1e-6)
+        ratio = np.median(values_at(image, inside)) / max(
+            np.median(values_at(image, cartilage)), 1e-6
+        )
         if ratio > 1:
             raise KneeCartError(
                 "The scan is not fat-suppressed: its marrow is brighter than its cartilage. "
@@ -56,7 +58,10 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     for plate in plates:
         findings += _check_plate_volume(plate, volumes[plate])
     findings += [
-        Finding(f"cut-off-{STRUCTURES[plate].key}", f"The {STRUCTURES[plate].name} is cut off by the edge of the scan.")
+        Finding(
+            f"cut-off-{STRUCTURES[plate].key}",
+            f"The {STRUCTURES[plate].name} is cut off by the edge of the scan.",
+        )
         for plate in _labels_at_edge(labels.array, image.array)
         if plate in plates
     ]
@@ -72,7 +77,9 @@ def _volumes(labels: Volume) -> Array:
 
 
 def _check_bones_found(volumes: Array) -> None:
-    missing = [STRUCTURES[bone].name for bone in (FEMUR, TIBIA) if volumes[bone] < SMALLEST_BONE[bone]]
+    missing = [
+        STRUCTURES[bone].name for bone in (FEMUR, TIBIA) if volumes[bone] < SMALLEST_BONE[bone]
+    ]
     if missing:
         raise KneeCartError(
             f"No knee was found: the scan shows no {' and no '.join(missing)}. Check that it is "
@@ -121,7 +128,9 @@ def _check_plate_volume(label: int, volume: float) -> list[Finding]:
         return [Finding(f"missing-{plate.key}", message)]
     if not low <= volume <= high:
         size = "small" if volume < low else "large"
-        message = f"The {plate.name} is unusually {size}: {volume:.1f} cm3, against {low:g} to {high:g}."
+        message = (
+            f"The {plate.name} is unusually {size}: {volume:.1f} cm3, against {low:g} to {high:g}."
+        )
         return [Finding(f"{size}-{plate.key}", message)]
     return []
 

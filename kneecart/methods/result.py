@@ -62,7 +62,10 @@ class Segmentation:
                     beside = path.with_name(f"{stem_of(path)}_{name}{ending}")
                     write_labels(extra, beside, self.side, self.structures)
                 else:
-                    write_volume(extra, path.with_name(f"{stem_of(path)}_{name}{ending.removeprefix('.seg')}"))
+                    write_volume(
+                        extra,
+                        path.with_name(f"{stem_of(path)}_{name}{ending.removeprefix('.seg')}"),
+                    )
 
 
 def remarks(summary: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.methods.base import Outline
 from kneecart.orientation import upright
 from kneecart.scan import Finding
 from kneecart.simulate.mean_knee import mean_knee, pose_of_bone, surface_points
@@ -13,7 +14,7 @@ from kneecart.volume import Volume
 
 SideSource = Literal["given", "anatomy", "header"]
 SURE = 1.0
-"""The log-odds from which the anatomy decides."""
+"""The leftness, or its negative, from which the anatomy decides."""
 
 
 SURE_MISFIT = 0.12  # mm by which bones must fit one side better than the other
@@ -32,19 +33,28 @@ def leftness_of_bones(labels: Volume) -> float:
     return float(misfit["right"] - misfit["left"]) / SURE_MISFIT
 
 
+def leftness_of_outline(outline: Outline) -> float:
+    """The mean of two witnesses: what looks lateral to the network, and the bones' shapes."""
+    return (outline.leftness + leftness_of_bones(outline.labels)) / 2
+
+
 def side_of_labels(labels: Volume, stated: Side | None) -> Side:
     """The side by the tibial plates' places, the bones' shapes or a statement, which must agree."""
     sparse = labels.thinned(1.5)
     medial, lateral = sparse.points_of(MTC), sparse.points_of(LTC)
     votes: dict[str, Side] = {}
     if len(medial) and len(lateral):
-        votes["the tibial plates' labels"] = "left" if medial[:, 0].mean() < lateral[:, 0].mean() else "right"
+        votes["the tibial plates' labels"] = (
+            "left" if medial[:, 0].mean() < lateral[:, 0].mean() else "right"
+        )
     if abs(leftness := leftness_of_bones(labels)) >= SURE:
         votes["the bones' shapes"] = "left" if leftness > 0 else "right"
     if stated:
         votes["its name, header or --side"] = stated
     if not votes:
-        raise KneeCartError("Nothing tells its side. Put left or right in its name, or give --side.")
+        raise KneeCartError(
+            "Nothing tells its side. Put left or right in its name, or give --side."
+        )
     if len(set(votes.values())) > 1:
         told = ", ".join(f"{side} by {witness}" for witness, side in votes.items())
         raise KneeCartError(f"The knee is {told}. Are medial and lateral swapped?")
@@ -56,7 +66,11 @@ def decide_side(
 ) -> tuple[Side, SideSource, list[Finding]]:
     """The given side, else the anatomy's where that is sure, else the header's."""
     anatomy: Side | None = "left" if leftness >= SURE else "right" if leftness <= -SURE else None
-    votes: list[tuple[Side | None, SideSource]] = [(given, "given"), (anatomy, "anatomy"), (header, "header")]
+    votes: list[tuple[Side | None, SideSource]] = [
+        (given, "given"),
+        (anatomy, "anatomy"),
+        (header, "header"),
+    ]
     known = [(side, source) for side, source in votes if side]
     if not known:
         raise KneeCartError(

@@ -35,7 +35,9 @@ class Method:
 
     def defaults_of(self, model: Model) -> dict[str, Any]:
         """The segmentation settings that were stored with a model."""
-        return {name: model.settings[name] for name in describe(self.settings) if name in model.settings}
+        return {
+            name: model.settings[name] for name in describe(self.settings) if name in model.settings
+        }
 
     @property
     def builtin_model(self) -> Path:
@@ -52,7 +54,9 @@ METHODS = {
     method.name: method
     for method in (
         Method("auto", "small networks, bones and cartilage", AutoSettings),
-        Method("knn", "k-NN region growing, cartilage", knn.KnnSettings, knn.KnnTraining, knn.PRESETS),
+        Method(
+            "knn", "k-NN region growing, cartilage", knn.KnnSettings, knn.KnnTraining, knn.PRESETS
+        ),
     )
 }
 

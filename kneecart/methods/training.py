@@ -57,12 +57,18 @@ def train_to_file(**arguments: Any) -> None:
     train(**arguments)
 
 
-def train_on(examples: Sequence[Example], entry: Method, values: Mapping[str, Any], progress: Progress) -> Model:
+def train_on(
+    examples: Sequence[Example], entry: Method, values: Mapping[str, Any], progress: Progress
+) -> Model:
     """Train on examples that are known to be sound, and record how."""
     training, segmenting = _settings_of(entry, values)
     model = entry.functions.train(examples, training, segmenting.seed, progress)
     # Only the count: file names may identify patients, and model files get shared.
-    return replace(model, settings=asdict(training) | asdict(segmenting), trained_on=f"{len(examples)} labelled scans")
+    return replace(
+        model,
+        settings=asdict(training) | asdict(segmenting),
+        trained_on=f"{len(examples)} labelled scans",
+    )
 
 
 def _settings_of(entry: Method, values: Mapping[str, Any]) -> list[Any]:

@@ -38,7 +38,9 @@ def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
     for step in range(STEPS):
         moved = transformed(matrix, points)
         residual = values_at(distance, moved)
-        slope = np.column_stack([values_at(distance, moved + unit) - residual for unit in np.eye(3)])
+        slope = np.column_stack(
+            [values_at(distance, moved + unit) - residual for unit in np.eye(3)]
+        )
         centre = moved.mean(0)
         arm = moved - centre
         # Residuals count at the points' own scale, or shrinking to a dot would be a perfect fit.

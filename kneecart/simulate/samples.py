@@ -14,7 +14,9 @@ from kneecart.structures import Side
 from kneecart.volume import Volume
 
 
-def sample_knee(seed: int = 0, side: Side = "right", sequence: str = "dess", progress: Progress = silent) -> tuple[Volume, Volume]:
+def sample_knee(
+    seed: int = 0, side: Side = "right", sequence: str = "dess", progress: Progress = silent
+) -> tuple[Volume, Volume]:
     """A simulated scan of a variant of the mean knee, and its labels."""
     if sequence not in SEQUENCES:
         raise UsageError(f"The sequence is one of {', '.join(SEQUENCES)}; not '{sequence}'.")

@@ -71,7 +71,9 @@ class SoftTissue:
         bellies = [
             self.canvas.ellipsoid(
                 self._behind(centre, 3.5),
-                np.array(radii) * [bulk, bulk, self.marks.size] * self.canvas.rng.uniform(0.85, 1.15, 3),
+                np.array(radii)
+                * [bulk, bulk, self.marks.size]
+                * self.canvas.rng.uniform(0.85, 1.15, 3),
             )
             for centre, radii in MUSCLES.values()
         ]
@@ -84,7 +86,9 @@ class SoftTissue:
             canvas.image *= 1 + np.clip(canvas.noise(45) - 0.7, 0, 1.2)
         for _ in range(2):
             size = canvas.between(5, 12)
-            septa = canvas.sheet(canvas.noise([2 * size, size, size]) * size, canvas.between(0.2, 1))
+            septa = canvas.sheet(
+                canvas.noise([2 * size, size, size]) * size, canvas.between(0.2, 1)
+            )
             signal = contrast.synovium if canvas.chance(0.6) else contrast.tendon
             canvas.blend(septa * np.clip(0.4 + 0.5 * canvas.noise(10), 0, 1), signal)
 
@@ -93,13 +97,17 @@ class SoftTissue:
         gap = np.maximum(canvas.between(-1, 3) + 1.5 * canvas.noise(18), 0.2)
         keep_off = gap - skeleton.to_surface
         size = canvas.between(4, 9)
-        streaks = canvas.sheet(canvas.noise([5 * size, size, size]) * size, canvas.between(0.1, 1.2))
+        streaks = canvas.sheet(
+            canvas.noise([5 * size, size, size]) * size, canvas.between(0.1, 1.2)
+        )
         streaks *= np.clip(0.3 + 0.6 * canvas.noise(12), 0, 1)
         fibres = canvas.texture(canvas.between(0.02, 0.1)) * contrast.muscle
         fibres += streaks * (contrast.fat - fibres)
         for group in groups:
             if group.min() < 6:
-                distance = np.maximum(canvas.lift(group) + 1.5 * canvas.noise([30, 12, 12]), keep_off)
+                distance = np.maximum(
+                    canvas.lift(group) + 1.5 * canvas.noise([30, 12, 12]), keep_off
+                )
                 border = contrast.fat if canvas.chance(0.6) else contrast.tendon
                 canvas.blend(canvas.sheet(distance - 0.5, canvas.between(0.2, 1.4)), border)
                 canvas.fill(distance, fibres * canvas.between(0.9, 1.1))
@@ -130,7 +138,9 @@ class SoftTissue:
             layer = np.abs(to_femur - canvas.between(1, 7)) - depth
             fluid = np.minimum(fluid, np.maximum(layer, canvas.lift(pouch)))
         if canvas.chance(0.2):
-            cyst = canvas.ellipsoid(self._behind([20, 14, 12], 6), canvas.rng.uniform(3, [9, 9, 22]))
+            cyst = canvas.ellipsoid(
+                self._behind([20, 14, 12], 6), canvas.rng.uniform(3, [9, 9, 22])
+            )
             fluid = np.minimum(fluid, canvas.lift(cyst) + self.ragged)
         lining = np.minimum(lining, fluid - canvas.between(-0.5, 1.2))
         if canvas.chance(0.6):
@@ -213,10 +223,17 @@ class SoftTissue:
     def _skin(self, muscles: Array) -> None:
         canvas, marks = self.canvas, self.marks
         x, y, z = canvas.guide
-        axis = np.interp(z, [-60, 10, 80], [marks.tibia_shaft[1] + 18, 4, marks.femur_shaft[1] + 14])
+        axis = np.interp(
+            z, [-60, 10, 80], [marks.tibia_shaft[1] + 18, 4, marks.femur_shaft[1] + 14]
+        )
         core = (np.hypot(x / 44, (y - axis) / 43) - marks.size) * 44
         extensor = canvas.cord(
-            [marks.tuberosity, marks.patella_tip, marks.patella_top, marks.patella_top + [0, 8, 90]],
+            [
+                marks.tuberosity,
+                marks.patella_tip,
+                marks.patella_top,
+                marks.patella_top + [0, 8, 90],
+            ],
             6,
             (2.5, 1, 1),
         )

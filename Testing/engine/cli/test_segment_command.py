@@ -5,16 +5,10 @@ import sys
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from click.testing import CliRunner
 from PIL import Image
-from support import REAL, dice_by_label, needs_shared, scorer
+from support import REAL, dice_by_label, needs_shared, run, scorer
 
-from kneecart.cli.main import main
 from kneecart.io.images import write_volume
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_a_sample_is_segmented_into_a_named_segmentation_and_a_picture(tmp_path):
@@ -58,7 +52,9 @@ def test_a_wrong_call_has_status_2(tmp_path, monkeypatch, knee, arguments, cause
 
 @needs_shared
 def test_the_real_dess_is_segmented(tmp_path):
-    summary = json.loads(run("segment", REAL / "dess", "-o", tmp_path / "out.nii.gz", "--json").stdout)
+    summary = json.loads(
+        run("segment", REAL / "dess", "-o", tmp_path / "out.nii.gz", "--json").stdout
+    )
     assert summary["side"] == "right"
     assert [finding["code"] for finding in summary["findings"]] == ["first-echo"]
     assert min(scorer().probes(tmp_path / "out.nii.gz", REAL / "dess_probes.csv").values()) >= 0.95

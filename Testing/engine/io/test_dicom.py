@@ -102,7 +102,9 @@ def test_phase_images_are_passed_over(tmp_path):
 
 def test_several_series_are_listed_and_one_can_be_chosen(tmp_path):
     write_series(tmp_path, VALUES // 2, SeriesDescription="T2")
-    write_series(tmp_path, first=11, SeriesInstanceUID="1.2.4", SeriesNumber=9, SeriesDescription="DESS")
+    write_series(
+        tmp_path, first=11, SeriesInstanceUID="1.2.4", SeriesNumber=9, SeriesDescription="DESS"
+    )
     with pytest.raises(KneeCartError, match=r"(?s)several series.*4: T2.*9: DESS"):
         kneecart.read_scan(tmp_path)
     assert_reads(tmp_path, series="9")
@@ -121,7 +123,8 @@ def test_an_enhanced_multi_frame_file_is_read(tmp_path):
             )
         ],
         PerFrameFunctionalGroupsSequence=[
-            dataset(PlanePositionSequence=[dataset(ImagePositionPatient=position(i))]) for i in order
+            dataset(PlanePositionSequence=[dataset(ImagePositionPatient=position(i))])
+            for i in order
         ],
     )
     image.set_pixel_data(VALUES[order], "MONOCHROME2", 16)

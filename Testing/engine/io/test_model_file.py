@@ -9,7 +9,9 @@ from kneecart import KneeCartError
 from kneecart.io import model_file
 from kneecart.io.model_file import BUILTIN, Model, read_model
 
-MODEL = Model("knn", {"k": 3}, "3 scans", {"a": [1.5]}, {"x": np.eye(3, dtype="f2")}, {"n": b"\0\1"})
+MODEL = Model(
+    "knn", {"k": 3}, "3 scans", {"a": [1.5]}, {"x": np.eye(3, dtype="f2")}, {"n": b"\0\1"}
+)
 
 
 @pytest.fixture

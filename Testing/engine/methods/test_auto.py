@@ -43,7 +43,10 @@ def test_outliers_nans_an_offset_and_padding_change_little(knee, segmented):
     affine = knee[0].affine.copy()
     affine[:3, 3] = knee[0].grid.points([-20, -20, -20])
     result = kneecart.segment(Volume(values - 5e5, affine))
-    assert dice_by_label(result.labels.array[20:-20, 20:-20, 20:-20], segmented.labels.array).min() > 0.93
+    assert (
+        dice_by_label(result.labels.array[20:-20, 20:-20, 20:-20], segmented.labels.array).min()
+        > 0.93
+    )
     assert codes(result) == ["not-numbers"]
 
 
@@ -69,7 +72,9 @@ def test_a_plate_that_is_worn_away_is_reported_and_not_painted_in(knee):
     bone, covered = tibia.bone.stored, tibia.covered.stored
     medial = bone.grid.points([[0, 0, i] for i in range(bone.array.shape[2])])[:, 0] > 0
     worn = type(tibia.covered)(covered.with_array(np.where(medial, bone.array, covered.array)))
-    anatomy = type(anatomy)(anatomy.shapes | {TIBIA: type(tibia)(tibia.bone, worn, tibia.cartilage)})
+    anatomy = type(anatomy)(
+        anatomy.shapes | {TIBIA: type(tibia)(tibia.bone, worn, tibia.cartilage)}
+    )
     image, labels = simulate_scan(anatomy, 7, Protocol(voxel=(0.55, 0.55, 1.2), wear=0))
     result = kneecart.segment(image)
     assert {"missing-MTC", "small-MTC"} & set(codes(result))

@@ -20,7 +20,9 @@ def test_a_network_learns_resumes_and_exports(tmp_path, draw, inputs, outputs):
     batch, target = torch.from_numpy(x[None]), fitting._by_block(torch.from_numpy(y[None]))
 
     trained = fitting.fit(recipe, lambda rng: (x, y), tmp_path / "state.pt")
-    before, after = (fitting.loss_of(fitting._by_block(n(batch)), target) for n in (recipe.network(), trained))
+    before, after = (
+        fitting.loss_of(fitting._by_block(n(batch)), target) for n in (recipe.network(), trained)
+    )
     assert after < 0.6 * before
     resumed = fitting.fit(recipe, pytest.fail, tmp_path / "state.pt")
     exported = Network(fitting.to_onnx(resumed, inputs))(x)

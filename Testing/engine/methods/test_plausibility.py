@@ -20,12 +20,16 @@ def without(array, *labels):
 def test_disease_is_reported_and_never_refused(knee):
     labels = knee[1].array
     assert check(knee, labels) == []
-    assert check(knee, without(labels, *PLATES)) == [f"missing-{key}" for key in ("FC", "MTC", "LTC", "PC")]
+    assert check(knee, without(labels, *PLATES)) == [
+        f"missing-{key}" for key in ("FC", "MTC", "LTC", "PC")
+    ]
     assert check(knee, without(labels, PATELLA, PC)) == ["missing-patella", "missing-PC"]
 
 
 def test_a_cartilage_only_result_needs_some_cartilage(knee):
-    assert check(knee, without(knee[1].array, FEMUR, TIBIA, PATELLA, MTC), PLATES) == ["missing-MTC"]
+    assert check(knee, without(knee[1].array, FEMUR, TIBIA, PATELLA, MTC), PLATES) == [
+        "missing-MTC"
+    ]
     with pytest.raises(KneeCartError, match="No cartilage"):
         check(knee, np.zeros_like(knee[1].array), PLATES)
 
@@ -59,7 +63,9 @@ def test_a_bone_of_the_wrong_shape_is_refused(knee):
         (None, 0.2, "right", ("right", "header", 0)),
     ],
 )
-def test_the_side_comes_from_the_user_then_the_anatomy_then_the_header(given, leftness, header, expected):
+def test_the_side_comes_from_the_user_then_the_anatomy_then_the_header(
+    given, leftness, header, expected
+):
     side, source, findings = decide_side(given, leftness, header)
     assert (side, source, len(findings)) == expected
 

@@ -50,7 +50,9 @@ def test_a_seed_fixes_the_scan_and_a_left_knee_has_its_medial_plate_on_the_right
     left, left_labels = simulate_scan(mean_knee(), 1, Protocol(**SMALL), "left")
     assert np.array_equal(right.array, left.array)
     assert labels.points_of(MTC)[:, 0].mean() > 10 > -10 > left_labels.points_of(MTC)[:, 0].mean()
-    assert not np.array_equal(right.array, simulate_scan(mean_knee(), 2, Protocol(**SMALL))[0].array)
+    assert not np.array_equal(
+        right.array, simulate_scan(mean_knee(), 2, Protocol(**SMALL))[0].array
+    )
 
 
 @pytest.mark.parametrize("sequence", ["dess", "spgr", "pd", "unsuppressed"])
@@ -63,5 +65,7 @@ def test_marrow_is_dark_only_under_fat_suppression(sequence):
 def test_thick_slices_keep_labels_and_signal_in_register():
     image, labels = simulate_scan(mean_knee(), 3, Protocol("spgr", (1, 1, 4), (100, 110, 100)))
     assert image.array.shape == (100, 110, 25)
-    contrast = [np.roll(image.array, shift, 2)[labels.array == FEMUR].mean() for shift in (-1, 0, 1)]
+    contrast = [
+        np.roll(image.array, shift, 2)[labels.array == FEMUR].mean() for shift in (-1, 0, 1)
+    ]
     assert np.argmin(contrast) == 1

@@ -13,7 +13,9 @@ REACH = 14.0  # mm from the mean knee's cartilage at which the map falls to 0
 
 def poses_of(surfaces: dict[int, Array]) -> dict[int, Array]:
     """For each bone's surface points, the transform onto the mean knee."""
-    return {bone: pose_of_bone(points, bone, mean_knee()).matrix for bone, points in surfaces.items()}
+    return {
+        bone: pose_of_bone(points, bone, mean_knee()).matrix for bone, points in surfaces.items()
+    }
 
 
 def articular_map(poses: dict[int, Array], grid: Grid) -> Array:

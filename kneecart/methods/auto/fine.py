@@ -42,7 +42,9 @@ def fine_probabilities(
             continue
         first = max(start - OVERLAP, 0)
         across = _aligned(bounding_box(wanted[start:stop].any(0), MARGIN))
-        logits = network(inputs[:, first : stop + OVERLAP, *across])[:, start - first : stop - first]
+        logits = network(inputs[:, first : stop + OVERLAP, *across])[
+            :, start - first : stop - first
+        ]
         shares = softmax(logits.reshape(layout.CLASSES, 8, *logits.shape[1:]))
         folded[:, start:stop, *across] = (shares * CERTAIN + 0.5).reshape(logits.shape)
     return layout.unfold(folded), grid

@@ -63,7 +63,9 @@ def fit(recipe: Recipe, draw: Callable[[np.random.Generator], Patch], checkpoint
     """Train on patches from `draw`, going on from the checkpoint if there is one."""
     torch.manual_seed(0)
     network = recipe.network().to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True
+    )
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint)

@@ -26,7 +26,9 @@ class Network:
 
     def __call__(self, folded: Array) -> Array:
         """Folded logits for one folded input."""
-        return self._session.run(None, {"input": np.ascontiguousarray(folded[None], np.float32)})[0][0]
+        return self._session.run(None, {"input": np.ascontiguousarray(folded[None], np.float32)})[
+            0
+        ][0]
 
 
 def softmax(logits: Array) -> Array:

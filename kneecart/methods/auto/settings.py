@@ -9,5 +9,7 @@ from kneecart.settings import setting
 class AutoSettings:
     """How `auto` segments."""
 
-    smallest_piece: float = setting(10.0, "Pieces of cartilage below this volume in mm3 are dropped.", 0, 1000)
+    smallest_piece: float = setting(
+        10.0, "Pieces of cartilage below this volume in mm3 are dropped.", 0, 1000
+    )
     probabilities: bool = setting(False, "Also give each structure's probability map.")

@@ -39,15 +39,21 @@ class Feature:
         return 0 if self.kind == "c" or self.number > 3 else 2 if self.kind == "ST" else 1
 
 
-FEATURES = {
+THESIS_FEATURES = {
     feature.name: feature
     for feature in (
         *(Feature("c", axes=(axis,)) for axis in range(3)),
         *(Feature("I", (scale,), axes) for scale in SCALES for axes in DERIVATIVES),
         *(Feature("H", (scale,), number=n) for scale in SCALES for n in range(1, 13)),
-        *(Feature("ST", scales, number=n) for scales in product(OUTER_SCALES, SCALES) for n in range(1, 13)),
+        *(
+            Feature("ST", scales, number=n)
+            for scales in product(OUTER_SCALES, SCALES)
+            for n in range(1, 13)
+        ),
     )
 }
+# Finer than any of the thesis's scales, it places a plate's surface and tells a film of fluid.
+FEATURES = THESIS_FEATURES | {"I_0.3": Feature("I", (0.3,))}
 
 # Table 4.1 of the thesis. docs/knn.md says how its illegible entries were read.
 TABLE = {
@@ -60,9 +66,12 @@ TABLE = {
     PC: "cz cy cx I_0.65 Iz_1.1 Iy_1.1 Iy_2.5 Iyy_0.65 Izx_0.65 Izz_1.1 Iyy_1.1 Izz_2.5 Iyx_2.5 "
     "Ixxx_1.1 Izzz_2.5 Iyyy_2.5 H1_1.1 ST1_1.1_1.1",
 }
-INTENSITIES = ("I_0.65", "I_1.1", "I_2.5")
+EXTENSION = (
+    "I_0.3 I_0.65 I_1.1 I_2.5 Iz_1.1 Iy_1.1 Iz_2.5 Iy_2.5 Ix_2.5 Izz_0.65 Iyy_0.65 Ixx_0.65 Izy_0.65 "
+    "Izz_2.5 Iyy_2.5 Ixx_2.5 Izy_2.5 Izx_2.5 Iyx_2.5"
+)
 
 
 def listed_features(plate: int, *, extended: bool) -> list[str]:
-    """The thesis's 18 features of a plate, if `extended` with the smoothed intensities."""
-    return list(dict.fromkeys([*TABLE[plate].split(), *(INTENSITIES if extended else ())]))
+    """The thesis's 18 features of a plate, and if `extended` more to choose from."""
+    return list(dict.fromkeys([*TABLE[plate].split(), *(EXTENSION.split() if extended else ())]))

@@ -42,8 +42,12 @@ class SampleSet:
     def quantised(self) -> "SampleSet":
         """The same in one byte a value, for shipping."""
         values = self.samples.astype(np.float32) * self.step
-        step = np.maximum(np.percentile(np.abs(values), 99.99, axis=0) / 127, 0.06).astype(np.float32)
-        return replace(self, samples=np.clip(np.round(values / step), -127, 127).astype(np.int8), step=step)
+        step = np.maximum(np.percentile(np.abs(values), 99.99, axis=0) / 127, 0.06).astype(
+            np.float32
+        )
+        return replace(
+            self, samples=np.clip(np.round(values / step), -127, 127).astype(np.int8), step=step
+        )
 
     def index(self, settings: KnnSettings, k: int) -> CellIndex | TreeIndex:
         """Prepare the search."""
@@ -56,13 +60,19 @@ class SampleSet:
 
 def as_arrays(key: str, sets: Sequence[SampleSet]) -> dict[str, Array]:
     """A plate's sample sets, named for the model file."""
-    return {f"{key}_{n}_{name}": array for n, one in enumerate(sets) for name, array in vars(one).items()}
+    return {
+        f"{key}_{n}_{name}": array
+        for n, one in enumerate(sets)
+        for name, array in vars(one).items()
+    }
 
 
 def sample_sets(key: str, arrays: dict[str, Array]) -> list[SampleSet]:
     """The inverse of `as_arrays`."""
     count = sum(name.startswith(f"{key}_") and name.endswith("_samples") for name in arrays)
-    return [SampleSet(*(arrays[f"{key}_{n}_{f.name}"] for f in fields(SampleSet))) for n in range(count)]
+    return [
+        SampleSet(*(arrays[f"{key}_{n}_{f.name}"] for f in fields(SampleSet))) for n in range(count)
+    ]
 
 
 def adjusted(features: Array, names: Sequence[str], shift: Array, gain: float) -> Array:
@@ -79,7 +89,9 @@ class Classifier:
     def __init__(self, sets: Sequence[SampleSet], settings: KnnSettings) -> None:
         available = sum(len(one.labels) for one in sets)
         if settings.k > available:
-            raise UsageError(f"k is {settings.k}, but the model has only {available} samples of a plate.")
+            raise UsageError(
+                f"k is {settings.k}, but the model has only {available} samples of a plate."
+            )
         self._k = settings.k
         self._searches = [(one, one.index(settings, min(self._k, len(one.labels)))) for one in sets]
 

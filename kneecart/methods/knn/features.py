@@ -69,17 +69,25 @@ class FeatureBank:
             gradient = [self._derivative(inner, (axis,), keep=False) for axis in range(3)]
             for a, b in ELEMENTS:
                 product = gradient[a] * gradient[b]
-                self._filtered[outer, inner, (a, b)] = smooth(product, outer, self.image.grid.spacing, 3)
+                self._filtered[outer, inner, (a, b)] = smooth(
+                    product, outer, self.image.grid.spacing, 3
+                )
         return [self._filtered[outer, inner, element] for element in ELEMENTS]
 
 
-def feature_volume(volume: Volume, name: str, side: Side = "right", progress: Progress = silent) -> Volume:
+def feature_volume(
+    volume: Volume, name: str, side: Side = "right", progress: Progress = silent
+) -> Volume:
     """One feature at every voxel of a scan, for looking at. Positions count from its centre."""
     if name not in FEATURES:
-        raise UsageError(f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1.")
+        raise UsageError(
+            f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1."
+        )
     turn = Turn.of(volume.grid, side)
     image = normalised(turn.apply(clean_signal(volume)[0]), "cartilage")
-    bank = FeatureBank(Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine))
+    bank = FeatureBank(
+        Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine)
+    )
     values = np.empty(image.array.size, np.float32)
     for start in range(0, values.size, VOXELS_AT_ONCE):
         progress(start / values.size, f"Computing {name}")

@@ -12,7 +12,6 @@ from kneecart.structures import FEMUR
 from kneecart.volume import Array, Grid, Volume
 
 TEMPLATE = Grid.around([0, 0, 0], (48, 48, 44), 2.0)
-PLATE_LEVEL = 70  # the percentile of a plate's signal that stands for it
 
 
 def centred_on(grid: Grid, centre: Array) -> Array:
@@ -47,7 +46,9 @@ def frame_by_template(image: Volume, template: Array) -> Array:
     return frame
 
 
-def cropped(volume: Volume, frame: Array, crop: Array, spacing: Array, *, nearest: bool = False) -> Volume:
+def cropped(
+    volume: Volume, frame: Array, crop: Array, spacing: Array, *, nearest: bool = False
+) -> Volume:
     """The part between the crop's two corners, in the frame.
 
     Voxels stay as they are if they lie along the frame and have about the training scans' size.
@@ -57,7 +58,9 @@ def cropped(volume: Volume, frame: Array, crop: Array, spacing: Array, *, neares
     inside = moved.part(moved.grid.box_around(target.corners))
     if min(inside.array.shape) < 3:
         raise KneeCartError("The scan does not reach where the training scans have cartilage.")
-    if np.allclose(moved.grid.axes, np.eye(3), atol=1e-6) and np.allclose(moved.grid.spacing, spacing, 0.1):
+    if np.allclose(moved.grid.axes, np.eye(3), atol=1e-6) and np.allclose(
+        moved.grid.spacing, spacing, 0.1
+    ):
         return inside
     return resample(inside, target, nearest=nearest)
 
@@ -71,4 +74,4 @@ def normalised(image: Volume, normalisation: str) -> Volume:
 
 def plate_level(image: Array, plate: Array) -> float:
     """The signal of a plate that is not empty."""
-    return max(float(np.percentile(image[plate], PLATE_LEVEL)), 1e-3)
+    return max(float(np.median(image[plate])), 1e-3)

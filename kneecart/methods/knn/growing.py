@@ -13,7 +13,9 @@ SEED_BATCH, MOST_SEED_BATCHES = 10_000, 20
 class Growth:
     """Classifies each voxel at most once, a whole front at a time."""
 
-    def __init__(self, shape: tuple[int, ...], classify: Callable[[Array], Array], threshold: float) -> None:
+    def __init__(
+        self, shape: tuple[int, ...], classify: Callable[[Array], Array], threshold: float
+    ) -> None:
         self._shape, self._classify = shape, classify
         self._threshold = np.float32(threshold - 1e-6)  # 90 of 100 votes reach 0.9
         # A frame of background around the volume keeps every neighbour's index valid.
@@ -37,7 +39,9 @@ class Growth:
         inside = indices[((indices >= 0) & (indices < self._shape)).all(1)]
         self._ask(np.ravel_multi_index(tuple(inside.T + 1), self._framed.shape))
 
-    def sow_around(self, centre: Array, spread: Array, wanted: int, rng: np.random.Generator) -> None:
+    def sow_around(
+        self, centre: Array, spread: Array, wanted: int, rng: np.random.Generator
+    ) -> None:
         """Try voxels from a Gaussian until there are enough seeds. A worn plate may have none."""
         for _ in range(MOST_SEED_BATCHES):
             if len(self._front) >= wanted:

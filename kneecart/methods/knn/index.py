@@ -86,7 +86,9 @@ class CellIndex:
             members = self._members[self._edges[cell] : self._edges[cell + 1]]
             if len(members) < 2 * self._k:
                 for other in np.argsort(((self._centres - self._centres[cell]) ** 2).sum(1)):
-                    members = np.union1d(members, self._members[self._edges[other] : self._edges[other + 1]])
+                    members = np.union1d(
+                        members, self._members[self._edges[other] : self._edges[other + 1]]
+                    )
                     if len(members) >= 2 * self._k:
                         break
             samples = np.ascontiguousarray(_as_samples(self._samples.take(members, 0)).T)
@@ -100,7 +102,9 @@ class CellIndex:
         queries = _as_queries(points[order])
         used, starts = np.unique(cell[order], return_index=True)
         found = np.empty((len(points), self._k), np.float32)
-        for number, start, stop in zip(used.tolist(), starts.tolist(), [*starts[1:].tolist(), len(order)], strict=True):
+        for number, start, stop in zip(
+            used.tolist(), starts.tolist(), [*starts[1:].tolist(), len(order)], strict=True
+        ):
             samples, labels = self._pool(number)
             rows = max(BLOCK // len(labels), 1)
             for first in range(start, stop, rows):
@@ -120,5 +124,7 @@ class TreeIndex:
 
     def neighbours(self, points: Array) -> Array:
         """`(point, k)` tagged squared distances."""
-        distances, nearest = self._tree.query(points, range(1, self._k + 1), self._error_bound, workers=thread_count())
+        distances, nearest = self._tree.query(
+            points, range(1, self._k + 1), self._error_bound, workers=thread_count()
+        )
         return _tagged((distances**2).astype(np.float32), self._labels[nearest])

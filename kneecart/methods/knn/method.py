@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kneecart.filters.separable import smooth
 from kneecart.io.model_file import Model
 from kneecart.methods.base import Drawing, Knee
 from kneecart.methods.knn import frame as frames
@@ -28,13 +29,17 @@ LEVEL_LEEWAY = 1.3  # how far one plate's signal may lie from what is expected
 def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress) -> Drawing:
     """Grow each plate that the model knows, align it, and grow it again."""
     frame = _frame(knee, model)
-    crop = frames.cropped(knee.image, frame, np.array(model.values["crop"]), model.values["spacing"])
+    crop = frames.cropped(
+        knee.image, frame, np.array(model.values["crop"]), model.values["spacing"]
+    )
     crop = frames.normalised(crop, model.settings["normalisation"])
     first, final = {}, {}
     brightness = 1.0
     for number, plate in enumerate(PLATES):
         if STRUCTURES[plate].key in model.values["plates"]:
-            search = PlateSearch(crop, model, plate, settings, part(progress, *SHARE_OF_TIME[number : number + 2]))
+            search = PlateSearch(
+                crop, model, plate, settings, part(progress, *SHARE_OF_TIME[number : number + 2])
+            )
             first[plate], final[plate], found = search.both_passes(brightness)
             brightness = found if plate == FC else brightness
             del search
@@ -45,12 +50,16 @@ def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress)
     def combined(claims: dict[int, Claim]) -> Volume:
         return in_patient(resolve(claims, crop.array.shape, settings.smallest_piece), crop.affine)
 
-    extras: dict[str, Any] = {"before_alignment": combined(first)} if settings.before_alignment else {}
+    extras: dict[str, Any] = (
+        {"before_alignment": combined(first)} if settings.before_alignment else {}
+    )
     if settings.probabilities:
         for plate, claim in final.items():
             affine = crop.grid.part(claim.box).affine
             extras[f"probability_{STRUCTURES[plate].key}"] = in_patient(claim.probability, affine)
-    return Drawing(resample(combined(final), knee.image.grid, nearest=True).array, tuple(final), extras)
+    return Drawing(
+        resample(combined(final), knee.image.grid, nearest=True).array, tuple(final), extras
+    )
 
 
 def _frame(knee: Knee, model: Model) -> Array:
@@ -64,7 +73,9 @@ def _frame(knee: Knee, model: Model) -> Array:
 class PlateSearch:
     """One plate's classifier and filtered volumes, which both passes share."""
 
-    def __init__(self, crop: Volume, model: Model, plate: int, settings: KnnSettings, progress: Progress) -> None:
+    def __init__(
+        self, crop: Volume, model: Model, plate: int, settings: KnnSettings, progress: Progress
+    ) -> None:
         structure = STRUCTURES[plate]
         learned = model.values["plates"][structure.key]
         self._names, self._level = learned["features"], learned["level"]
@@ -98,11 +109,19 @@ class PlateSearch:
 
         def classify(voxels: Array) -> Array:
             self._progress(share, self._message)
-            return self._classifier(adjusted(self._bank.at(self._names, voxels), self._names, shift, gain))
+            return self._classifier(
+                adjusted(self._bank.at(self._names, voxels), self._names, shift, gain)
+            )
 
         grid = self._bank.image.grid
         growth = Growth(grid.shape, classify, self._settings.threshold)
         growth.sow(candidates)
-        growth.sow_around(grid.indices(self._centre - shift), self._spread, self._settings.seeds, self._rng)
+        growth.sow_around(
+            grid.indices(self._centre - shift), self._spread, self._settings.seeds, self._rng
+        )
         growth.expand()
-        return Claim(self._box, main_pieces(growth.region, self._settings.smallest_piece), growth.probability)
+        probability, region = growth.probability, growth.region
+        if self._settings.smoothing:
+            probability = smooth(probability, self._settings.smoothing, grid.spacing, 3)
+            region = probability >= self._settings.threshold - 1e-6
+        return Claim(self._box, main_pieces(region, self._settings.smallest_piece), probability)

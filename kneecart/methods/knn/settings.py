@@ -13,12 +13,17 @@ class KnnSettings:
     """How `knn` segments. A model file holds its own defaults for these."""
 
     k: int = setting(100, "How many neighbours vote.", 1, 500)
-    threshold: float = setting(0.9, "The share of votes that makes a voxel cartilage.", 0.01, 1)
-    index: Literal["cells", "kd-tree"] = setting("cells", "The fast index, or the thesis's k-d tree.")
+    threshold: float = setting(0.65, "The share of votes that makes a voxel cartilage.", 0.01, 1)
+    index: Literal["cells", "kd-tree"] = setting(
+        "cells", "The fast index, or the thesis's k-d tree."
+    )
     error_bound: float = setting(3.0, "The k-d tree's relative error bound; 0 is exact.", 0, 100)
     seeds: int = setting(1000, "Growing starts from at least this many voxels.", 1, 100_000)
     alignment: bool = setting(True, "Move each plate to its usual place and grow it again.")
-    smallest_piece: float = setting(0.1, "Keep pieces of this share of a plate's largest; 1 keeps only that.", 0, 1)
+    smoothing: float = setting(0.3, "Of the probabilities before the threshold, in mm.", 0, 2)
+    smallest_piece: float = setting(
+        0.1, "Keep pieces of this share of a plate's largest; 1 keeps only that.", 0, 1
+    )
     seed: int = setting(0, "Of the random numbers.", 0)
     probabilities: bool = setting(False, "Also give each plate's probability map.")
     before_alignment: bool = setting(False, "Also give the first pass's result.")
@@ -29,31 +34,42 @@ class KnnTraining:
     """How `knn` learns."""
 
     subsampling: Subsampling = setting("vc-sparse", "Where background samples are drawn.")
+    background_ratio: int = setting(8, "Background samples for each cartilage sample.", 1, 50)
     features: Literal["extended", "table", "select"] = setting(
-        "extended", "The thesis's table with smoothed intensities, its table alone, or a forward selection."
+        "extended",
+        "The most useful of the thesis's table and more derivatives, its table alone, or a forward selection.",
     )
     normalisation: Literal["cartilage", "min-max"] = setting(
-        "cartilage", "Intensity relative to a percentile and then to the plate, or to the crop's range."
+        "cartilage",
+        "Intensity relative to a percentile and then to the plate, or to the crop's range.",
     )
-    scaling: Literal["standard", "per-image"] = setting(
-        "standard", "Standardise features over the training set, or scale each image's range."
+    scaling: Literal["learned", "per-image"] = setting(
+        "learned",
+        "Standardise features over the training set and learn their weights, or scale each image's range.",
     )
     centring: Literal["template", "scan", "bones"] = setting(
-        "template", "Positions count from a match with the mean image, the scan's centre, or the bones' pose."
+        "template",
+        "Positions count from a match with the mean image, the scan's centre, or the bones' pose.",
     )
-    position_unit: float = setting(6.0, "With standard scaling, the mm that weigh as one SD of a feature.", 0.5, 100)
-    most_samples: int = setting(4_000_000, "A plate's samples are thinned to this many.", 1000, 20_000_000)
-    selection_samples: int = setting(1200, "Samples of each scan in the forward selection.", 100, 5000)
+    most_samples: int = setting(
+        500_000, "A plate's samples are thinned to this many.", 1000, 20_000_000
+    )
+    selection_samples: int = setting(
+        1200, "Samples of each scan in the forward selection.", 100, 5000
+    )
 
 
 PRESETS: dict[str, dict[str, Any]] = {
     "thesis": {
+        "background_ratio": 1,
+        "most_samples": 20_000_000,
         "features": "table",
         "normalisation": "min-max",
         "scaling": "per-image",
         "centring": "scan",
         "threshold": 0.9,
         "index": "kd-tree",
+        "smoothing": 0.0,
         "seeds": 100,
         "smallest_piece": 1.0,
     }

@@ -1,4 +1,4 @@
-"""Choose as many background voxels as a plate has (thesis section 4.2)."""
+"""Choose the background voxels to learn from (thesis section 4.2)."""
 
 import numpy as np
 
@@ -19,7 +19,9 @@ def log_weights(plate: Array, technique: Subsampling) -> Array:
         centre = np.argwhere(plate).mean(0)
         z, y, x = (
             (((index - middle) / (GAUSSIAN_WIDTH * count)) ** 2).astype(np.float32) / -2
-            for index, middle, count in zip(np.indices(plate.shape, sparse=True), centre, plate.shape, strict=True)
+            for index, middle, count in zip(
+                np.indices(plate.shape, sparse=True), centre, plate.shape, strict=True
+            )
         )
         return z + y + x
     rings = np.ceil(distance_to(Volume(plate, np.eye(4))) / RING_WIDTH)
@@ -27,20 +29,23 @@ def log_weights(plate: Array, technique: Subsampling) -> Array:
 
 
 def subsample(
-    plate: Array, technique: Subsampling, rng: np.random.Generator, most: int
+    plate: Array, technique: Subsampling, ratio: int, most: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Sorted flat indices of the plate's voxels and as many others, and which are the plate's.
+    """Sorted flat indices of the plate's voxels and `ratio` times as many others, and their labels.
 
     Where these would be more than `most`, both are thinned alike.
     """
     inside = np.flatnonzero(plate)
-    count = min(len(inside), plate.size - len(inside))
+    kept = max(min(len(inside), most // (1 + ratio), (plate.size - len(inside)) // ratio), 1)
+    # As many are drawn as the whole plate asks for, so that thinning leaves their spread as it is.
+    count = max(len(inside), kept * ratio)
     # The smallest of exponential numbers divided by the weights are a draw without replacement.
     with np.errstate(divide="ignore"):
         keys = np.log(rng.standard_exponential(plate.size, np.float32))
     keys -= log_weights(plate, technique).ravel()
     keys[inside] = np.inf
     outside = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])
-    kept = min(count, most // 2)
-    voxels = np.sort(np.concatenate([rng.choice(part, kept, False) for part in (inside, outside)]))
+    voxels = np.sort(
+        np.r_[rng.choice(inside, kept, False), rng.choice(outside, kept * ratio, False)]
+    )
     return voxels, plate.take(voxels)

@@ -1,7 +1,7 @@
 """Build the training models (thesis section 4.1.3)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,19 +9,22 @@ from kneecart.errors import KneeCartError
 from kneecart.io.model_file import Model
 from kneecart.methods.base import Example
 from kneecart.methods.knn import frame as frames
-from kneecart.methods.knn.catalogue import FEATURES, listed_features
+from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, listed_features
 from kneecart.methods.knn.classifier import SampleSet, adjusted, as_arrays
 from kneecart.methods.knn.features import FeatureBank
 from kneecart.methods.knn.selection import consensus, forward_selection
 from kneecart.methods.knn.settings import KnnTraining
 from kneecart.methods.knn.subsampling import subsample
+from kneecart.methods.knn.weighting import learn_weights
 from kneecart.progress import Progress, part
 from kneecart.structures import FEMUR, PLATES, STRUCTURES
 from kneecart.volume import Array, Volume, bounding_box
 
 CROP_MARGIN, PLATE_MARGIN = 6.0, 14.0  # mm around the training scans' cartilage
 SELECTION_SCANS = 3
-POOLED_CELL, SINGLE_CELL = 1000, 250  # samples
+MOST_FEATURES = 24
+POSITION_UNIT = 6.0  # mm that weigh as one SD of a feature before weights are learned
+POOLED_CELL, SINGLE_CELL = 700, 250  # samples
 RANGE_VOXELS = 200_000  # on which a feature's range in an image is found
 
 
@@ -47,14 +50,20 @@ class Harvest:
     level: float
 
 
-def train(examples: Sequence[Example], settings: KnnTraining, seed: int, progress: Progress) -> Model:
+def train(
+    examples: Sequence[Example], settings: KnnTraining, seed: int, progress: Progress
+) -> Model:
     """Learn from the plates that the labels hold."""
     rng = np.random.default_rng(seed)
     plates = [plate for plate in PLATES if plate in examples[0].structures]
-    if settings.centring == "bones" and any(FEMUR not in example.structures for example in examples):
+    if settings.centring == "bones" and any(
+        FEMUR not in example.structures for example in examples
+    ):
         raise KneeCartError("centring=bones needs labels with the femur.")
     survey = _survey(examples, plates, settings, part(progress, 0, 0.08))
-    names = {plate: listed_features(plate, extended=settings.features == "extended") for plate in plates}
+    names = {
+        plate: listed_features(plate, extended=settings.features == "extended") for plate in plates
+    }
     start = 0.08
     if settings.features == "select":
         start = 0.65
@@ -63,7 +72,9 @@ def train(examples: Sequence[Example], settings: KnnTraining, seed: int, progres
     for number, example in enumerate(examples):
         part(progress, start, 0.88)(number / len(examples), f"Sampling {example.name}")
         knee = _prepared(example, survey.frames[number], survey, settings)
-        harvests.append(_harvest(*knee, names, settings, settings.most_samples // len(examples), rng))
+        harvests.append(
+            _harvest(*knee, names, settings, settings.most_samples // len(examples), rng)
+        )
 
     model = Model("knn", arrays={"template": survey.template})
     model.values.update(spacing=survey.spacing.tolist(), crop=survey.crop.tolist(), plates={})
@@ -72,9 +83,10 @@ def train(examples: Sequence[Example], settings: KnnTraining, seed: int, progres
         key = STRUCTURES[plate].key
         part(progress, 0.88, 1)(number / len(plates), f"Indexing the {STRUCTURES[plate].name}")
         own = [harvest.pop(plate) for harvest in harvests]
-        model.arrays.update(as_arrays(key, _sample_sets(own, names[plate], survey, settings, rng)))
+        sets, kept = _sample_sets(own, names[plate], survey, settings, rng)
+        model.arrays.update(as_arrays(key, sets))
         model.values["plates"][key] = {
-            "features": names[plate],
+            "features": kept,
             "box": survey.boxes[plate].tolist(),
             "centre": survey.centres[plate].tolist(),
             "level": float(np.median([harvest.level for harvest in own])),
@@ -82,7 +94,9 @@ def train(examples: Sequence[Example], settings: KnnTraining, seed: int, progres
     return model
 
 
-def _survey(examples: Sequence[Example], plates: list[int], settings: KnnTraining, progress: Progress) -> Survey:
+def _survey(
+    examples: Sequence[Example], plates: list[int], settings: KnnTraining, progress: Progress
+) -> Survey:
     found, spacings, patterns = [], [], []
     points: dict[int, list[Array]] = {plate: [] for plate in plates}
     for number, example in enumerate(examples):
@@ -92,7 +106,9 @@ def _survey(examples: Sequence[Example], plates: list[int], settings: KnnTrainin
         if settings.centring == "bones":
             found.append(frames.frame_of_bones(labels))
         else:
-            middle = image.grid.corners if settings.centring == "scan" else sparse.points_of(*plates)
+            middle = (
+                image.grid.corners if settings.centring == "scan" else sparse.points_of(*plates)
+            )
             found.append(frames.centred_on(image.grid, middle.mean(0)))
         spacings.append(image.grid.spacing)
         patterns.append(frames.pattern(image, found[-1]))
@@ -113,7 +129,9 @@ def _corners(points: Array, margin: float) -> Array:
     return np.array([points.min(0) - margin, points.max(0) + margin])
 
 
-def _prepared(example: Example, frame: Array, survey: Survey, settings: KnnTraining) -> tuple[FeatureBank, Array]:
+def _prepared(
+    example: Example, frame: Array, survey: Survey, settings: KnnTraining
+) -> tuple[FeatureBank, Array]:
     image, labels = example.load()
     image = frames.cropped(image, frame, survey.crop, survey.spacing)
     labels = frames.cropped(labels, frame, survey.crop, survey.spacing, nearest=True)
@@ -124,8 +142,15 @@ def _harvest(
     bank: FeatureBank, labels: Array, names: dict[int, list[str]], settings: KnnTraining, most: int,
     rng: np.random.Generator,
 ) -> dict[int, Harvest]:  # fmt: skip
-    drawn = {plate: subsample(labels == plate, settings.subsampling, rng, most) for plate in names}
-    anywhere = np.sort(rng.integers(labels.size, size=RANGE_VOXELS * (settings.scaling == "per-image")))
+    drawn = {
+        plate: subsample(
+            labels == plate, settings.subsampling, settings.background_ratio, most, rng
+        )
+        for plate in names
+    }
+    anywhere = np.sort(
+        rng.integers(labels.size, size=RANGE_VOXELS * (settings.scaling == "per-image"))
+    )
     groups = [anywhere, *(voxels for voxels, _ in drawn.values())]
     every = sorted({name for own in names.values() for name in own})
     values = bank.at(every, np.concatenate(groups), keep=False)
@@ -135,12 +160,16 @@ def _harvest(
         level = frames.plate_level(bank.image.array, labels == plate)
         gain = 1 / level if settings.normalisation == "cartilage" else 1
         columns = [every.index(name) for name in own]
-        seen = adjusted(np.vstack([samples[:, columns], spread[:, columns]]), own, np.zeros(3), gain)
+        seen = adjusted(
+            np.vstack([samples[:, columns], spread[:, columns]]), own, np.zeros(3), gain
+        )
         harvest[plate] = Harvest(seen[: len(samples)], drawn[plate][1], _corners(seen, 0), level)
     return harvest
 
 
-def _scaling(harvests: list[Harvest], names: list[str], survey: Survey, settings: KnnTraining) -> tuple[Array, Array]:
+def _scaling(
+    harvests: list[Harvest], names: list[str], survey: Survey, settings: KnnTraining
+) -> tuple[Array, Array]:
     """Offset and unit of each feature, from one scan's ranges or all scans' spread."""
     if settings.scaling == "per-image":
         low, high = harvests[0].range
@@ -153,39 +182,57 @@ def _scaling(harvests: list[Harvest], names: list[str], survey: Survey, settings
             low, high = survey.crop[:, 2 - feature.axes[0]]
             per_image = settings.scaling == "per-image"
             offset[column] = low if per_image else offset[column]
-            unit[column] = (high - low) / 4 if per_image else settings.position_unit
+            unit[column] = (high - low) / 4 if per_image else POSITION_UNIT
     return offset.astype(np.float32), np.maximum(unit, 1e-12).astype(np.float32)
 
 
 def _sample_sets(
-    harvests: list[Harvest], names: list[str], survey: Survey, settings: KnnTraining, rng: np.random.Generator
-) -> list[SampleSet]:
-    per_image = settings.scaling == "per-image"
-    return [
-        SampleSet.of(
-            np.vstack([harvest.features for harvest in group]),
-            np.concatenate([harvest.labels for harvest in group]),
-            *_scaling(group, names, survey, settings),
-            SINGLE_CELL if per_image else POOLED_CELL,
-            rng,
-        )
-        for group in ([[harvest] for harvest in harvests] if per_image else [harvests])
-    ]
+    harvests: list[Harvest],
+    names: list[str],
+    survey: Survey,
+    settings: KnnTraining,
+    rng: np.random.Generator,
+) -> tuple[list[SampleSet], list[str]]:
+    """A plate's scaled samples, and the features that they keep."""
+    if settings.scaling == "per-image":
+        scaled = ((h, _scaling([h], names, survey, settings)) for h in harvests)
+        return [
+            SampleSet.of(h.features, h.labels, *scaling, SINGLE_CELL, rng) for h, scaling in scaled
+        ], names
+    features = np.vstack([harvest.features for harvest in harvests])
+    labels = np.concatenate([harvest.labels for harvest in harvests])
+    scans = np.repeat(np.arange(len(harvests)), [len(harvest.labels) for harvest in harvests])
+    offset, unit = _scaling(harvests, names, survey, settings)
+    weights = learn_weights((features - offset) / unit, labels, scans, rng)
+    kept = np.sort(np.argsort(-weights)[:MOST_FEATURES])
+    pooled = SampleSet.of(
+        features[:, kept], labels, offset[kept], (unit / weights)[kept], POOLED_CELL, rng
+    )
+    return [pooled], [names[column] for column in kept]
 
 
 def _select(
-    examples: Sequence[Example], survey: Survey, settings: KnnTraining, rng: np.random.Generator, progress: Progress
+    examples: Sequence[Example],
+    survey: Survey,
+    settings: KnnTraining,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> dict[int, list[str]]:
-    every = list(FEATURES)
+    every = list(THESIS_FEATURES)
     rankings: dict[int, list[list[str]]] = {plate: [] for plate in survey.boxes}
     rounds, done = len(rankings) * len(examples[:SELECTION_SCANS]), 0
     for example, frame in zip(examples[:SELECTION_SCANS], survey.frames, strict=False):
         knee = _prepared(example, frame, survey, settings)
-        harvests = _harvest(*knee, dict.fromkeys(rankings, every), settings, settings.selection_samples, rng)
+        balanced = replace(settings, background_ratio=1)
+        harvests = _harvest(
+            *knee, dict.fromkeys(rankings, every), balanced, settings.selection_samples, rng
+        )
         for plate, harvest in harvests.items():
             offset, unit = _scaling([harvest], every, survey, settings)
             step = part(progress, done / rounds, (done + 1) / rounds)
-            chosen = forward_selection((harvest.features - offset) / unit, harvest.labels, progress=step)
+            chosen = forward_selection(
+                (harvest.features - offset) / unit, harvest.labels, progress=step
+            )
             rankings[plate].append([every[column] for column in chosen])
             done += 1
     return {plate: consensus(own) for plate, own in rankings.items()}

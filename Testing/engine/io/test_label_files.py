@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from support import REAL, SHARED, needs_shared
+
+from kneecart import KneeCartError, UsageError, Volume
+from kneecart.io.label_files import on_grid, read_labels
+from kneecart.io.pairing import paired
+from kneecart.io.segmentations import write_segments
+from kneecart.schemes import TC, structure_named
+from kneecart.structures import FC, FEMUR, LTC, MTC, PATELLA, PC
+from kneecart.volume import bounding_box
+
+# What each scheme writes for our labels 0 to 7, from the field's own descriptions.
+WRITTEN = {
+    "kneecart": [0, 1, 2, 3, 4, 5, 6, 7],
+    "oai-zib": [0, 1, 2, 3, 4, 4, 0, 0],
+    "oai-uq": [0, 1, 2, 3, 4, 4, 5, 6],
+    "skm-tea": [0, 7, 2, 8, 3, 4, 9, 1],
+}
+
+
+def numbered(knee, scheme):
+    return knee[1].with_array(np.array(WRITTEN[scheme], "f4")[knee[1].array])
+
+
+@pytest.mark.parametrize("scheme", WRITTEN)
+def test_each_scheme_is_read_and_any_other_that_would_misread_it_is_refused(knee, scheme):
+    read = read_labels(numbered(knee, scheme), scheme).volume.array
+    merged = scheme.startswith("oai")
+    expected = [
+        0,
+        1,
+        2,
+        3,
+        *([TC, TC] if merged else [4, 5]),
+        *([0, 0] if scheme == "oai-zib" else [6, 7]),
+    ]
+    assert np.array_equal(read, np.array(expected)[knee[1].array])
+    for other in set(WRITTEN) - {scheme} - ({"oai-uq"} if scheme == "oai-zib" else set()):
+        with pytest.raises(KneeCartError, match=f"It fits --scheme {scheme}"):
+            read_labels(numbered(knee, scheme), other)
+
+
+def test_a_users_own_numbering_ignores_other_values(knee):
+    read = read_labels(
+        knee[1].with_array(knee[1].array.astype("i2") * 100), "200=femoral cartilage, 700=pc"
+    )
+    assert np.array_equal(read.volume.array, knee[1].array * np.isin(knee[1].array, (FC, PC)))
+    with pytest.raises(UsageError, match="no label scheme"):
+        read_labels(knee[1], "2=meniscus")
+    with pytest.raises(KneeCartError, match="not whole numbers"):
+        read_labels(knee[1].with_array(knee[1].array / 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("Femur", FEMUR), ("Left femoral bone", FEMUR), ("FemoralCartilage", FC), ("mtc", MTC),
+        ("tibial_cartilage_lateral", LTC), ("Tibial cartilage", TC), ("Patella", PATELLA),
+        ("patella cart.", PC), ("Medial meniscus", None), ("Segment_1", None), ("femur lesion", None),
+    ],
+)  # fmt: skip
+def test_segment_names_are_understood(name, label):
+    assert structure_named(name) == label
+
+
+def test_names_win_over_numbers_and_layers_may_overlap(knee, tmp_path):
+    labels = knee[1].array
+    layers = np.stack(
+        [np.isin(labels, (FEMUR, FC)), (labels == FC) * 7 + (labels == PC)], -1
+    ).astype("u1")
+    segments = [("femoral cartilage", 1, 7), ("femur", 0, 1), ("cyst", 1, 1)]
+    fields = [{"Name": n, "Layer": str(layer), "LabelValue": str(v)} for n, layer, v in segments]
+    image = sitk.GetImageFromArray(layers, True)
+    image.CopyInformation(knee[1].to_sitk())
+    for n, own in enumerate(fields):
+        for key, value in own.items():
+            image.SetMetaData(f"Segment{n}_{key}", value)
+    sitk.WriteImage(image, tmp_path / "a.seg.nrrd")
+    assert np.array_equal(
+        read_labels(tmp_path / "a.seg.nrrd").volume.array, labels * (labels <= FC)
+    )
+    write_segments(knee[1], tmp_path / "b.seg.nrrd", [{"Name": "MTC", "LabelValue": "1"}])
+    with pytest.raises(KneeCartError, match="misnamed"):
+        read_labels(tmp_path / "b.seg.nrrd")
+
+
+def test_labels_may_be_cropped_or_in_another_axis_order_but_not_shifted(knee):
+    cropped = knee[1].part(bounding_box(knee[1].array > 0))
+    stored = Volume.from_sitk(sitk.DICOMOrient(cropped.to_sitk(), "PIR"))
+    assert np.array_equal(on_grid(stored, knee[0].grid, "", "").array, knee[1].array)
+    for shift in (0.3, 48):
+        affine = stored.affine.copy()
+        affine[0, 3] += shift
+        with pytest.raises(KneeCartError, match="not on the grid"):
+            on_grid(Volume(stored.array, affine), knee[0].grid, "", "")
+
+
+def test_files_pair_by_name(tmp_path):
+    for name in (
+        "a/x.1_0000.nii.gz",
+        "a/y/IM1",
+        "a/._x.nrrd",
+        "a/notes.txt",
+        "b/x.1.seg.nrrd",
+        "b/y-label.mhd",
+        "b/y-label.raw",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert list(paired(tmp_path / "a", tmp_path / "b")) == ["x.1", "y"]
+    (tmp_path / "b" / "y.nrrd").touch()
+    with pytest.raises(KneeCartError, match="both named 'y'"):
+        paired(tmp_path / "a", tmp_path / "b")
+
+
+@needs_shared
+def test_real_label_maps_in_the_wrong_numbering_are_refused():
+    with pytest.raises(KneeCartError, match=r"It fits --scheme oai-uq\."):
+        read_labels(SHARED / "data" / "labels" / "9013161_00m.nii.gz")
+    with pytest.raises(KneeCartError, match="No known numbering fits"):
+        read_labels(REAL / "pymskt_labels.nrrd")
+    own = "1=FC,2=MTC,3=LTC,4=PC,5=femur,6=tibia,7=patella"
+    assert read_labels(REAL / "pymskt_labels.nrrd", own).volume.array.max() == PC

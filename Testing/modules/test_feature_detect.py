@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+import slicer
+from host import views
+from host.application import choose, click, pick
+from KneeFeatureDetect import KneeFeatureDetectLogic, KneeFeatureDetectTest
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+from support import box_phantom, run
+
+import kneecart
+from kneecart import KneeCartError, Volume
+from kneecart.io.images import write_volume
+from KneeCommon import nodes, segments
+from KneeCommon.labels import segmentMask
+
+BOX, CORNERS = box_phantom((0.7, 0.36, 0.36), True)
+MOTION = np.eye(4)
+MOTION[:3] = np.c_[Rotation.from_euler("zx", [35, -50], degrees=True).as_matrix(), [7, 20, -9]]
+WORLD_CORNERS = CORNERS * [-1, -1, 1] @ MOTION[:3, :3].T + MOTION[:3, 3]
+
+
+@pytest.fixture
+def boxNode(scene):
+    transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(transform, MOTION)
+    return nodes.writeVolume(
+        BOX, nodes.addNode("vtkMRMLScalarVolumeNode", "Box"), transform.GetID()
+    )
+
+
+@pytest.fixture
+def boxSegmentation(boxNode):
+    node = nodes.addNode("vtkMRMLSegmentationNode", "Shapes")
+    listed = [
+        segments.Segment(2, "void", "void", (9, 9, 9)),
+        segments.Segment(1, "box", "box", (200, 200, 200)),
+    ]
+    segments.writeSegments(BOX, listed, node, boxNode)
+    return node
+
+
+@pytest.fixture
+def panel(boxNode, openPanel):
+    return openPanel("KneeFeatureDetect")
+
+
+def worldPoints(tableNode):
+    lists = [
+        node
+        for node in KneeFeatureDetectLogic().pointLists(tableNode)
+        if node.GetNumberOfControlPoints()
+    ]
+    return np.vstack([slicer.util.arrayFromMarkupsControlPoints(node, True) for node in lists])
+
+
+def test_the_self_test_passes():
+    KneeFeatureDetectTest().runTest()
+
+
+def test_markups_land_on_the_corners_under_a_transform_and_a_row_jumps_there(scene, panel):
+    click(panel, panel.ui.cornersButton)
+    assert panel.ui.statusLabel.text == "Found 8 points."
+    table = panel.ui.tableSelector.currentNode()
+    points = worldPoints(table)
+    assert cdist(WORLD_CORNERS, points).min(1).max() < 1
+    listed = [
+        [float(panel.ui.cornersTable.item(row, column).text()) for column in (2, 3, 4)]
+        for row in range(8)
+    ]
+    assert np.allclose(listed, points, atol=0.01)
+    assert (
+        len({node.GetDisplayNode().GetSelectedColor() for node in panel.logic.pointLists(table)})
+        == 4
+    )
+    sliceNode = scene.AddNewNodeByClass("vtkMRMLSliceNode")
+    panel.ui.cornersTable.setCurrentCell(5, 0)
+    assert np.allclose(
+        slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, 3], points[5], atol=1e-3
+    )
+
+
+def test_thresholds_redraw_without_filtering_again(panel, boxNode, monkeypatch):
+    choose(panel.ui.responseSelector, response := nodes.addNode("vtkMRMLScalarVolumeNode", "LoG"))
+    click(panel, panel.ui.edgesButton)
+    click(panel, panel.ui.cornersButton)
+    assert np.allclose(
+        slicer.util.arrayFromVolume(response), kneecart.edges(BOX).response.array, atol=1e-4
+    )
+    monkeypatch.setattr(panel.runner, "start", pytest.fail)
+    panel.edgeForm.controls["threshold"].value = 8
+    edges = segmentMask(panel.ui.edgesSelector.currentNode(), "edges")
+    assert edges.grid.matches(nodes.volumeFromNode(boxNode).grid)
+    assert np.array_equal(edges.array, kneecart.edges(BOX, settings={"threshold": 8}).mask.array)
+    panel.cornerForm.controls["most_points"].value = 3
+    assert panel.ui.statusLabel.text == "Kept the strongest 3 points and left out 5."
+    assert (
+        len(worldPoints(panel.ui.tableSelector.currentNode()))
+        == panel.ui.cornersTable.rowCount
+        == 3
+    )
+
+
+def test_a_segments_shape_in_an_roi_gives_corners_that_show_on_its_surface(
+    scene, boxSegmentation, panel
+):
+    choose(panel.ui.volumeSelector, None)
+    panel.ui.segmentSelector.setCurrentNode(boxSegmentation)
+    click(panel, panel.ui.cornersButton)
+    assert "segment is empty" in panel.ui.statusLabel.text
+    panel.ui.segmentSelector.setCurrentSegmentID("box")
+    roi = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode")
+    roi.SetCenter(WORLD_CORNERS[2])
+    roi.SetSize(7, 7, 7)
+    choose(panel.ui.roiSelector, roi)
+    click(panel, panel.ui.cornersButton)
+    assert cdist(WORLD_CORNERS[2:3], worldPoints(panel.ui.tableSelector.currentNode())).max() < 1
+    choose(panel.ui.roiSelector, None)
+    scene.RemoveNode(roi)
+    click(panel, panel.ui.cornersButton)
+    red, green, _ = np.moveaxis(views.threeDView([0, 1, 0], zoom=1).astype(int), -1, 0)
+    assert (red > green + 80).sum() > 40
+
+
+def test_compare_reports_the_overlap_of_two_variants(scene, panel):
+    pick(panel.ui.variantSelector, "Edges: slice-wise 2-D")
+    click(panel, panel.ui.compareButton)
+    first, second = (
+        kneecart.edges(BOX, settings={"form": form}).mask.array
+        for form in ("separable", "slicewise")
+    )
+    assert (
+        f"Dice {2 * (first & second).sum() / (first.sum() + second.sum()):.3f}"
+        in panel.ui.statusLabel.text
+    )
+    assert np.array_equal(
+        segmentMask(scene.GetFirstNodeByName("Box edges compared"), "otherEdges").array, second
+    )
+    pick(panel.ui.variantSelector, "Corners: standard Harris")
+    click(panel, panel.ui.compareButton)
+    assert panel.ui.statusLabel.text.startswith("Dice 1.000")
+
+
+def test_a_masked_volume_goes_to_a_label_map_and_bad_input_is_named(
+    scene, boxNode, boxSegmentation
+):
+    logic, labelMap = KneeFeatureDetectLogic(), scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+    slicer.util.arrayFromVolume(boxNode)[:] = 9
+    logic.findEdges(logic.Source(boxNode, boxSegmentation, "box"), labelMap)
+    assert np.array_equal(
+        slicer.util.arrayFromVolume(labelMap), kneecart.edges(BOX, segment=1).mask.array
+    )
+    colours = nodes.writeVolume(
+        Volume(np.zeros((9, 9, 9, 3)), np.eye(4)), nodes.addNode("vtkMRMLVectorVolumeNode", "RGB")
+    )
+    with pytest.raises(KneeCartError, match="vector volume"):
+        logic.findCorners(colours)
+    with pytest.raises(KneeCartError, match="cannot also be an output"):
+        logic.findEdges(boxNode, responseNode=boxNode)
+
+
+def test_slicer_and_the_command_line_read_each_others_markups(scene, tmp_path):
+    write_volume(BOX, tmp_path / "box.nrrd")
+    roi = scene.AddNewNodeByClass("vtkMRMLMarkupsROINode")
+    pose = np.eye(4)
+    along = (CORNERS[1] - CORNERS[0]) * [-1, -1, 1]
+    pose[:3, :3] = Rotation.align_vectors(along, [1, 0, 0])[0].as_matrix()
+    pose[:3, 3] = CORNERS[:2].mean(0) * [-1, -1, 1]
+    roi.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(pose))
+    roi.SetSize(22, 5, 5)
+    storage = roi.CreateDefaultStorageNode()
+    storage.UnRegister(None)
+    storage.SetFileName(str(tmp_path / "roi.mrk.json"))
+    assert storage.WriteData(roi)
+    run(
+        "corners",
+        tmp_path / "box.nrrd",
+        "--roi",
+        tmp_path / "roi.mrk.json",
+        "-o",
+        tmp_path / "c.mrk.json",
+    )
+    node = scene.GetNodeByID(
+        slicer.modules.markups.logic().LoadMarkups(str(tmp_path / "c.mrk.json"))
+    )
+    assert (
+        cdist(CORNERS[:2] * [-1, -1, 1], slicer.util.arrayFromMarkupsControlPoints(node))
+        .min(0)
+        .max()
+        < 1
+    )
+    assert node.GetNumberOfControlPoints() == 2
+    assert node.GetNthControlPointDescription(0).startswith("scale 0.5, strength")

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import slicer
+from host.application import choose, click, pick
+from KneeCartilageSeg import KneeCartilageSegLogic
+
+import kneecart
+from kneecart.io.model_file import read_model
+from kneecart.structures import PLATES, STRUCTURES
+from KneeCommon import nodes, segments
+
+
+@pytest.fixture
+def panel(volumeNode, openPanel):
+    return openPanel("KneeCartilageSeg")
+
+
+def segmentationOf(labels, volumeNode, structures=tuple(STRUCTURES)):
+    node = nodes.addNode("vtkMRMLSegmentationNode", "Truth")
+    segments.writeSegments(labels, segments.kneeSegments(structures, "right"), node, volumeNode)
+    return node
+
+
+def column(tableNode, name):
+    array = tableNode.GetTable().GetColumnByName(name)
+    return [array.GetValue(row) for row in range(array.GetNumberOfValues())]
+
+
+def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
+    scene, panel, study, volumeNode, knee, tmp_path
+):
+    ui = panel.ui
+    pick(ui.trainSourceSelector, "scene")
+    for number in (0, 1, 2):
+        image, labels = (
+            kneecart.read_scan(study / n).volume
+            for n in (f"images/knee {number}.nii.gz", f"labels/knee {number}_seg.nrrd")
+        )
+        scan = nodes.writeVolume(image, nodes.addNode("vtkMRMLScalarVolumeNode", "Scan"))
+        asLabelMap = number == 1
+        truth = (
+            nodes.writeVolume(labels, nodes.addNode("vtkMRMLLabelMapVolumeNode", "L"))
+            if asLabelMap
+            else segmentationOf(labels, scan, PLATES)
+        )
+        choose(ui.pairScanSelector, scan)
+        choose(ui.pairLabelsSelector, truth)
+        ui.addPairButton.click()
+    ui.pairsList.currentRow = 2
+    ui.removePairButton.click()
+    assert (ui.pairsList.count, ui.trainButton.enabled) == (2, False)
+    ui.trainOutputPath.currentPath = str(tmp_path / "mödel.kcmodel")
+    click(panel, ui.trainButton)
+    assert read_model(tmp_path / "mödel.kcmodel").trained_on == "2 labelled scans"
+    assert ui.methodSelector.currentData == "knn"
+
+    ui.show3DCheckBox.click()
+    for name in ("probabilities", "before_alignment"):
+        panel.settingsForms["knn"].controls[name].click()
+    click(panel, ui.applyButton)
+    result = ui.outputSelector.currentNode()
+    assert (
+        result.GetNodeReference("KneeCartilage.before_alignment")
+        .GetSegmentation()
+        .GetNumberOfSegments()
+        == 4
+    )
+    assert (
+        slicer.util.arrayFromVolume(result.GetNodeReference("KneeCartilage.probability_PC")).max()
+        > 0.8
+    )
+
+    choose(ui.referenceSelector, segmentationOf(knee[1], volumeNode))
+    click(panel, ui.evaluateButton)
+    table = ui.tableSelector.currentNode()
+    assert column(table, "structure") == ["FC", "MTC", "LTC", "TC", "PC"]
+    found = slicer.util.arrayFromSegmentBinaryLabelmap(result, "FC", volumeNode) > 0
+    expected = kneecart.evaluate(knee[1].with_array(found * np.uint8(2)), knee[1]).rows()[0]
+    assert [column(table, n)[0] for n in ("dice", "sensitivity", "specificity")] == expected[2:5]
+    assert expected[2] > 0.6
+
+
+def test_train_on_folders_names_the_fault(panel, study, tmp_path):
+    ui = panel.ui
+    ui.imagesPath.currentPath, ui.labelsPath.currentPath = (
+        str(study / "images"),
+        str(study / "labels"),
+    )
+    ui.trainOutputPath.currentPath = str(tmp_path / "m.kcmodel")
+    ui.trainSchemeEdit.text = "oai-uq"
+    click(panel, ui.trainButton)
+    assert "fits --scheme kneecart" in ui.statusLabel.text
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_forms_show_what_a_preset_or_a_model_sets(panel, knn_model):
+    pick(panel.ui.presetSelector, "thesis")
+    assert panel.sections[0].forms["knn"].values()["scaling"] == "per-image"
+    panel.ui.modelPath.currentPath = str(knn_model)
+    assert panel.settingsForms["knn"].values()["k"] == "30"
+    assert panel.settingsForms["knn"].widget.visible
+    pick(panel.ui.methodSelector, "auto")
+    assert (panel.ui.modelPath.currentPath, panel.ui.methodSelector.currentData) == ("", "auto")
+
+
+def test_a_feature_is_shown_as_a_volume(scene, panel, knee):
+    click(panel, panel.ui.featureButton)
+    feature = nodes.volumeFromNode(scene.GetFirstNodeByName("Knee <b> H1_1.1"))
+    assert feature.grid.matches(knee[0].grid)
+    assert np.median(feature.array[knee[1].array == 2]) < np.percentile(feature.array, 10)
+
+
+def test_evaluation_follows_parent_transforms(scene, volumeNode, knee):
+    result, reference = (segmentationOf(knee[1], volumeNode) for _ in range(2))
+    transform, matrix = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode"), np.eye(4)
+    matrix[2, 3] = 0.7
+    slicer.util.updateTransformMatrixFromArray(transform, matrix)
+    reference.SetAndObserveTransformNodeID(transform.GetID())
+    assert column(KneeCartilageSegLogic().evaluate(result, reference), "mssd_mm") == [0.7] * 8

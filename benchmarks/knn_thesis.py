@@ -1,0 +1,149 @@
+"""The thesis's experiments on the benchmark cohort. Stop it at any time: it resumes from WORK."""
+
+import multiprocessing
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from knn_runs import KEYS, Run, Training, score, train
+from measuring import FOLDER, print_table
+from scipy.stats import ttest_rel
+
+from kneecart.threads import thread_count
+
+ALL, FEW = 23, 5
+# The thesis's features, samples and rules. Its intensity scaling fails on this cohort's varied
+# contrast (the run "thesis preset" shows by how much), and would hide what is being compared.
+COMPARABLE = {"normalisation": "cartilage", "scaling": "learned", "index": "cells"}
+DEFAULT = Training("default")
+SAMPLINGS = {
+    name: Training(name, "thesis", COMPARABLE | {"subsampling": name})
+    for name in ("uniform", "gaussian", "vc-sparse", "vc-dense")
+}
+SPARSE = SAMPLINGS["vc-sparse"]
+HEADLINE = [
+    Run("default", DEFAULT, ALL),
+    Run("thesis preset", Training("thesis", "thesis", {"index": "cells"}), ALL),
+]
+COMPARISON = [Run(name, training, ALL) for name, training in SAMPLINGS.items()]
+VARIED = [
+    Run("vc-sparse", SPARSE, FEW),
+    *(Run(f"k {k}", SPARSE, FEW, {"k": k}) for k in (50, 10)),
+    *(Run(f"threshold {t}", SPARSE, FEW, {"threshold": t}) for t in (0.95, 0.7, 0.5)),
+    Run("halved slices", replace(SPARSE, name="halved", halved=True), FEW),
+]
+# The exact tree would take hours on the femoral plate.
+BOUNDS = [
+    Run("cells", SPARSE, FEW, plates=("MTC",)),
+    *(
+        Run(f"error bound {e}", SPARSE, FEW, {"index": "kd-tree", "error_bound": e}, ("MTC",))
+        for e in (3, 2, 1, 0)
+    ),
+]
+INDEXES = [
+    Run("default", DEFAULT, 2),
+    Run("default on the k-d tree", DEFAULT, 2, {"index": "kd-tree"}),
+]
+PARTS = {
+    "headline": HEADLINE,
+    "comparison": COMPARISON,
+    "varied": VARIED,
+    "indexes": INDEXES,
+    "bounds": BOUNDS,
+}
+
+Results = list[dict[str, Any]]
+
+
+def column(results: Results, stage: str, key: str, measure: str = "dice") -> list[float]:
+    """One figure of every scan."""
+    return [result[stage][key][measure] for result in results]
+
+
+def print_scores(title: str, runs: list[Run], results: list[Results]) -> None:
+    """Mean Dice (SD) before and after alignment, with the other measures of FC and the costs."""
+    keys = runs[0].plates
+    rows = []
+    for run, own in zip(runs, results, strict=True):
+        for stage in ("before", "after"):
+            dice = [column(own, stage, key) for key in keys]
+            others = [
+                np.mean(column(own, stage, keys[0], m)) for m in ("sensitivity", "specificity")
+            ]
+            costs = [
+                f"{np.mean([r[c] for r in own]):,.1f}" for c in ("total_s", "search_s", "queries")
+            ]
+            cells = [f"{np.mean(d):.3f} ({np.std(d, ddof=1):.3f})" for d in dice]
+            rows.append(
+                [
+                    run.name,
+                    stage,
+                    *cells,
+                    others[0],
+                    f"{others[1]:.5f}",
+                    *costs,
+                    sum("refused" in r for r in own),
+                ]
+            )
+    rest = [
+        f"{keys[0]} sensitivity",
+        f"{keys[0]} specificity",
+        "CPU s",
+        "of which search",
+        "Queries",
+        "Refused",
+    ]
+    print_table(title, ["Run", "Alignment", *keys, *rest], rows)
+
+
+def print_tests(results: list[Results]) -> None:
+    """Table 4.4: two-sided paired t-tests of VC sparse after alignment against all others."""
+    sparse = results[list(SAMPLINGS).index("vc-sparse")]
+    rows = []
+    for name, own in zip(SAMPLINGS, results, strict=True):
+        for stage in ("before",) if own is sparse else ("before", "after"):
+            pairs = [(column(sparse, "after", key), column(own, stage, key)) for key in KEYS]
+            rows.append(
+                [
+                    name,
+                    stage,
+                    *(
+                        f"{np.mean(a) - np.mean(b):+.3f}, p {ttest_rel(a, b).pvalue:.2g}"
+                        for a, b in pairs
+                    ),
+                ]
+            )
+    print_table("VC sparse after alignment, less each other", ["Against", "Alignment", *KEYS], rows)
+
+
+@click.command(help=__doc__)
+@click.argument("cohort", type=FOLDER)
+@click.argument("work", type=Path)
+@click.option("--only", multiple=True, type=click.Choice(list(PARTS)))
+@click.option("--jobs", type=click.IntRange(1), default=thread_count())
+def main(cohort: Path, work: Path, only: tuple[str, ...], jobs: int) -> None:
+    """Run each part on one core a process, and print its table."""
+    images = sorted(cohort.glob("test/images/*"))
+    os.environ.update(
+        OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1"
+    )
+    with multiprocessing.get_context("spawn").Pool(jobs) as pool:
+        for part in only or PARTS:
+            runs = PARTS[part]
+            trainings = {run.training.name: run.training for run in runs}.values()
+            pool.starmap(train, [(training, cohort, work) for training in trainings], 1)
+            started = [
+                pool.starmap_async(score, [(run, i, work) for i in images[: run.scans]], 1)
+                for run in runs
+            ]
+            results = [one.get() for one in started]
+            print_scores(part, runs, results)
+            if runs is COMPARISON:
+                print_tests(results)
+
+
+if __name__ == "__main__":
+    main()

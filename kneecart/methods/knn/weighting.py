@@ -1,0 +1,46 @@
+"""Learn how much each feature should count in the distance.
+
+Neighbourhood components analysis with one weight a feature. A sample's neighbours come from other
+scans only, so a feature that merely tells scans apart gains nothing.
+"""
+
+import numpy as np
+
+from kneecart.volume import Array
+
+STEPS, BATCH, RATE, FIRST_WEIGHT = 150, 1200, 0.03, 0.6
+
+
+def soft_error_gradient(
+    weights: Array, asked: Array, known: Array, truth: Array, labels: Array, barred: Array
+) -> Array:
+    """The gradient of the mean squared error of a vote weighted by `exp(-distance^2)`."""
+    a, b = asked * weights, known * weights
+    nearness = np.where(barred, -1e9, 2 * a @ b.T - (b * b).sum(1))
+    shares = np.exp(np.maximum(nearness - nearness.max(1, keepdims=True), -40))
+    shares /= shares.sum(1, keepdims=True)
+    vote = shares @ labels
+    pull = shares * (labels - vote[:, None]) * (vote - truth)[:, None]
+    return 4 * (2 * (asked * (pull @ b)).sum(0) - pull.sum(0) @ (known * b)) / len(asked)
+
+
+def learn_weights(samples: Array, labels: Array, scans: Array, rng: np.random.Generator) -> Array:
+    """Weights for standardised samples, by Adam on random batches."""
+    weights = np.full(samples.shape[1], FIRST_WEIGHT, np.float32)
+    mean, square = np.zeros((2, len(weights)), np.float32)
+    labels = labels.astype(np.float32)
+    groups = scans if np.ptp(scans) else np.arange(len(scans))
+    for step in range(1, STEPS + 1):
+        asked, known = (
+            rng.integers(len(samples), size=BATCH),
+            rng.integers(len(samples), size=2 * BATCH),
+        )
+        barred = groups[asked, None] == groups[known]
+        gradient = soft_error_gradient(
+            weights, samples[asked], samples[known], labels[asked], labels[known], barred
+        )
+        mean += 0.1 * (gradient - mean)
+        square += 0.01 * (gradient**2 - square)
+        scale = np.sqrt(square / (1 - 0.99**step)) + 1e-9
+        weights -= RATE * (1 - step / STEPS) * mean / (1 - 0.9**step) / scale
+    return np.maximum(np.abs(weights), 0.01)
