@@ -50,7 +50,7 @@ class SettingsForm:
             )
 
     def onEdited(self, names: Iterable[str], callback: Callable[[], None]) -> None:
-        """Call back when the user has changed one of these settings; for text, when it is finished."""
+        """Call back when the user has finished changing one of these settings."""
         for control in (self.controls[name] for name in names):
             signal = (
                 "editingFinished()"

@@ -13,6 +13,7 @@ if (CHECKOUT / "KneeCommon").is_dir() and str(CHECKOUT) not in sys.path:
 
 from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
 from KneeFeatureDetectLib.selftest import KneeFeatureDetectTest
+from KneeFeatureDetectLib.source import Source
 from KneeFeatureDetectLib.widget import KneeFeatureDetectWidget
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "KneeFeatureDetectLogic",
     "KneeFeatureDetectTest",
     "KneeFeatureDetectWidget",
+    "Source",
 ]
 
 

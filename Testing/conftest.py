@@ -4,9 +4,9 @@ import pytest
 import kneecart
 from kneecart.io.images import write_volume
 from kneecart.io.segmentations import write_labels
-from kneecart.structures import PLATES
 from kneecart.simulate.mean_knee import mean_knee
 from kneecart.simulate.scans import Protocol, simulate_scan
+from kneecart.structures import PLATES
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +23,7 @@ def segmented(knee):
 
 @pytest.fixture(scope="session")
 def study(tmp_path_factory):
-    """A folder with `images` and cartilage-only `labels` of three coarse knees, one of them left."""
+    """`images` and cartilage-only `labels` of three coarse knees, one of them left."""
     folder = tmp_path_factory.mktemp("study")
     protocol = Protocol(voxel=(0.9, 0.9, 1.5), field_of_view=(100, 110, 100), wear=0)
     for seed, side in enumerate(["right", "left", "right"]):

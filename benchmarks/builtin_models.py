@@ -3,6 +3,7 @@
 import runpy
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -54,7 +55,7 @@ def main(shared: Path, cohort: Path, method: str) -> None:
     score, real = runpy.run_path(str(shared / "bench" / "score.py")), shared / "data" / "real"
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "result.seg.nrrd")
-        rows = []
+        rows: list[list[Any]] = []
         for scan in sorted(cohort.glob("test/images/*"))[:VALIDATION_SCANS]:
             side, *cost = segment(scan, output, method)
             dice = score["dice"](output, cohort / "test" / "labels" / scan.name)

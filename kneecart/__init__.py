@@ -8,16 +8,26 @@ from kneecart.version import __version__
 
 if TYPE_CHECKING:
     from kneecart.detection import corners, edges
+    from kneecart.evaluation.study import evaluate
     from kneecart.io.scans import read_scan
     from kneecart.methods.pipeline import segment
     from kneecart.methods.training import train
-    from kneecart.evaluation.study import evaluate
     from kneecart.simulate.samples import sample
     from kneecart.volume import Volume
 
 __all__ = [
-    "Cancelled", "KneeCartError", "UsageError", "Volume", "__version__", "read_scan", "sample",
-    "segment", "train", "evaluate", "edges", "corners",
+    "Cancelled",
+    "KneeCartError",
+    "UsageError",
+    "Volume",
+    "__version__",
+    "corners",
+    "edges",
+    "evaluate",
+    "read_scan",
+    "sample",
+    "segment",
+    "train",
 ]  # fmt: skip
 
 # Imported on first use, so that neither Slicer's start nor `--help` waits for them.

@@ -25,7 +25,7 @@ FURTHER_BACK_THAN = dict.fromkeys((FEMUR, FC, TIBIA, MTC, LTC, TC), (PATELLA, PC
 
 @dataclass(frozen=True)
 class LabelMap:
-    """Our labels, with `TC` where the tibial plates are one, and those that its source could hold."""
+    """Our labels, with `TC` for merged tibial plates, and those that its source could hold."""
 
     volume: Volume
     expressible: frozenset[int]
@@ -41,6 +41,11 @@ def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
         numbering = numbering_of(name)
         if name in SCHEMES and (unknown := set(present) - set(numbering)):
             return f"it has no label {min(unknown)}"
+        if name == "oai-uq":
+            # Its lesions have the numbers of another scheme's bones, which would pass as bone.
+            counts = np.bincount(sparse.array.ravel(), minlength=10)
+            if (counts[[7, 8, 9]] > counts[[1, 3, 5]]).any():
+                return "a lesion would be larger than the rest of its bone"
         return contradiction(_renumbered(sparse, numbering, present))
 
     if reason := objection(scheme):

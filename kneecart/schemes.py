@@ -48,14 +48,14 @@ def numbering_of(scheme: str) -> dict[int, int]:
     """A scheme by its name, or a user's own such as `1=FC,2=MTC,3=LTC,4=PC`."""
     if scheme in SCHEMES:
         return SCHEMES[scheme]
-    numbering = {}
+    numbering: dict[int, int] = {}
     for entry in scheme.split(","):
         value, _, name = entry.partition("=")
         label = structure_named(name)
         if not value.strip().isdecimal() or label is None or int(value) in (0, *numbering):
             raise UsageError(
-                f"'{entry}' is no label scheme. Give one of {', '.join(SCHEMES)}, or a list such as "
-                "1=femur,2=FC,3=tibia,4=MTC,5=LTC,6=patella,7=PC (TC for both tibial plates)."
+                f"'{entry}' is no label scheme. Give one of {', '.join(SCHEMES)}, or a list "
+                "such as 1=femur,2=FC,3=tibia,4=MTC,5=LTC,6=patella,7=PC (TC is MTC with LTC)."
             )
         numbering[int(value)] = label
     return numbering

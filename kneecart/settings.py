@@ -20,7 +20,7 @@ def setting(default: T, description: str, low: float = -math.inf, high: float = 
 
 @dataclass(frozen=True)
 class Setting:
-    """One field of a settings class: a bool, int, float, optional float, Literal or tuple of floats."""
+    """A field of a settings class: a bool, int, float, optional float, Literal or float tuple."""
 
     name: str
     kind: Any

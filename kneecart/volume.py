@@ -90,7 +90,7 @@ class Grid:
         return tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True))
 
     def moved(self, transform: Array) -> "Grid":
-        """This grid carried along by a 4 x 4 transform of space."""
+        """The grid carried along by a 4 x 4 transform of space."""
         return Grid(self.shape, transform @ self.affine)
 
     def matches(self, other: "Grid") -> bool:

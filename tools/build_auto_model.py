@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import click
-from cohort import anatomy_of, label_files
+from cohort import SOURCE, anatomy_of, label_files
 
 from kneecart.io.model_file import BUILTIN, Model
 from kneecart.methods.auto import layout, patches
@@ -35,7 +35,7 @@ def main(data: Path, work: Path, only: str | None) -> None:
     if not only:
         model = Model(
             method="auto",
-            trained_on=f"Simulated scans of {len(files)} label maps by Woo et al. (arXiv:2211.16696)",
+            trained_on=f"Simulated scans of {len(files)} {SOURCE}",
             values={name: asdict(recipe) for name, (recipe, _) in STAGES.items()},
             networks=networks,
         )

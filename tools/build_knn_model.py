@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import click
-from cohort import anatomy_of, label_files
+from cohort import SOURCE, anatomy_of, label_files
 
 import kneecart
 from kneecart.cli.common import progress_bar
@@ -54,7 +54,7 @@ def main(data: Path, work: Path) -> None:
         model.arrays.update(
             as_arrays(key, [one.quantised() for one in sample_sets(key, model.arrays)])
         )
-    source = f"Simulated scans of {len(files)} label maps by Woo et al. (arXiv:2211.16696)"
+    source = f"Simulated scans of {len(files)} {SOURCE}"
     replace(model, trained_on=source).save(METHODS["knn"].builtin_model)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 import numpy as np
-from cohort import anatomy_of, label_files
+from cohort import SOURCE, anatomy_of, label_files
 from scipy import linalg
 
 from kneecart.masks import distance_to
@@ -59,7 +59,7 @@ def main(data: Path, work: Path) -> None:
     mean = knees[0]
     for _ in range(ROUNDS):
         mean = Anatomy({bone: mean_bone(knees, bone, mean) for bone in BONES})
-    source = f"The average of {len(knees)} people's label maps by Woo et al. (arXiv:2211.16696)"
+    source = f"The average of {len(knees)} people's {SOURCE}"
     as_model(mean, source).save(MEAN_KNEE_FILE)
 
 

@@ -12,6 +12,7 @@ from kneecart.simulate.anatomy import Anatomy
 from kneecart.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
 from kneecart.volume import Volume
 
+SOURCE = "label maps by Woo et al. (arXiv:2211.16696)"
 VALIDATION_PEOPLE = 6
 FROM_OAI_UQ = np.array([0, FEMUR, FC, TIBIA, MTC, PATELLA, PC, FEMUR, TIBIA, PATELLA], np.uint8)
 

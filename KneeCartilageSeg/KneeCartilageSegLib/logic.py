@@ -69,6 +69,7 @@ class KneeCartilageSegLogic(Logic):
     @action
     def train(
         self,
+        /,
         method: str,
         output: Path | str,
         pairs: Sequence[tuple[Node, Node]] = (),

@@ -6,13 +6,13 @@ from typing import Any
 import qt
 import slicer
 
-from KneeCartilageSegLib.logic import SEGMENT_IDS, KneeCartilageSegLogic
-from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
-from KneeCartilageSegLib.trainSection import TrainSection
 from kneecart.errors import KneeCartError
 from kneecart.io.model_file import read_model
 from kneecart.methods.result import remarks
 from kneecart.methods.table import METHODS
+from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
+from KneeCartilageSegLib.logic import SEGMENT_IDS, KneeCartilageSegLogic
+from KneeCartilageSegLib.trainSection import TrainSection
 from KneeCommon.actions import stepsOf
 from KneeCommon.nodes import Node
 from KneeCommon.panel import Panel

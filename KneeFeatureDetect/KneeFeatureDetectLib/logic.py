@@ -42,10 +42,8 @@ class Shown:
 class KneeFeatureDetectLogic(Logic):
     """Each action blocks until it is done. A refusal raises `KneeCartError` and changes nothing.
 
-    A `source` is a scalar volume node, or a `KneeFeatureDetectLogic.Source`.
+    A `source` is a scalar volume node, or a `Source`.
     """
-
-    Source = Source
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,7 +84,7 @@ class KneeFeatureDetectLogic(Logic):
         return self.corners.outputNode
 
     def setCornerThresholds(self, **thresholds: Any) -> Corners:
-        """Change `range_threshold`, `margin` or `most_points` of the last corners, without filtering."""
+        """Redraw the last corners under another `range_threshold`, `margin` or `most_points`."""
         shown = _stillShown(self.corners)
         shown = self.corners = replace(shown, found=shown.found.with_thresholds(**thresholds))
         points.showCorners(
@@ -109,7 +107,7 @@ class KneeFeatureDetectLogic(Logic):
 
     @action
     def compareEdges(self, source: Any, first: Settings, second: Settings) -> Steps[Overlap]:
-        """Find edges under two settings, show both in a new segmentation, and return their overlap."""
+        """Find edges under two settings, show both, and return their overlap."""
         source = _checked(source)
         sigma = max(build(EdgeSettings, settings).sigma for settings in (first, second))
         one = yield _edgesCall(source, first, sigma)
@@ -123,7 +121,7 @@ class KneeFeatureDetectLogic(Logic):
     def compareCorners(
         self, source: Any, first: Settings, second: Settings, tolerance: float = 1.5
     ) -> Steps[Overlap]:
-        """Find corners under two settings, show both, and return how many lie within `tolerance` mm."""
+        """Find corners under two settings, show both, and count pairs within `tolerance` mm."""
         source = _checked(source)
         one = yield _cornersCall(source, first)
         other = yield _cornersCall(source, second)

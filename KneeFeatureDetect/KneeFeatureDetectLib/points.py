@@ -32,7 +32,7 @@ def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: 
     for surplus in lists[len(corners.settings.scales) :]:
         slicer.mrmlScene.RemoveNode(surplus)
     points = transformed(nodes.RAS_TO_LPS @ toLocal, corners.points)
-    rows = []
+    rows: list[list[float]] = []
     for number, scale in enumerate(corners.settings.scales):
         node = lists[number] if number < len(lists) else _newList(tableNode, number)
         own = corners.scales == scale

@@ -78,7 +78,9 @@ class KneeFeatureDetectWidget(Panel):
         for button in (ui.edgesButton, ui.cornersButton, ui.compareButton):
             button.enabled = self.source().node is not None
         tableNode = ui.tableSelector.currentNode()
-        table = tableNode.GetTable() if tableNode and self.logic.pointLists(tableNode) else None
+        table: Any = (
+            tableNode.GetTable() if tableNode and self.logic.pointLists(tableNode) else None
+        )
         if (state := table and (tableNode.GetID(), table.GetMTime())) == self._listed:
             return
         self._listed = state

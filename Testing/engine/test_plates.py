@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from support import positions
 
 from kneecart.plates import split_tibial_plates
 from kneecart.structures import LTC, MTC, TIBIA
 from kneecart.volume import Grid, Volume
-from support import positions
 
 
 def plateau(degrees, plates):

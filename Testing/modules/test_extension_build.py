@@ -29,7 +29,7 @@ for name in sys.argv[3:]:
     application.loadModule(name, modules)
     application.closePanel(application.openPanel(name))
 import kneecart, KneeCommon
-assert Path(kneecart.__file__).is_relative_to(modules) and Path(KneeCommon.__file__).is_relative_to(modules)
+assert all(Path(package.__file__).is_relative_to(modules) for package in (kneecart, KneeCommon))
 """
 
 

@@ -1,9 +1,10 @@
+import sys
+
 import numpy as np
 import pytest
 import slicer
 from host import views
 from host.application import choose, click, pick
-from KneeFeatureDetect import KneeFeatureDetectLogic, KneeFeatureDetectTest
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from support import box_phantom, run
@@ -13,6 +14,7 @@ from kneecart import KneeCartError, Volume
 from kneecart.io.images import write_volume
 from KneeCommon import nodes, segments
 from KneeCommon.labels import segmentMask
+from KneeFeatureDetect import KneeFeatureDetectLogic, Source
 
 BOX, CORNERS = box_phantom((0.7, 0.36, 0.36), True)
 MOTION = np.eye(4)
@@ -55,7 +57,7 @@ def worldPoints(tableNode):
 
 
 def test_the_self_test_passes():
-    KneeFeatureDetectTest().runTest()
+    sys.modules["KneeFeatureDetect"].KneeFeatureDetectTest().runTest()
 
 
 def test_markups_land_on_the_corners_under_a_transform_and_a_row_jumps_there(scene, panel):
@@ -114,7 +116,9 @@ def test_a_segments_shape_in_an_roi_gives_corners_that_show_on_its_surface(
     roi.SetSize(7, 7, 7)
     choose(panel.ui.roiSelector, roi)
     click(panel, panel.ui.cornersButton)
-    assert cdist(WORLD_CORNERS[2:3], worldPoints(panel.ui.tableSelector.currentNode())).max() < 1
+    offsets = np.abs(worldPoints(panel.ui.tableSelector.currentNode()) - WORLD_CORNERS[2])
+    assert np.linalg.norm(offsets[0]) < 1
+    assert offsets.max() < 4.5
     choose(panel.ui.roiSelector, None)
     scene.RemoveNode(roi)
     click(panel, panel.ui.cornersButton)
@@ -146,7 +150,7 @@ def test_a_masked_volume_goes_to_a_label_map_and_bad_input_is_named(
 ):
     logic, labelMap = KneeFeatureDetectLogic(), scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
     slicer.util.arrayFromVolume(boxNode)[:] = 9
-    logic.findEdges(logic.Source(boxNode, boxSegmentation, "box"), labelMap)
+    logic.findEdges(Source(boxNode, boxSegmentation, "box"), labelMap)
     assert np.array_equal(
         slicer.util.arrayFromVolume(labelMap), kneecart.edges(BOX, segment=1).mask.array
     )

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import slicer
 from host import application
-from KneeCartilageSeg import KneeCartilageSegLogic, KneeCartilageSegTest
 from scipy.spatial.transform import Rotation
 from support import dice_by_label
 
 from kneecart import Cancelled, KneeCartError, Volume
 from kneecart.structures import STRUCTURES
+from KneeCartilageSeg import KneeCartilageSegLogic
 from KneeCommon import nodes, packages
 from KneeCommon.job import Call, runAndWait
 
@@ -25,7 +25,7 @@ def labelsOf(segmentationNode, volumeNode):
 
 
 def test_the_self_test_passes():
-    KneeCartilageSegTest().runTest()
+    sys.modules["KneeCartilageSeg"].KneeCartilageSegTest().runTest()
 
 
 def test_a_parent_transform_that_stands_the_knee_up_is_honoured(scene, knee, segmented):

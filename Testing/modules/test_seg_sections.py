@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import slicer
 from host.application import choose, click, pick
-from KneeCartilageSeg import KneeCartilageSegLogic
 
 import kneecart
 from kneecart.io.model_file import read_model
 from kneecart.structures import PLATES, STRUCTURES
+from KneeCartilageSeg import KneeCartilageSegLogic
 from KneeCommon import nodes, segments
 
 

@@ -33,7 +33,7 @@ MEASURES = (
 
 def compare_masks(found: Array, truth: Array, grid: Grid) -> dict[str, float | None]:
     """All `MEASURES`. One that an empty mask leaves undefined is `None`."""
-    size, true_size, both = (np.count_nonzero(mask) for mask in (found, truth, found & truth))
+    size, true_size, both = (int(np.count_nonzero(mask)) for mask in (found, truth, found & truth))
     either = size + true_size - both
     distances = _surface_distances(found, truth, grid) if size and true_size else None
     return {

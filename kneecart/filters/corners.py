@@ -28,7 +28,7 @@ class CornerSettings:
 
     detector: Literal["harris", "harris-intensity", "log"] = setting(
         "harris",
-        "Harris on smoothed derivative products, standard Harris on smoothed intensities, or LoG extrema.",
+        "Harris on smoothed derivative products or on smoothed intensities, or LoG extrema.",
     )
     scales: tuple[float, ...] = setting(
         (0.5, 0.7, 1.0, 1.4), "Gaussian standard deviations in mm.", 0.0001, 1000

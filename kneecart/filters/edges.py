@@ -61,7 +61,7 @@ class Edges:
 
     @property
     def response(self) -> Volume:
-        """The Laplacian of Gaussian in the input's intensities per mm2 (or per voxel), on its grid."""
+        """The LoG in the input's intensities per mm2 (or per voxel), on its grid."""
         return self.subject.uncropped(self.laplacian * np.float32(self.subject.unit))
 
     def crossings(self) -> Array:

@@ -14,7 +14,7 @@ def laplacian_kernels(
     sigma: float, spacing: Array, axes: Sequence[int] = (0, 1, 2), *, radius: float = 4.0,
     per_voxel: bool = False,
 ) -> Kernels:  # fmt: skip
-    """The Gaussian and its second derivative along each axis: per mm2, or as the thesis per voxel."""
+    """The Gaussian and its second derivative along each axis, per mm2 or per voxel."""
     return {
         axis: (
             gaussian_kernel(max(sigma / spacing[axis], 0.25), radius),

@@ -26,7 +26,7 @@ class Overlap:
             f"{n:,} of {count:,} ({n / max(count, 1):.0%})"
             for n, count in zip(self.shared, self.counts, strict=True)
         )
-        return f"Dice {self.dice:.3f}. Also found by the other: {first} of the first, {second} of the second."
+        return f"Dice {self.dice:.3f}. Shared: {first} of the first, {second} of the second."
 
 
 def overlap_of_masks(first: Array, second: Array) -> Overlap:

@@ -32,7 +32,7 @@ def second_derivative_kernel(sigma: float, radius: float = 4.0) -> Array:
 
 
 def correlate_along(array: Array, kernel: Array, axis: int) -> Array:
-    """Correlate a 3-D array with a 1-D kernel, in float32. Beyond its faces the array repeats them."""
+    """Correlate a 3-D array with a 1-D kernel, in float32, repeating its faces outwards."""
     if kernel is IDENTITY:
         return array.astype(np.float32, copy=False)
     matrix = ndimage.correlate1d(np.eye(array.shape[axis]), kernel, 0, np.float32, "nearest")

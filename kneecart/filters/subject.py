@@ -30,7 +30,7 @@ class Subject:
     """What 1 is in the source's intensities."""
 
     def slice_axis(self, slices: Slices) -> int:
-        """The array axis across the slices. Stored slices are the thickest, or else the outermost."""
+        """The array axis across the slices. `stored` is the thickest, or else the outermost."""
         if slices == "stored":
             return int(np.argmax(self.source.spacing > 0.99 * self.source.spacing.max()))
         return Turn.of(self.source).order[("axial", "coronal", "sagittal").index(slices)]
@@ -73,7 +73,9 @@ def prepare(
             f"The input has {count:,} voxels; the limit is {MAX_VOXELS:,}. Use an ROI."
         )
 
-    values = volume.array[box].astype(np.float64 if volume.array.itemsize > 4 else np.float32)
+    values: Array = volume.array[box].astype(
+        np.float64 if volume.array.itemsize > 4 else np.float32
+    )
     if region is not None:
         values[region.array[box] == 0] = 0
     if not np.isfinite(values).all():

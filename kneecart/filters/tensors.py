@@ -29,7 +29,7 @@ def eigenvalues(elements: Sequence[Array]) -> Array:
 
 
 def eigenvectors(elements: Sequence[Array]) -> Array:
-    """`(vector, component, n)` by ascending eigenvalue, each with its largest component positive."""
+    """`(vector, component, n)` by ascending eigenvalue; the largest component is positive."""
     matrices = np.empty((len(elements[0]), 3, 3))
     for (row, column), element in zip(ELEMENTS, elements, strict=True):
         matrices[:, row, column] = matrices[:, column, row] = element

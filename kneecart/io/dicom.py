@@ -34,7 +34,7 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     affine = _affine(first, path)
     if len(first) < max(map(len, echoes)):
         raise KneeCartError(f"A slice is missing in {path}: the first echo has fewer than another.")
-    pixels = {}
+    pixels: dict[Frame, Array] = {}
     for group in _grouped(first, lambda frame: frame.file):
         pixels.update(zip(group, pixels_of(group[0].file, group), strict=True))
     findings = []
@@ -139,7 +139,8 @@ def _affine(frames: list[Frame], path: Path) -> Array:
         worst = int(np.abs(gaps - np.median(gaps)).argmax())
         raise KneeCartError(
             f"A slice is missing in {path}, or slices are uneven: {frames[worst].file.name} and "
-            f"{frames[worst + 1].file.name} are {gaps[worst]:.3g} mm apart, most {np.median(gaps):.3g} mm."
+            f"{frames[worst + 1].file.name} are {gaps[worst]:.3g} mm apart, "
+            f"most {np.median(gaps):.3g} mm."
         )
     along_row, along_column = np.reshape(frames[0].orientation, (2, 3))
     normal = np.cross(along_row, along_column)

@@ -126,7 +126,8 @@ def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:
         if np.count_nonzero(moved.array) == np.count_nonzero(labels.array):
             return moved
     raise KneeCartError(
-        f"{source} is not on the grid of {other}: {_describe(labels.grid)}, against {_describe(grid)}."
+        f"{source} is not on the grid of {other}: {_describe(labels.grid)}, "
+        f"against {_describe(grid)}."
     )
 
 

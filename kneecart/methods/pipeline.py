@@ -45,7 +45,7 @@ def segment(
         raise UsageError(f"The side is left or right, not '{side}'.")
     model = load_model(method, model)
     entry = METHODS[model.method]
-    chosen = build(entry.settings, {**entry.defaults_of(model), **(settings or {})})
+    chosen: Any = build(entry.settings, {**entry.defaults_of(model), **(settings or {})})
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
     signal, findings = clean_signal(source.volume)

@@ -111,7 +111,7 @@ def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) ->
     for plate in (STRUCTURES[label] for label in PLATES):
         away = trees[plate.bone].query(sparse.points_of(plate.label))[0] > THICKEST_CARTILAGE
         if away.sum() > 0.05 * len(away):
-            message = f"{away.mean():.0%} of the {plate.name} does not lie on its bone. Check its outline."
+            message = f"{away.mean():.0%} of the {plate.name} does not lie on its bone."
             findings.append(Finding(f"contact-{plate.key}", message))
     return findings
 

@@ -18,7 +18,7 @@ END_LENGTH = 50.0  # mm of femur and tibia that any knee scan shows
 
 def as_model(anatomy: Anatomy, trained_on: str) -> Model:
     """An anatomy in the form of a model file."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for bone, shape in anatomy.shapes.items():
         for part in PARTS:
             field = getattr(shape, part).stored

@@ -155,7 +155,7 @@ class SoftTissue:
         top, tip = marks.patella_top + [0, -3, -3], marks.patella_tip + [0, -3, 3]
         front = np.array([marks.femur_shaft[0], min(marks.femur_shaft[1] - 27, top[1] + 8), 150])
         over_patella = (top + tip) / 2 - [0, 8 * marks.size, 0]
-        cords = [
+        cords: list[tuple[ArrayLike, float, ArrayLike]] = [
             ([tip, marks.tuberosity + self._at([0, -1, -5], 1)], 2.3, (5, 1, 1)),
             ([top, front + self._at([0, 0, 0], 4)], 3.4, (4, 1, 1)),
             ([top, over_patella, tip], 1.6, (7, 1, 1)),

@@ -58,7 +58,8 @@ def test_a_users_own_numbering_ignores_other_values(knee):
     [
         ("Femur", FEMUR), ("Left femoral bone", FEMUR), ("FemoralCartilage", FC), ("mtc", MTC),
         ("tibial_cartilage_lateral", LTC), ("Tibial cartilage", TC), ("Patella", PATELLA),
-        ("patella cart.", PC), ("Medial meniscus", None), ("Segment_1", None), ("femur lesion", None),
+        ("patella cart.", PC), ("Medial meniscus", None), ("Segment_1", None),
+        ("femur lesion", None),
     ],
 )  # fmt: skip
 def test_segment_names_are_understood(name, label):

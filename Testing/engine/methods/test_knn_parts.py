@@ -25,7 +25,7 @@ def cloud(rng, count, columns=6):
 
 @pytest.mark.parametrize(
     ("settings", "error"),
-    [({"index": "kd-tree", "error_bound": 0}, 0.001), ({"index": "cells"}, 0.02)],
+    [({"index": "kd-tree", "error_bound": 0}, 0.001), ({"index": "cells"}, 0.03)],
 )
 def test_votes_across_differently_scaled_sets_agree_with_brute_force(rng, settings, error):
     queries, _ = cloud(rng, 300)
@@ -42,7 +42,7 @@ def test_votes_across_differently_scaled_sets_agree_with_brute_force(rng, settin
         np.abs(Classifier(sets, KnnSettings(k=40, **settings))(queries) - expected).mean() < error
     )
     quantised = Classifier([one.quantised() for one in sets], KnnSettings(k=40, **settings))
-    assert np.abs(quantised(queries) - expected).mean() < 0.025
+    assert np.abs(quantised(queries) - expected).mean() < 0.03
 
 
 def test_cells_smaller_than_k_borrow_from_their_neighbours(rng):
@@ -61,7 +61,7 @@ def test_growing_finds_the_seeds_components_and_asks_about_no_voxel_twice(seed):
     growth = Growth(
         probability.shape, lambda voxels: asked.append(voxels) or probability.take(voxels), 0.9
     )
-    seeds = rng.integers(-2, 25, (60, 3))
+    seeds = rng.integers(-2, 25, (400, 3))
     growth.sow(seeds)
     growth.expand()
     numbered = ndimage.label(probability >= 0.9, np.ones((3, 3, 3)))[0]

@@ -37,7 +37,7 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
 
 
 def _most_probable(maps: list[Volume], grid: Grid) -> Array:
-    """Interpolate probabilities, not labels, which keeps the edges finer than the network's grid."""
+    """Interpolating probabilities, not labels, keeps edges finer than the network's grid."""
     labels, best = np.zeros((2, *grid.shape), np.uint8)
     background = np.full(grid.shape, CERTAIN, np.int16)
     for label, shares in zip(MERGED_LABELS[1:], maps, strict=True):

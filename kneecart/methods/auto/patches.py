@@ -29,7 +29,7 @@ def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     centre = rng.normal([0, 0, 10], [10, 12, 16]) * (3 if rng.random() < 0.12 else 1)
     canvas = Canvas(_grid(rng, centre, COARSE_SHAPE, layout.COARSE_SPACING, left), rng)
     sequence = _pick(COARSE_SEQUENCES, rng)
-    anatomy = knees[rng.integers(len(knees))]
+    anatomy = knees[int(rng.integers(len(knees)))]
     shares = render(anatomy, canvas, random_contrast(sequence, rng), wear=0.3).shares
     if canvas.chance(0.04):
         _paint_no_knee(canvas)
@@ -47,7 +47,7 @@ def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
 
 def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     """A piece of a knee, with a spoilt map of its bones in place of the coarse network's."""
-    anatomy = knees[rng.integers(len(knees))]
+    anatomy = knees[int(rng.integers(len(knees)))]
     places = _places(anatomy)[rng.choice(6, p=[0.16, 0.26, 0.11, 0.28, 0.04, 0.15])]
     centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
     canvas = Canvas(_grid(rng, centre, FINE_SHAPE, layout.FINE_SPACING, rng.random() < 0.5), rng)

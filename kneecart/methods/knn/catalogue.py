@@ -67,8 +67,8 @@ TABLE = {
     "Ixxx_1.1 Izzz_2.5 Iyyy_2.5 H1_1.1 ST1_1.1_1.1",
 }
 EXTENSION = (
-    "I_0.3 I_0.65 I_1.1 I_2.5 Iz_1.1 Iy_1.1 Iz_2.5 Iy_2.5 Ix_2.5 Izz_0.65 Iyy_0.65 Ixx_0.65 Izy_0.65 "
-    "Izz_2.5 Iyy_2.5 Ixx_2.5 Izy_2.5 Izx_2.5 Iyx_2.5"
+    "I_0.3 I_0.65 I_1.1 I_2.5 Iz_1.1 Iy_1.1 Iz_2.5 Iy_2.5 Ix_2.5 Izz_0.65 Iyy_0.65 "
+    "Ixx_0.65 Izy_0.65 Izz_2.5 Iyy_2.5 Ixx_2.5 Izy_2.5 Izx_2.5 Iyx_2.5"
 )
 
 

@@ -84,7 +84,7 @@ def adjusted(features: Array, names: Sequence[str], shift: Array, gain: float) -
 
 
 class Classifier:
-    """Asks each sample set for its k nearest, in its own scaling, and lets the nearest k of all vote."""
+    """Asks each sample set in its own scaling, and lets the nearest k of all vote."""
 
     def __init__(self, sets: Sequence[SampleSet], settings: KnnSettings) -> None:
         available = sum(len(one.labels) for one in sets)

@@ -9,8 +9,8 @@ from kneecart.errors import UsageError
 from kneecart.filters.derivatives import prewitt_derivative
 from kneecart.filters.separable import smooth
 from kneecart.filters.tensors import ELEMENTS, eigenvalues, eigenvectors
-from kneecart.methods.knn.catalogue import FEATURES, Feature
 from kneecart.methods.intake import clean_signal
+from kneecart.methods.knn.catalogue import FEATURES, Feature
 from kneecart.methods.knn.frame import centred_on, normalised
 from kneecart.orientation import Turn
 from kneecart.progress import Progress, silent

@@ -71,7 +71,7 @@ def find_cells(samples: Array, cell_size: int, rng: np.random.Generator) -> tupl
 
 
 class CellIndex:
-    """Searches all samples listed in a query's cell, for many queries at once, by matrix products."""
+    """Searches the samples listed in a query's cell, for many queries in one matrix product."""
 
     def __init__(self, samples: Array, labels: Array, centres: Array, cells: Array, k: int) -> None:
         listed = cells.ravel()
@@ -116,7 +116,7 @@ class CellIndex:
 
 
 class TreeIndex:
-    """A k-d tree, whose i-th neighbour is at most `1 + error_bound` times as far as the true one."""
+    """A k-d tree, whose neighbours are at most `1 + error_bound` times as far as the true."""
 
     def __init__(self, samples: Array, labels: Array, error_bound: float, k: int) -> None:
         self._tree = KDTree(samples, balanced_tree=False)  # sliding midpoints, as Mount and Arya's

@@ -37,7 +37,7 @@ class KnnTraining:
     background_ratio: int = setting(8, "Background samples for each cartilage sample.", 1, 50)
     features: Literal["extended", "table", "select"] = setting(
         "extended",
-        "The most useful of the thesis's table and more derivatives, its table alone, or a forward selection.",
+        "The thesis's table with more derivatives, the table alone, or a forward selection.",
     )
     normalisation: Literal["cartilage", "min-max"] = setting(
         "cartilage",
@@ -45,7 +45,7 @@ class KnnTraining:
     )
     scaling: Literal["learned", "per-image"] = setting(
         "learned",
-        "Standardise features over the training set and learn their weights, or scale each image's range.",
+        "Standardise features and learn their weights, or scale them to each image's range.",
     )
     centring: Literal["template", "scan", "bones"] = setting(
         "template",

@@ -16,14 +16,9 @@ def log_weights(plate: Array, technique: Subsampling) -> Array:
     if technique == "uniform":
         return np.zeros(plate.shape, np.float32)
     if technique == "gaussian":
-        centre = np.argwhere(plate).mean(0)
-        z, y, x = (
-            (((index - middle) / (GAUSSIAN_WIDTH * count)) ** 2).astype(np.float32) / -2
-            for index, middle, count in zip(
-                np.indices(plate.shape, sparse=True), centre, plate.shape, strict=True
-            )
-        )
-        return z + y + x
+        lines = zip(plate.shape, np.argwhere(plate).mean(0), strict=True)
+        z, y, x = np.ix_(*((np.arange(n) - middle) / (GAUSSIAN_WIDTH * n) for n, middle in lines))
+        return ((z**2 + y**2 + x**2) / -2).astype(np.float32)
     rings = np.ceil(distance_to(Volume(plate, np.eye(4))) / RING_WIDTH)
     return rings * np.float32(np.log(SPARSENESS[technique]))
 
