@@ -37,6 +37,10 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="session")
 def knn_model(study):
     kneecart.train(
-        "knn", study / "images", study / "labels", study / "knn.kcmodel", settings={"k": 30}
+        "knn",
+        study / "images",
+        study / "labels",
+        study / "knn.kcmodel",
+        settings={"k": 30, "most_samples": 60_000},
     )
     return study / "knn.kcmodel"

@@ -20,13 +20,13 @@ def write_picture(image: Volume, labels: Volume, path: Path) -> None:
     image, labels = upright(image), upright(labels)
     sparse = labels.thinned(1.5)
     centre = _middle(sparse, PLATES, labels.grid.corners.mean(0))
-    back = centre + np.array([0, 30, 0])
+    plateau = (_middle(sparse, (LTC,), centre) + _middle(sparse, (MTC,), centre)) / 2
     views = [
         ("Sagittal, lateral", 0, _middle(sparse, (LTC,), centre)),
-        ("Sagittal, central", 0, centre),
+        ("Sagittal, central", 0, plateau),
         ("Sagittal, medial", 0, _middle(sparse, (MTC,), centre)),
-        ("Coronal", 1, _middle(sparse, (MTC, LTC), centre)),
-        ("Coronal, posterior", 1, back),
+        ("Coronal", 1, plateau),
+        ("Coronal, posterior", 1, plateau + np.array([0, 16, 0])),
         ("Axial", 2, _middle(sparse, (PC,), _middle(sparse, (FC,), centre))),
     ]
     signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)

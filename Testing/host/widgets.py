@@ -143,10 +143,14 @@ class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
-    """Never hides its contents, so that screenshots show them."""
-
     text = QtCore.pyqtProperty(str, QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
     collapsed, setCollapsed = stored(bool, "collapsed", False)
+
+    def showEvent(self, event):
+        """Only squeezes its contents away, so that tests see their own visibility."""
+        if self.collapsed:
+            self.setTitle(f"\N{BLACK RIGHT-POINTING SMALL TRIANGLE} {self.title()}")
+            self.setFixedHeight(22)
 
     def setText(self, text):
         self.setTitle(text)

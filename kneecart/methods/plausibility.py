@@ -50,7 +50,7 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     if FEMUR in structures and TIBIA in structures:
         _check_bones_found(volumes)
         findings += _check_bones(labels, volumes, structures)
-    elif sum(volumes[plates]) < 0.25 * min(USUAL_PLATE[plate][0] for plate in plates):
+    elif sum(volumes[plates]) < 0.2 * sum(USUAL_PLATE[plate][0] for plate in plates):
         raise KneeCartError(
             "No cartilage was found: this is not a knee, or its contrast or position differs "
             "from the scans that the model was trained on."

@@ -35,7 +35,7 @@ class Segmentation:
         """Each structure's volume in mm3."""
         voxel = self.labels.grid.voxel_volume
         return {
-            STRUCTURES[label].key: np.count_nonzero(self.labels.array == label) * voxel
+            STRUCTURES[label].key: int(np.count_nonzero(self.labels.array == label)) * voxel
             for label in self.structures
         }
 

@@ -33,7 +33,7 @@ def test_a_new_knee_with_other_voxels_is_segmented_the_same_way_twice(knn_model,
         "right",
     )
     assert dice_by_label(result.labels.array, knee[1].array, PLATES).min() > 0.7
-    assert dice(result.extras["probability_FC"].array >= 0.65, result.labels.array == FC) > 0.85
+    assert dice(result.extras["probability_FC"].array >= 0.5, result.labels.array == FC) > 0.85
     unaligned = kneecart.segment(
         knee[0], model=knn_model, side="right", settings={"alignment": False}
     )
@@ -60,7 +60,18 @@ def test_training_and_segmenting_need_neither_onnxruntime_nor_pytorch(study, knn
 
     folders = ["--images", study / "images", "--labels", study / "labels"]
     assert (
-        run("train", "--method", "knn", *folders, "-o", tmp_path / "m", "--set", "k=30").returncode
+        run(
+            "train",
+            "--method",
+            "knn",
+            *folders,
+            "-o",
+            tmp_path / "m",
+            "--set",
+            "k=30",
+            "--set",
+            "most_samples=60000",
+        ).returncode
         == 0
     )
     assert (tmp_path / "m").read_bytes() == knn_model.read_bytes()

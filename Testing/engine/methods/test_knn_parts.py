@@ -101,13 +101,20 @@ def test_vicinity_weights_are_those_of_repeated_dilation(technique, sparseness):
 @pytest.mark.parametrize("technique", ["uniform", "gaussian", "vc-sparse", "vc-dense"])
 def test_subsampling_is_a_weighted_draw_without_replacement(rng, technique):
     plate = slab()
-    voxels, labels = subsample(plate, technique, 1, 10**9, rng)
+    voxels, labels = subsample(plate, technique, "equal", 10**9, rng)
     assert np.array_equal(voxels[labels], np.flatnonzero(plate))
     assert len(np.unique(voxels)) == 2 * plate.sum()
     weights = np.exp(log_weights(plate, technique).astype(float)) * ~plate
     expected = rng.choice(plate.size, plate.sum(), False, weights.ravel() / weights.sum())
     assert voxels[~labels].mean() == pytest.approx(expected.mean(), rel=0.06)
-    assert np.bincount(subsample(plate, technique, 4, 1000, rng)[1]).tolist() == [800, 200]
+    assert np.bincount(subsample(plate, technique, "equal", 1000, rng)[1]).tolist() == [500, 500]
+
+
+def test_matched_background_is_as_dense_at_the_plate_as_the_plate(rng):
+    voxels, _ = subsample(slab(), "vc-sparse", "matched", 20_000, rng)
+    layers = np.bincount(voxels // 1600)
+    assert len(voxels) == pytest.approx(20_000, rel=0.03)
+    assert np.allclose(layers[:6] / layers[:2].mean(), [1, 1, 1, 1, 0.9, 0.9], atol=0.08)
 
 
 def test_selection_and_weighting_find_the_features_that_matter(rng):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from kneecart.settings import setting
 
 Subsampling = Literal["vc-sparse", "vc-dense", "gaussian", "uniform"]
+Background = Literal["matched", "equal"]
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class KnnSettings:
     """How `knn` segments. A model file holds its own defaults for these."""
 
     k: int = setting(100, "How many neighbours vote.", 1, 500)
-    threshold: float = setting(0.65, "The share of votes that makes a voxel cartilage.", 0.01, 1)
+    threshold: float = setting(0.5, "The share of votes that makes a voxel cartilage.", 0.01, 1)
     index: Literal["cells", "kd-tree"] = setting(
         "cells", "The fast index, or the thesis's k-d tree."
     )
@@ -34,7 +35,9 @@ class KnnTraining:
     """How `knn` learns."""
 
     subsampling: Subsampling = setting("vc-sparse", "Where background samples are drawn.")
-    background_ratio: int = setting(8, "Background samples for each cartilage sample.", 1, 50)
+    background: Background = setting(
+        "matched", "As dense at the plate as the plate's samples, or equal to them in number."
+    )
     features: Literal["extended", "table", "select"] = setting(
         "extended",
         "The thesis's table with more derivatives, the table alone, or a forward selection.",
@@ -61,7 +64,7 @@ class KnnTraining:
 
 PRESETS: dict[str, dict[str, Any]] = {
     "thesis": {
-        "background_ratio": 1,
+        "background": "equal",
         "most_samples": 20_000_000,
         "features": "table",
         "normalisation": "min-max",

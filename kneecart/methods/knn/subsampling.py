@@ -3,7 +3,7 @@
 import numpy as np
 
 from kneecart.masks import distance_to
-from kneecart.methods.knn.settings import Subsampling
+from kneecart.methods.knn.settings import Background, Subsampling
 from kneecart.volume import Array, Volume
 
 SPARSENESS = {"vc-sparse": 0.9, "vc-dense": 0.67}
@@ -24,23 +24,31 @@ def log_weights(plate: Array, technique: Subsampling) -> Array:
 
 
 def subsample(
-    plate: Array, technique: Subsampling, ratio: int, most: int, rng: np.random.Generator
+    plate: Array,
+    technique: Subsampling,
+    background: Background,
+    most: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """Sorted flat indices of the plate's voxels and `ratio` times as many others, and their labels.
+    """Sorted flat indices of plate and background voxels, and their labels; about `most` at most.
 
-    Where these would be more than `most`, both are thinned alike.
+    `equal` draws as many of the background as the plate has, which favours the plate in any vote.
+    `matched` draws the weightiest background as densely as the plate, so that a vote at the
+    plate's surface is fair on any voxel size.
     """
     inside = np.flatnonzero(plate)
-    kept = max(min(len(inside), most // (1 + ratio), (plate.size - len(inside)) // ratio), 1)
-    # As many are drawn as the whole plate asks for, so that thinning leaves their spread as it is.
-    count = max(len(inside), kept * ratio)
-    # The smallest of exponential numbers divided by the weights are a draw without replacement.
-    with np.errstate(divide="ignore"):
-        keys = np.log(rng.standard_exponential(plate.size, np.float32))
-    keys -= log_weights(plate, technique).ravel()
-    keys[inside] = np.inf
-    outside = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])
-    voxels = np.sort(
-        np.r_[rng.choice(inside, kept, False), rng.choice(outside, kept * ratio, False)]
-    )
+    logs = log_weights(plate, technique).ravel()
+    logs[inside] = -np.inf
+    if background == "matched":
+        chances = np.exp(logs - logs.max())
+        chances[inside] = 1
+        chances *= min(1, most / chances.sum(dtype=float))
+        voxels = np.flatnonzero(rng.random(plate.size, np.float32) < chances)
+    else:
+        # The least of exponential numbers divided by the weights are a draw without replacement.
+        keys = np.log(rng.standard_exponential(plate.size, np.float32) + np.float32(1e-30)) - logs
+        count = min(len(inside), plate.size - len(inside))
+        outside = np.flatnonzero(keys <= np.partition(keys, count - 1)[count - 1])
+        kept = min(count, most // 2)
+        voxels = np.sort(np.r_[rng.choice(inside, kept, False), rng.choice(outside, kept, False)])
     return voxels, plate.take(voxels)

@@ -143,9 +143,7 @@ def _harvest(
     rng: np.random.Generator,
 ) -> dict[int, Harvest]:  # fmt: skip
     drawn = {
-        plate: subsample(
-            labels == plate, settings.subsampling, settings.background_ratio, most, rng
-        )
+        plate: subsample(labels == plate, settings.subsampling, settings.background, most, rng)
         for plate in names
     }
     anywhere = np.sort(
@@ -223,7 +221,7 @@ def _select(
     rounds, done = len(rankings) * len(examples[:SELECTION_SCANS]), 0
     for example, frame in zip(examples[:SELECTION_SCANS], survey.frames, strict=False):
         knee = _prepared(example, frame, survey, settings)
-        balanced = replace(settings, background_ratio=1)
+        balanced = replace(settings, background="equal")
         harvests = _harvest(
             *knee, dict.fromkeys(rankings, every), balanced, settings.selection_samples, rng
         )

@@ -1,0 +1,84 @@
+"""Redraw the icons and the docs' screenshots, with the modules themselves on a simulated knee."""
+
+from host import application, views
+from host.application import ROOT, choose, click, pick
+from PIL import Image, ImageDraw
+
+SCREENSHOTS = ROOT / "Resources" / "Screenshots"
+
+
+def icon(path, features):
+    """A condyle on a tibia, drawn large and shrunk."""
+    image = Image.new("RGBA", (512, 512))
+    draw = ImageDraw.Draw(image)
+    draw.rounded_rectangle((0, 0, 511, 511), 90, "#18222f")
+    bone = "#5d6b7c" if features else "#f1d691"
+    draw.pieslice((112, 60, 420, 330), -25, 185, "#ffd91a" if features else "#009ee6")
+    draw.ellipse((138, 84, 394, 304), bone)
+    draw.polygon([(176, 0), (300, 0), (350, 130), (142, 176)], bone)
+    draw.rounded_rectangle((120, 342, 410, 400), 24, "#ffd91a" if features else "#00be78")
+    draw.polygon([(120, 368), (410, 368), (330, 511), (190, 511)], bone)
+    for x, y in [(122, 186), (400, 142), (128, 356), (402, 356)] if features else []:
+        draw.ellipse((x - 28, y - 28, x + 28, y + 28), "#ff4040")
+    image.resize((128, 128), Image.Resampling.LANCZOS).save(path)
+
+
+def screenshot(panel, pictures, name):
+    """The panel beside its views."""
+    panel.parent.resize(470, 100)
+    application.start().processEvents()
+    path = SCREENSHOTS / name
+    panel.parent.grab().save(str(path))
+    form = Image.open(path).convert("RGB")
+    side = len(pictures[0])
+    sheet = Image.new("RGB", (form.width + 2 * side, max(form.height, 2 * side)), "#efefef")
+    sheet.paste(form)
+    for index, picture in enumerate(pictures):
+        sheet.paste(Image.fromarray(picture), (form.width + index % 2 * side, index // 2 * side))
+    sheet.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
+        path, optimize=True
+    )
+
+
+def segmentation():
+    panel = application.openPanel("KneeCartilageSeg")
+    click(panel, panel.ui.sampleButton)
+    click(panel, panel.ui.applyButton)
+    scan, result = panel.ui.inputSelector.currentNode(), panel.ui.outputSelector.currentNode()
+    planes = [("Sagittal", [20, 0, 0]), ("Coronal", [0, -10, 0]), ("Axial", [0, 0, 18])]
+    pictures = [views.sliceView(scan, *plane) for plane in planes]
+    screenshot(panel, [*pictures, views.threeDView([1, 0.7, -0.1])], "segmentation.png")
+    application.closePanel(panel)
+    return scan, result
+
+
+def features(scan, result):
+    panel = application.openPanel("KneeFeatureDetect")
+    display = result.GetDisplayNode()
+    display.SetVisibility(False)
+    panel.edgeForm.controls["threshold"].value = 1.5
+    click(panel, panel.ui.edgesButton)
+    edges = panel.ui.edgesSelector.currentNode()
+    edges.GetDisplayNode().SetOpacity2DFill(0.8)
+    planes = [("Sagittal", [20, 0, 0]), ("Coronal", [0, -10, 0])]
+    pictures = [views.sliceView(scan, *plane, size=480) for plane in planes]
+    display.SetVisibility(True)
+    for key in result.GetSegmentation().GetSegmentIDs():
+        display.SetSegmentVisibility(key, key == "FC")
+    choose(panel.ui.volumeSelector, None)
+    panel.ui.segmentSelector.setCurrentNode(result)
+    panel.ui.segmentSelector.setCurrentSegmentID("FC")
+    for detector in ("log", "harris"):
+        pick(panel.cornerForm.controls["detector"], detector)
+        click(panel, panel.ui.cornersButton)
+        pictures.insert(2, views.threeDView([0.3, 0.5, -1], size=480))
+    screenshot(panel, pictures, "features.png")
+
+
+if __name__ == "__main__":
+    SCREENSHOTS.mkdir(exist_ok=True)
+    icon(ROOT / "Resources" / "KneeCartilage.png", False)
+    for name in ("KneeCartilageSeg", "KneeFeatureDetect"):
+        icon(ROOT / name / "Resources" / "Icons" / f"{name}.png", name == "KneeFeatureDetect")
+        application.loadModule(name)
+    features(*segmentation())
