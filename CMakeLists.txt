@@ -10,6 +10,8 @@ set(EXTENSION_CONTRIBUTORS "KneeCartilage contributors")
 set(EXTENSION_DESCRIPTION "Segments bones and cartilage in knee MRI, with no training and no GPU.")
 set(EXTENSION_ICONURL "${KneeCartilage_FILES_URL}/Resources/KneeCartilage.png")
 set(EXTENSION_SCREENSHOTURLS "${KneeCartilage_FILES_URL}/Resources/Screenshots/segmentation.png")
+set(EXTENSION_LICENSE_FILE ${CMAKE_CURRENT_SOURCE_DIR}/LICENSE)
+set(EXTENSION_README_FILE ${CMAKE_CURRENT_SOURCE_DIR}/README.md)
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

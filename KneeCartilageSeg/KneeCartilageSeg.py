@@ -53,6 +53,9 @@ class KneeCartilageSeg(ScriptedLoadableModule):
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="Knee Cartilage",
             sampleName="Simulated knee",
+            uris="",
+            fileNames="SimulatedKnee.nrrd",
+            nodeNames="Simulated knee",
             customDownloader=lambda _source: KneeCartilageSegLogic().loadSample(),
             thumbnailFileName=self.resourcePath("Icons/KneeCartilageSeg.png"),
         )

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import slicer
+
 from KneeCommon.nodes import Node
 
 NODE_SELECTOR, SEGMENT_SELECTOR = "qMRMLNodeComboBox", "qMRMLSegmentSelectorWidget"
@@ -21,10 +23,6 @@ class Access:
 
 def _writeText(widget: Any, text: str) -> None:
     widget.text = text
-
-
-def _writePath(widget: Any, text: str) -> None:
-    widget.currentPath = text
 
 
 ACCESS = {
@@ -55,7 +53,6 @@ ACCESS = {
         "valueChanged(double)", lambda w: str(w.value), lambda w, t: w.setValue(float(t))
     ),
     "QLineEdit": Access("textChanged(QString)", lambda w: w.text, _writeText),
-    "ctkPathLineEdit": Access("currentPathChanged(QString)", lambda w: w.currentPath, _writePath),
 }
 SEGMENT = Access(
     "currentSegmentChanged(QString)",
@@ -75,11 +72,19 @@ class Bindings:
 
     def bind(self, name: str, widget: Any, access: Access | None = None) -> None:
         """Store a widget's value under this parameter or reference name."""
+        if widget.className() == "ctkPathLineEdit":
+            # It is silent when its path is cleared or has another ending; its text field is not.
+            widget = slicer.util.findChildren(widget, className="QLineEdit")[0]
         access = access or ACCESS[widget.className()]
         self._bound[name] = widget, access, "" if access.isNode else access.read(widget)
-        widget.connect(access.signal, lambda _value: self._store(name))
+        widget.connect(access.signal, lambda _value: self._store(widget))
         if access is ACCESS[SEGMENT_SELECTOR]:
             self.bind(f"{name}ID", widget, SEGMENT)
+
+    def onEdited(self, name: str, callback: Callable[[], None], signal: str = "") -> None:
+        """Call back when a widget has changed, unless it was being set from the node."""
+        widget, access, _ = self._bound[name]
+        widget.connect(signal or access.signal, lambda: None if self.restoring else callback())
 
     def value(self, name: str) -> str:
         """What a widget shows, as text."""
@@ -107,10 +112,13 @@ class Bindings:
         finally:
             self.restoring = False
 
-    def _store(self, name: str) -> None:
+    def _store(self, widget: Any) -> None:
+        """All of a widget's values at once, or showing one would undo the other."""
         if self.restoring or self.node is None:
             return
-        if self._bound[name][1].isNode:
-            self.node.SetNodeReferenceID(name, self.value(name) or None)
-        else:
-            self.node.SetParameter(name, self.value(name))
+        with slicer.util.NodeModify(self.node):
+            for name, (bound, access, _) in self._bound.items():
+                if bound is widget and access.isNode:
+                    self.node.SetNodeReferenceID(name, self.value(name) or None)
+                elif bound is widget:
+                    self.node.SetParameter(name, self.value(name))

@@ -10,6 +10,8 @@ from kneecart.errors import KneeCartError
 from kneecart.volume import Array, Grid, Volume
 
 Node = Any
+OUTPUT_MARK = "KneeCartilage.Output"
+"""The attribute of volumes and tables that hold a result which can be made again."""
 RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 
@@ -73,3 +75,9 @@ def writeVolume(volume: Volume, volumeNode: Node, transformID: str | None = None
     volumeNode.SetAndObserveTransformNodeID(transformID)
     volumeNode.CreateDefaultDisplayNodes()
     return volumeNode
+
+
+def writeResult(volume: Volume, volumeNode: Node, sourceNode: Node) -> Node:
+    """`writeVolume` for a result in its source node's own space."""
+    volumeNode.SetAttribute(OUTPUT_MARK, "true")
+    return writeVolume(volume, volumeNode, sourceNode.GetTransformNodeID())

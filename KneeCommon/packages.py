@@ -25,7 +25,7 @@ def ensurePackages(names: Collection[str]) -> None:
     try:
         if (slicer.app.majorVersion, slicer.app.minorVersion) >= (5, 12):
             importlib.import_module("slicer.packaging").pip_ensure(
-                missing, requester="KneeCartilage"
+                missing, requester="KneeCartilage", skip_in_testing=False
             )
         elif slicer.util.confirmOkCancelDisplay(f"KneeCartilage needs {wanted}. Install now?"):
             slicer.util.pip_install([str(entry) for entry in missing])

@@ -61,13 +61,6 @@ def checkCanTake(segmentationNode: Node, keys: Collection[str], sourceNode: Node
         raise KneeCartError(f"'{name}' holds surfaces, not label maps. Choose a new output.")
 
 
-def editedSegments(segmentationNode: Node, keys: Collection[str]) -> list[str]:
-    """The names of those of these segments that Segment Editor has marked as worked on."""
-    logic = slicer.vtkSlicerSegmentationsModuleLogic
-    found = (segmentationNode.GetSegmentation().GetSegment(key) for key in keys)
-    return [s.GetName() for s in found if s and logic.GetSegmentStatus(s) != logic.NotStarted]
-
-
 def writeSegments(
     labels: Volume, segments: Sequence[Segment], segmentationNode: Node, sourceNode: Node,
     replacing: Collection[str] = (),

@@ -7,7 +7,7 @@ from typing import Any
 import qt
 
 from kneecart.settings import Setting, as_text, describe
-from KneeCommon.binding import ACCESS, Bindings
+from KneeCommon.binding import Bindings
 
 LARGEST_NUMBER = 10**9
 
@@ -51,13 +51,11 @@ class SettingsForm:
 
     def onEdited(self, names: Iterable[str], callback: Callable[[], None]) -> None:
         """Call back when the user has finished changing one of these settings."""
-        for control in (self.controls[name] for name in names):
-            signal = (
-                "editingFinished()"
-                if control.className() == "QLineEdit"
-                else ACCESS[control.className()].signal
+        for name in names:
+            isText = self.controls[name].className() == "QLineEdit"
+            self._bindings.onEdited(
+                f"{self._prefix}.{name}", callback, "editingFinished()" * isText
             )
-            control.connect(signal, lambda: None if self._bindings.restoring else callback())
 
 
 def _control(setting: Setting) -> Any:

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from kneecart.io.tables import Cell
-from KneeCommon.nodes import Node
+from KneeCommon.nodes import OUTPUT_MARK, Node
 
 
 def writeTable(tableNode: Node, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Node:
@@ -23,6 +23,7 @@ def writeTable(tableNode: Node, header: Sequence[str], rows: Iterable[Sequence[C
                 column.InsertNextValue(math.nan if cell is None else cell)
             tableNode.AddColumn(column)
         tableNode.SetUseColumnTitleAsColumnHeader(True)
+        tableNode.SetAttribute(OUTPUT_MARK, "true")
         tableNode.SetLocked(True)
     return tableNode
 

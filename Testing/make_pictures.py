@@ -35,9 +35,7 @@ def screenshot(panel, pictures, name):
     sheet.paste(form)
     for index, picture in enumerate(pictures):
         sheet.paste(Image.fromarray(picture), (form.width + index % 2 * side, index // 2 * side))
-    sheet.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+    sheet.save(path, optimize=True)
 
 
 def segmentation():
@@ -71,7 +69,7 @@ def features(scan, result):
     for detector in ("log", "harris"):
         pick(panel.cornerForm.controls["detector"], detector)
         click(panel, panel.ui.cornersButton)
-        pictures.insert(2, views.threeDView([0.3, 0.5, -1], size=480))
+        pictures.insert(2, views.threeDView([0.3, 0.5, -1], size=480, zoom=1.1))
     screenshot(panel, pictures, "features.png")
 
 

@@ -8,6 +8,7 @@ from kneecart.methods.knn.catalogue import FEATURES
 from kneecart.schemes import SCHEMES
 from KneeCommon.actions import stepsOf
 from KneeCommon.nodes import Node
+from KneeCommon.overwriting import mayOverwrite
 from KneeCommon.tables import showTable
 
 
@@ -50,7 +51,8 @@ class EvaluateSection:
             for selector in (ui.outputSelector, ui.referenceSelector, ui.tableSelector)
         )
         scheme = ui.referenceSchemeEdit.text.strip() or None
-        self.panel.run(stepsOf(self.panel.logic.evaluate, *chosen, scheme=scheme), show)
+        if mayOverwrite(ui.tableSelector.currentNode()):
+            self.panel.run(stepsOf(self.panel.logic.evaluate, *chosen, scheme=scheme), show)
 
 
 class FeatureSection:
@@ -83,4 +85,5 @@ class FeatureSection:
             ui.featureVolumeSelector.currentNode(),
             side=value("Side") or "right",
         )
-        self.panel.run(steps, show)
+        if mayOverwrite(ui.featureVolumeSelector.currentNode()):
+            self.panel.run(steps, show)

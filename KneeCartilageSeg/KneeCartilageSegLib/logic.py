@@ -131,9 +131,7 @@ class KneeCartilageSegLogic(Logic):
         outputNode = nodes.existingOrNew(
             outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}"
         )
-        return nodes.writeVolume(
-            Volume(values.array, affine), outputNode, volumeNode.GetTransformNodeID()
-        )
+        return nodes.writeResult(Volume(values.array, affine), outputNode, volumeNode)
 
     def summary(self, segmentationNode: Node) -> dict[str, Any]:
         """The method, settings, side, volumes and findings of the run that made a segmentation."""
@@ -191,5 +189,5 @@ def _showExtra(
         node.GetDisplayNode().SetVisibility(False)
     else:
         node = nodes.existingOrNew(owner.GetNodeReference(role), "vtkMRMLScalarVolumeNode", name)
-        nodes.writeVolume(extra, node, volumeNode.GetTransformNodeID())
+        nodes.writeResult(extra, node, volumeNode)
     owner.SetNodeReferenceID(role, node.GetID())

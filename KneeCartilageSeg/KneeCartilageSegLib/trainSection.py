@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 
 from kneecart.methods.table import METHODS
 from kneecart.schemes import SCHEMES
 from KneeCommon.actions import stepsOf
 from KneeCommon.nodes import Node
+from KneeCommon.overwriting import confirm
 from KneeCommon.settingsForm import SettingsForm
 
 SOURCES = {"folders": "Two folders", "scene": "Pairs in this scene"}
@@ -48,7 +48,7 @@ class TrainSection:
             Preset=ui.presetSelector,
             TrainOutput=ui.trainOutputPath,
         )
-        ui.presetSelector.connect("currentIndexChanged(int)", self.onPreset)
+        panel.bindings.onEdited("Preset", self.onPreset)
         ui.addPairButton.connect("clicked()", self.onAddPair)
         ui.removePairButton.connect("clicked()", self.onRemovePair)
         ui.trainButton.connect("clicked()", self.onTrain)
@@ -77,11 +77,8 @@ class TrainSection:
 
     def onPreset(self) -> None:
         """Show the preset's values, so that the form says what will be trained."""
-        if not self.panel.bindings.restoring:
-            method = METHODS[self.panel.bindings.value("TrainMethod")]
-            self.forms[method.name].reset(
-                method.presets.get(self.panel.bindings.value("Preset"), {})
-            )
+        method = METHODS[self.panel.bindings.value("TrainMethod")]
+        self.forms[method.name].reset(method.presets.get(self.panel.bindings.value("Preset"), {}))
 
     def onAddPair(self) -> None:
         """List the chosen scan and labels, in place of an earlier pair with that scan."""
@@ -102,10 +99,7 @@ class TrainSection:
         """Train in the background, and then choose the new model for segmenting."""
         value = self.panel.bindings.value
         method, output = value("TrainMethod"), value("TrainOutput")
-        question = f"{output} exists. Replace it?"
-        if Path(output).exists() and not slicer.util.confirmOkCancelDisplay(
-            question, textFormat=qt.Qt.PlainText
-        ):
+        if Path(output).exists() and not confirm(f"{output} exists. Replace it?"):
             return
         folders = {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
         steps = stepsOf(
@@ -119,7 +113,7 @@ class TrainSection:
         )
 
         def choose(path: Path) -> str:
-            self.ui.modelPath.currentPath = str(path)
+            self.panel.bindings.setValue("Model", str(path))
             self.panel.onModelChosen()
             return f"Wrote {path}. Apply now uses it."
 

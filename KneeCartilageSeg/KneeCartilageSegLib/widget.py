@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import qt
 import slicer
 
 from kneecart.errors import KneeCartError
@@ -15,8 +14,8 @@ from KneeCartilageSegLib.logic import SEGMENT_IDS, KneeCartilageSegLogic
 from KneeCartilageSegLib.trainSection import TrainSection
 from KneeCommon.actions import stepsOf
 from KneeCommon.nodes import Node
+from KneeCommon.overwriting import mayOverwrite, scanOf
 from KneeCommon.panel import Panel
-from KneeCommon.segments import editedSegments
 from KneeCommon.settingsForm import SettingsForm
 
 SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
@@ -50,8 +49,8 @@ class KneeCartilageSegWidget(Panel):
             Side=ui.sideSelector,
             Show3D=ui.show3DCheckBox,
         )
-        ui.inputSelector.connect("nodeActivated(vtkMRMLNode*)", self.onInputChosen)
-        ui.modelPath.connect("currentPathChanged(QString)", self.onModelChosen)
+        self.bindings.onEdited("InputVolume", self.onInputChosen)
+        self.bindings.onEdited("Model", self.onModelChosen)
         ui.methodSelector.connect("activated(int)", self.onMethodChosen)
         ui.sampleButton.connect("clicked()", self.onSample)
         ui.applyButton.connect("clicked()", self.onApply)
@@ -72,8 +71,6 @@ class KneeCartilageSegWidget(Panel):
 
     def onModelChosen(self) -> None:
         """Show the model's own method and settings, so that the panel says what will run."""
-        if self.bindings.restoring:
-            return
         path = self.bindings.value("Model") or METHODS[self.bindings.value("Method")].builtin_model
         try:
             model = read_model(Path(path), manifest_only=True)
@@ -88,20 +85,18 @@ class KneeCartilageSegWidget(Panel):
         self.bindings.setValue("Model", "")
         self.onModelChosen()
 
-    def onInputChosen(self, volumeNode: Node) -> None:
+    def onInputChosen(self) -> None:
         """Another scan must not overwrite the last scan's result, nor inherit its side."""
+        self.ui.sideSelector.setCurrentIndex(0)
         output = self.ui.outputSelector.currentNode()
-        source = output and output.GetNodeReference(output.GetReferenceImageGeometryReferenceRole())
-        if source and source is not volumeNode:
+        if output and scanOf(output) is not self.ui.inputSelector.currentNode():
             self.ui.outputSelector.setCurrentNode(None)
-            self.ui.sideSelector.setCurrentIndex(0)
 
     def onSample(self) -> None:
         """Simulate a knee and make it the input."""
 
         def choose(volumeNode: Node) -> str:
             self.ui.inputSelector.setCurrentNode(volumeNode)
-            self.onInputChosen(volumeNode)
             return "Loaded a simulated knee."
 
         seed = slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode")
@@ -113,7 +108,7 @@ class KneeCartilageSegWidget(Panel):
             self.ui.inputSelector.currentNode(),
             self.ui.outputSelector.currentNode(),
         )
-        if output and not _mayReplace(output, volumeNode):
+        if not mayOverwrite(output, segmentIDs=SEGMENT_IDS, sourceNode=volumeNode):
             return
         method = self.bindings.value("Method")
         steps = stepsOf(
@@ -146,18 +141,3 @@ class KneeCartilageSegWidget(Panel):
 
 def _builtinDefaults(method: str) -> dict[str, Any]:
     return read_model(METHODS[method].builtin_model, manifest_only=True).settings
-
-
-def _mayReplace(output: Node, volumeNode: Node) -> bool:
-    """Ask before segments go that were edited by hand, or that belong to another scan."""
-    source = output.GetNodeReference(output.GetReferenceImageGeometryReferenceRole())
-    if edited := editedSegments(output, SEGMENT_IDS):
-        reason = f"has edits in {', '.join(edited)}"
-    elif source not in (None, volumeNode) and set(output.GetSegmentation().GetSegmentIDs()) & set(
-        SEGMENT_IDS
-    ):
-        reason = f"is the result for '{source.GetName()}'"
-    else:
-        return True
-    question = f"'{output.GetName()}' {reason}. Replace its knee segments?"
-    return slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText)

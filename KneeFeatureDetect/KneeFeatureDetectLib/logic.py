@@ -67,11 +67,11 @@ class KneeFeatureDetectLogic(Logic):
         found = yield _edgesCall(source, settings)
         return self._showEdges(found, source, outputNode, responseNode)
 
-    def setEdgeThreshold(self, threshold: float) -> int:
-        """Show the last edges under another threshold, without filtering. Returns their count."""
+    def setEdgeThreshold(self, threshold: float) -> None:
+        """Show the last edges under another threshold, without filtering."""
         shown = _stillShown(self.edges)
         self.edges = replace(shown, found=shown.found.with_threshold(threshold))
-        return _writeEdges(self.edges, EDGES)
+        _writeEdges(self.edges, EDGES)
 
     @action
     def findCorners(
@@ -141,9 +141,7 @@ class KneeFeatureDetectLogic(Logic):
         self.edges = _shown(found, source, outputNode)
         _writeEdges(self.edges, EDGES)
         if responseNode:
-            nodes.writeVolume(
-                self.edges.local(found.response), responseNode, source.node.GetTransformNodeID()
-            )
+            nodes.writeResult(self.edges.local(found.response), responseNode, source.node)
         return outputNode
 
 
@@ -176,15 +174,14 @@ def _stillShown(shown: Shown | None) -> Shown:
     return shown
 
 
-def _writeEdges(shown: Shown, segment: segments.Segment) -> int:
+def _writeEdges(shown: Shown, segment: segments.Segment) -> None:
     mask = shown.local(shown.found.mask)
     if shown.outputNode.IsA("vtkMRMLSegmentationNode"):
         segments.writeSegments(mask, [segment], shown.outputNode, shown.sourceNode)
         # Edges are a voxel thick: an outline would only double them.
         shown.outputNode.GetDisplayNode().SetSegmentVisibility2DOutline(segment.key, False)
     else:
-        nodes.writeVolume(mask, shown.outputNode, shown.sourceNode.GetTransformNodeID())
-    return int(np.count_nonzero(mask.array))
+        nodes.writeResult(mask, shown.outputNode, shown.sourceNode)
 
 
 def _showCorners(found: Corners, source: Source, tableNode: Node, title: str) -> Shown:

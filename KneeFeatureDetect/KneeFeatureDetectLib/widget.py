@@ -10,9 +10,10 @@ from kneecart.filters.corners import THRESHOLDS, CornerSettings
 from kneecart.filters.edges import EdgeSettings
 from KneeCommon.actions import stepsOf
 from KneeCommon.nodes import Node
+from KneeCommon.overwriting import mayOverwrite
 from KneeCommon.panel import Panel
 from KneeCommon.settingsForm import SettingsForm
-from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
+from KneeFeatureDetectLib.logic import EDGES, KneeFeatureDetectLogic
 from KneeFeatureDetectLib.points import COLUMNS
 from KneeFeatureDetectLib.source import Source
 
@@ -48,7 +49,7 @@ class KneeFeatureDetectWidget(Panel):
             ui.variantSelector.addItem(title, title)
         ui.variantSelector.setCurrentIndex(2)
         ui.cornersTable.columnCount = len(COLUMNS)
-        ui.cornersTable.setHorizontalHeaderLabels(["Scale (mm)", "Strength", "R", "A", "S"])
+        ui.cornersTable.setHorizontalHeaderLabels(["Scale", "Strength", "R", "A", "S"])
         ui.cornersTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         self.bind(
             InputVolume=ui.volumeSelector,
@@ -93,31 +94,41 @@ class KneeFeatureDetectWidget(Panel):
 
     def source(self) -> Source:
         """The chosen input."""
-        segments = self.ui.segmentSelector
+        segmentID = self.ui.segmentSelector.currentSegmentID()
         return Source(
             self.ui.volumeSelector.currentNode(),
-            segments.currentNode(),
-            segments.currentSegmentID(),
+            self.ui.segmentSelector.currentNode() if segmentID else None,
+            segmentID,
             self.ui.roiSelector.currentNode(),
         )
 
     def onFindEdges(self) -> None:
         """Find edges in the background."""
+        source = self.source()
+        output, response = (
+            self.ui.edgesSelector.currentNode(),
+            self.ui.responseSelector.currentNode(),
+        )
 
         def show(node: Node) -> str:
             self.ui.edgesSelector.setCurrentNode(node)
             if node.IsA("vtkMRMLLabelMapVolumeNode"):
                 slicer.util.setSliceViewerLayers(label=node)
-            return f"Found {self.logic.edges.found.count:,} edge voxels."
+            return self._onEdgesDrawn(source)
 
-        steps = stepsOf(
-            self.logic.findEdges,
-            self.source(),
-            self.ui.edgesSelector.currentNode(),
-            settings=self.edgeForm.values(),
-            responseNode=self.ui.responseSelector.currentNode(),
-        )
-        self.run(steps, show)
+        if mayOverwrite(output, response, segmentIDs=[EDGES.key]):
+            settings = self.edgeForm.values()
+            self.run(
+                stepsOf(
+                    self.logic.findEdges, source, output, settings=settings, responseNode=response
+                ),
+                show,
+            )
+
+    def _onEdgesDrawn(self, source: Source) -> str:
+        # The segment selector starts over when its segmentation gains a segment.
+        self.bindings.setValue("InputSegmentID", source.segmentID)
+        return f"Found {self.logic.edges.found.count:,} edge voxels."
 
     def onFindCorners(self) -> None:
         """Find corners in the background."""
@@ -131,16 +142,17 @@ class KneeFeatureDetectWidget(Panel):
             return self.logic.corners.found.describe()
 
         tableNode = self.ui.tableSelector.currentNode()
-        self.run(
-            stepsOf(self.logic.findCorners, source, tableNode, settings=self.cornerForm.values()),
-            show,
-        )
+        if mayOverwrite(tableNode):
+            settings = self.cornerForm.values()
+            self.run(stepsOf(self.logic.findCorners, source, tableNode, settings=settings), show)
 
     def onEdgeThreshold(self) -> None:
         """Redraw the last edges, if they are the chosen output."""
-        if self.logic.edges and self.logic.edges.outputNode is self.ui.edgesSelector.currentNode():
-            count = self.logic.setEdgeThreshold(self.edgeForm.values()["threshold"])
-            self.ui.statusLabel.text = f"Found {count:,} edge voxels."
+        source, output = self.source(), self.ui.edgesSelector.currentNode()
+        shown = self.logic.edges and self.logic.edges.outputNode is output
+        if shown and mayOverwrite(output, segmentIDs=[EDGES.key]):
+            self.logic.setEdgeThreshold(self.edgeForm.values()["threshold"])
+            self.ui.statusLabel.text = self._onEdgesDrawn(source)
 
     def onCornerThresholds(self) -> None:
         """Redraw the last corners, if they are the chosen output."""

@@ -22,7 +22,7 @@ def sliceView(volumeNode, orientation, centre, size=420, millimetres=125):
     logic = slicer.vtkMRMLSliceLogic()
     logic.SetMRMLApplicationLogic(slicer.app.applicationLogic())
     logic.SetMRMLScene(scene)
-    node = logic.AddSliceNode(orientation)
+    node = logic.AddSliceNode(scene.GenerateUniqueName(orientation))
     node.SetOrientation(orientation)
     node.SetDimensions(size, size, 1)
     node.SetFieldOfView(millimetres, millimetres, 1)
@@ -60,6 +60,9 @@ def threeDView(towardsCamera, size=420, zoom=1.3):
 
 
 def _render(renderer, factory, managers, viewNode, size, aim):
+    for className in ("vtkMRMLInteractionNode", "vtkMRMLSelectionNode"):
+        if not slicer.mrmlScene.GetFirstNodeByClass(className):
+            slicer.mrmlScene.AddNewNodeByClass(className)
     window = vtk.vtkRenderWindow()
     window.SetOffScreenRendering(True)
     window.SetSize(size, size)

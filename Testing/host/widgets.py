@@ -29,7 +29,7 @@ class qMRMLWidget(QtWidgets.QWidget):
 
 
 class qMRMLNodeComboBox(QtWidgets.QWidget):
-    SIGNATURES = ("currentNodeChanged(vtkMRMLNode*)", "nodeActivated(vtkMRMLNode*)")
+    SIGNATURES = ("currentNodeChanged(vtkMRMLNode*)",)
 
     nodeTypes, setNodeTypes = stored("QStringList", "nodeTypes", [])
     showChildNodeTypes, setShowChildNodeTypes = stored(bool, "showChildNodeTypes", True)
@@ -42,7 +42,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         super().__init__(parent)
-        self.currentNodeChanged, self.nodeActivated = Signal(), Signal()
+        self.currentNodeChanged = Signal()
         self._scene, self._node, self._nodes = None, None, []
         self._box = QtWidgets.QComboBox()
         self._box.activated.connect(self._activate)
@@ -81,7 +81,6 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
     def _activate(self, row):
         self.setCurrentNode(self._entries()[row])
-        self.nodeActivated.emit(self._node)
 
     def _accepts(self, node):
         if self.showChildNodeTypes:
@@ -95,8 +94,11 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         ]
         self._box.clear()
         self._box.addItems([n.GetName() if n else self.noneDisplay for n in self._entries()])
-        lost = self._node not in self._nodes and (wasEmpty or self._node is not None)
-        self.setCurrentNode(self.nodeFromIndex(0) if lost and not self.noneEnabled else self._node)
+        if self._node is not None and self._node not in self._nodes:
+            self.setCurrentNode(self.nodeFromIndex(len(self._nodes) - 1))  # even with noneEnabled
+        else:
+            first = wasEmpty and not self.noneEnabled
+            self.setCurrentNode(self.nodeFromIndex(0) if first else self._node)
 
 
 class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
@@ -136,10 +138,10 @@ class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
         self._segments.setCurrentIndex(self._segments.findData(segmentID))
 
     def _onNode(self, node):
-        self.currentNodeChanged.emit(node)
         self._segments.clear()
         for key in node.GetSegmentation().GetSegmentIDs() if node else ():
             self._segments.addItem(node.GetSegmentation().GetSegment(key).GetName(), key)
+        self.currentNodeChanged.emit(node)
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
@@ -157,7 +159,6 @@ class ctkCollapsibleButton(QtWidgets.QGroupBox):
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):
-    SIGNATURES = ("currentPathChanged(QString)",)
     Dirs, Files, Readable, Writable = 0x1, 0x2, 0x10, 0x20
 
     filters, setFilters = stored(int, "filters", 0)
@@ -168,9 +169,7 @@ class ctkPathLineEdit(QtWidgets.QWidget):
 
     def __init__(self, parent=None):
         super().__init__(parent)
-        self.currentPathChanged = Signal()
         self._edit = QtWidgets.QLineEdit()
-        self._edit.textChanged.connect(self.currentPathChanged.emit)
         layout = QtWidgets.QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._edit)

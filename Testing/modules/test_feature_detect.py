@@ -195,3 +195,15 @@ def test_slicer_and_the_command_line_read_each_others_markups(scene, tmp_path):
     )
     assert node.GetNumberOfControlPoints() == 2
     assert node.GetNthControlPointDescription(0).startswith("scale 0.5, strength")
+
+
+def test_a_loaded_volume_is_not_overwritten_unasked(panel, monkeypatch):
+    other = nodes.writeVolume(BOX, nodes.addNode("vtkMRMLScalarVolumeNode", "Other scan"))
+    choose(panel.ui.responseSelector, other)
+    questions = []
+    monkeypatch.setattr(
+        slicer.util, "confirmOkCancelDisplay", lambda text, **_: questions.append(text)
+    )
+    click(panel, panel.ui.edgesButton)
+    assert questions == ["'Other scan' holds other data. Replace?"]
+    assert np.array_equal(slicer.util.arrayFromVolume(other), BOX.array)

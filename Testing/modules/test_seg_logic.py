@@ -81,7 +81,9 @@ def test_slicer_reads_our_file_with_names_colours_and_known_terms(tmp_path, volu
         isBone = structure.label == structure.bone
         modifier = entry.GetTypeModifierObject() if isBone else entry.GetRegionModifierObject()
         assert modifier.GetCodeMeaning() == "Right"
-    assert application.sampleSources[0]["sampleName"] == "Simulated knee"
+    assert {"uris", "fileNames", "nodeNames", "customDownloader"} < set(
+        application.sampleSources[0]
+    )
 
 
 def test_a_script_can_cancel(scene, volumeNode):
@@ -109,7 +111,7 @@ def test_missing_packages_are_installed_only_after_asking(monkeypatch, accepted)
             raise importlib.metadata.PackageNotFoundError(name)
         return installed[name]
 
-    def pip_ensure(requirements, requester):
+    def pip_ensure(requirements, requester, skip_in_testing):
         asked.append([requirement.name for requirement in requirements])
         if not accepted:
             raise RuntimeError("declined")

@@ -12,8 +12,10 @@ Signal = Array | float
 class Canvas:
     """Smooth solids are evaluated on a sparse guide grid and lifted to the voxels."""
 
-    def __init__(self, grid: Grid, rng: np.random.Generator) -> None:
+    def __init__(self, grid: Grid, rng: np.random.Generator, *, oddities: bool = True) -> None:
         self.grid, self.rng = grid, rng
+        self.oddities = oddities
+        """Whether to paint marrow lesions and blobs of no tissue at all."""
         self.image = np.zeros(grid.shape, np.float32)
         self.voxel = grid.voxel_volume ** (1 / 3)
         guides = [

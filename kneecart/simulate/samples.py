@@ -21,7 +21,7 @@ def sample_knee(
     if sequence not in SEQUENCES:
         raise UsageError(f"The sequence is one of {', '.join(SEQUENCES)}; not '{sequence}'.")
     progress(0.1, "Simulating a knee")
-    image, labels = simulate_scan(mean_knee(), seed, Protocol(sequence), side)
+    image, labels = simulate_scan(mean_knee(), seed, Protocol(sequence, oddities=False), side)
     return upright(image), upright(labels)
 
 

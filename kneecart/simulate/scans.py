@@ -30,6 +30,8 @@ class Protocol:
     """SD relative to the signal of cartilage."""
     wear: float = 0.15
     """The chance that a bone's cartilage has focal defects."""
+    oddities: bool = True
+    """Marrow lesions and stray blobs, which make a trained model robust."""
 
 
 def simulate_scan(
@@ -45,7 +47,7 @@ def simulate_scan(
         np.divide(protocol.voxel, [1, 1, layers]),
         random_pose(rng, degrees=3, scaling=0.03),
     )
-    canvas = Canvas(painted, rng)
+    canvas = Canvas(painted, rng, oddities=protocol.oddities)
     shares = render(anatomy, canvas, random_contrast(protocol.sequence, rng), protocol.wear).shares
     image = acquire(canvas, np.zeros(3), protocol.noise * np.sqrt(layers))
     image = along_axis(box_weights(image.shape[2], np.arange(shape[2]) * layers, layers), image, 2)

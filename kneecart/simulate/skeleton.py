@@ -88,11 +88,11 @@ def marrow_signal(canvas: Canvas, contrast: Contrast, height: Array) -> Array:
         level = np.abs(height - 9) - canvas.between(20, 26) + 2 * canvas.noise(14)
         scar = contrast.cortex if canvas.chance(0.7) else contrast.muscle
         signal += canvas.sheet(level, canvas.between(0.3, 1)) * 0.7 * (scar - signal)
-    if canvas.chance(0.5):
+    if canvas.oddities and canvas.chance(0.5):
         level = canvas.noise(canvas.between(8, 28)) + 0.2 * canvas.noise(2.5)
         oedema = np.clip((level - canvas.between(0.5, 1.8)) * canvas.between(0.6, 3), 0, 1)
         signal += oedema * (canvas.between(0.35, 0.9) * max(contrast.fluid, 0.9) - signal)
-    if canvas.chance(0.3):
+    if canvas.oddities and canvas.chance(0.3):
         cysts = canvas.share((canvas.between(2.2, 3) - canvas.noise(5)) * 2.5)
         signal += cysts * (contrast.fluid * canvas.between(0.5, 1) - signal)
     return signal

@@ -45,7 +45,8 @@ class SoftTissue:
         muscles = self._muscle_bellies()
         self._fat()
         self._muscles(muscles)
-        self._clutter()
+        if self.canvas.oddities:
+            self._clutter()
         self._joint_cavity()
         self._ligaments()
         self._menisci()
