@@ -12,7 +12,9 @@ from kneecart.structures import PLATES
 @pytest.fixture(scope="session")
 def knee():
     """A small simulated right knee: its scan and its exact labels."""
-    protocol = Protocol(voxel=(0.7, 0.7, 1.2), field_of_view=(110, 115, 100), wear=0)
+    protocol = Protocol(
+        voxel=(0.7, 0.7, 1.2), field_of_view=(110, 115, 100), wear=0, oddities=False
+    )
     return simulate_scan(mean_knee(), 7, protocol)
 
 
@@ -25,7 +27,9 @@ def segmented(knee):
 def study(tmp_path_factory):
     """`images` and cartilage-only `labels` of three coarse knees, one of them left."""
     folder = tmp_path_factory.mktemp("study")
-    protocol = Protocol(voxel=(0.9, 0.9, 1.5), field_of_view=(100, 110, 100), wear=0)
+    protocol = Protocol(
+        voxel=(0.9, 0.9, 1.5), field_of_view=(100, 110, 100), wear=0, oddities=False
+    )
     for seed, side in enumerate(["right", "left", "right"]):
         image, labels = simulate_scan(mean_knee(), seed, protocol, side)
         write_volume(image, folder / "images" / f"knee {seed}.nii.gz")

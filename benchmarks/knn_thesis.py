@@ -15,19 +15,13 @@ from scipy.stats import ttest_rel
 from kneecart.threads import thread_count
 
 ALL, FEW = 23, 5
-# The thesis's features, samples and rules. Its intensity scaling fails on this cohort's varied
-# contrast (the run "thesis preset" shows by how much), and would hide what is being compared.
-COMPARABLE = {"normalisation": "cartilage", "scaling": "learned", "index": "cells"}
 DEFAULT = Training("default")
 SAMPLINGS = {
-    name: Training(name, "thesis", COMPARABLE | {"subsampling": name})
+    name: Training(name, "thesis", {"subsampling": name, "index": "cells"})
     for name in ("uniform", "gaussian", "vc-sparse", "vc-dense")
 }
 SPARSE = SAMPLINGS["vc-sparse"]
-HEADLINE = [
-    Run("default", DEFAULT, ALL),
-    Run("thesis preset", Training("thesis", "thesis", {"index": "cells"}), ALL),
-]
+HEADLINE = [Run("default", DEFAULT, ALL)]
 COMPARISON = [Run(name, training, ALL) for name, training in SAMPLINGS.items()]
 VARIED = [
     Run("vc-sparse", SPARSE, FEW),
@@ -35,11 +29,11 @@ VARIED = [
     *(Run(f"threshold {t}", SPARSE, FEW, {"threshold": t}) for t in (0.95, 0.7, 0.5)),
     Run("halved slices", replace(SPARSE, name="halved", halved=True), FEW),
 ]
-# The exact tree would take hours on the femoral plate.
+# The exact tree would take hours on the femoral plate, or on the thesis's ten sets.
 BOUNDS = [
-    Run("cells", SPARSE, FEW, plates=("MTC",)),
+    Run("cells", DEFAULT, FEW, plates=("MTC",)),
     *(
-        Run(f"error bound {e}", SPARSE, FEW, {"index": "kd-tree", "error_bound": e}, ("MTC",))
+        Run(f"error bound {e}", DEFAULT, FEW, {"index": "kd-tree", "error_bound": e}, ("MTC",))
         for e in (3, 2, 1, 0)
     ),
 ]

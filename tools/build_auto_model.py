@@ -13,8 +13,8 @@ from kneecart.methods.auto import layout, patches
 from kneecart.methods.auto.fitting import Recipe, fit, to_onnx
 
 STAGES = {
-    "coarse": (Recipe(8, layout.CLASSES + 1, (24, 48, 64, 96), 5600, 2), patches.coarse_patch),
-    "fine": (Recipe(12, layout.CLASSES, (32, 48, 64), 7000, 4), patches.fine_patch),
+    "coarse": (Recipe(8, layout.CLASSES + 1, (24, 48, 64, 96), 7600, 2), patches.coarse_patch),
+    "fine": (Recipe(12, layout.CLASSES, (32, 48, 64), 9400, 4), patches.fine_patch),
 }
 
 

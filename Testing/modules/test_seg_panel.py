@@ -56,6 +56,7 @@ def test_cancel_ends_the_child_and_changes_nothing(scene, panel):
 
 def test_a_refusal_shows_its_cause_and_leaves_the_output_as_it_was(scene, panel, volumeNode):
     output = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    output.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
     output.GetSegmentation().AddEmptySegment("femur", "mine")
     choose(panel.ui.outputSelector, output)
     slicer.util.arrayFromVolume(volumeNode)[:] = 3

@@ -11,10 +11,10 @@ import numpy as np
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.io.model_file import Model, read_model
 from kneecart.io.scans import ScanSource, read_scan
-from kneecart.methods.auto.coarse import find_outline
 from kneecart.methods.base import Knee
 from kneecart.methods.intake import clean_signal
-from kneecart.methods.plausibility import check_one_knee, check_result
+from kneecart.methods.locating import locate
+from kneecart.methods.plausibility import check_result
 from kneecart.methods.result import Segmentation
 from kneecart.methods.side import decide_side, leftness_of_outline
 from kneecart.methods.table import DEFAULT_METHOD, METHODS, method_named
@@ -54,8 +54,7 @@ def segment(
     image = upright(source.volume.with_array(signal))
     outline, leftness = None, 0.0
     if needs_outline(model):
-        outline = find_outline(image, model if model.networks else load_model("auto", None))
-        check_one_knee(outline.labels, image)
+        outline = locate(image, model if model.networks else load_model("auto", None))
         leftness = leftness_of_outline(outline)
     elif side is None:
         leftness = leftness_of(image)
@@ -106,8 +105,7 @@ def leftness_of(image: Volume) -> float:
     if importlib.util.find_spec("onnxruntime") is None:
         return 0.0
     try:
-        outline = find_outline(image, load_model("auto", None))
-        check_one_knee(outline.labels, image)
+        outline = locate(image, load_model("auto", None))
     except KneeCartError:
         return 0.0  # a user's own model may well know a contrast that the network does not
     return leftness_of_outline(outline)

@@ -1,45 +1,22 @@
 """Is this a knee? The limits are wide: disease is reported, and is never a reason to refuse."""
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kneecart.errors import KneeCartError
-from kneecart.masks import pieces
-from kneecart.resample import values_at
 from kneecart.scan import Finding
 from kneecart.simulate.mean_knee import mean_knee, pose_of_bone, surface_points
 from kneecart.structures import BONES, FC, FEMUR, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
-from kneecart.volume import Array, Volume, mask_of
+from kneecart.volume import Array, Volume
 
 SMALLEST_BONE = {FEMUR: 25.0, TIBIA: 12.0, PATELLA: 2.0}  # cm3
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
 WORN_AWAY = 0.05  # cm3
 BONE_SIZES = (0.6, 1.45)  # relative to the mean knee
-UNUSUAL_SHAPE, WRONG_SHAPE = 1.8, 2.6  # mm, median distance from the mean knee's bone
+UNUSUAL_SHAPE, WRONG_SHAPE = 1.5, 2.4  # mm, median distance from the mean knee's bone
 WIDEST_JOINT = 15.0  # mm between femur and tibia
 THICKEST_CARTILAGE = 9.0  # mm
 MEASURABLE_SLICE = 2.0  # mm
-
-
-def check_one_knee(outline: Volume, image: Volume) -> None:
-    """Refuse a scan whose coarse outline shows no knee, two knees, or bright marrow."""
-    femurs = np.sort(pieces(mask_of(outline.array, FEMUR, FC))[1])[::-1] * outline.grid.voxel_volume
-    if len(femurs) > 1 and femurs[1] > max(0.4 * femurs[0], 1000 * SMALLEST_BONE[FEMUR]):
-        raise KneeCartError("The scan shows two knees. Crop it to one knee at a time.")
-    _check_bones_found(_volumes(outline))
-    # Every fat-suppressed sequence shows marrow darker than the cartilage on it.
-    marrow = outline.with_array(ndimage.binary_erosion(mask_of(outline.array, FEMUR, TIBIA)))
-    inside, cartilage = marrow.points_of(1), outline.points_of(*PLATES)
-    if len(inside) and len(cartilage):
-        ratio = np.median(values_at(image, inside)) / max(
-            np.median(values_at(image, cartilage)), 1e-6
-        )
-        if ratio > 1:
-            raise KneeCartError(
-                "The scan is not fat-suppressed: its marrow is brighter than its cartilage. "
-                "This model needs a fat-suppressed DESS, SPGR/FLASH, PD or T2 scan."
-            )
 
 
 def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> list[Finding]:
@@ -48,11 +25,11 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     plates = [plate for plate in PLATES if plate in structures]
     findings = []
     if FEMUR in structures and TIBIA in structures:
-        _check_bones_found(volumes)
+        check_bones_found(labels.thinned(1.5))
         findings += _check_bones(labels, volumes, structures)
-    elif sum(volumes[plates]) < 0.2 * sum(USUAL_PLATE[plate][0] for plate in plates):
+    elif _hardly_any(volumes, plates):
         raise KneeCartError(
-            "No cartilage was found: this is not a knee, or its contrast or position differs "
+            "Hardly any cartilage was found: this is no knee, or its contrast or position differs "
             "from the scans that the model was trained on."
         )
     for plate in plates:
@@ -71,12 +48,20 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     return findings
 
 
+def _hardly_any(volumes: Array, plates: list[int]) -> bool:
+    """Without bones, only the cartilage itself shows that this is a knee."""
+    least = np.array([USUAL_PLATE[plate][0] for plate in plates])
+    return volumes[plates].sum() < 0.2 * least.sum() or np.sum(volumes[plates] < least / 2) >= 3
+
+
 def _volumes(labels: Volume) -> Array:
     counts = [np.count_nonzero(labels.array == label) for label in STRUCTURES]
     return np.array([0, *counts]) * labels.grid.voxel_volume / 1000
 
 
-def _check_bones_found(volumes: Array) -> None:
+def check_bones_found(labels: Volume) -> None:
+    """Refuse labels with too little femur or tibia."""
+    volumes = _volumes(labels)
     missing = [
         STRUCTURES[bone].name for bone in (FEMUR, TIBIA) if volumes[bone] < SMALLEST_BONE[bone]
     ]

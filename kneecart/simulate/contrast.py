@@ -1,6 +1,6 @@
 """Random tissue signals for the families of knee sequences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,4 +44,7 @@ def random_contrast(sequence: str, rng: np.random.Generator) -> Contrast:
     low, high = np.array(SEQUENCES[sequence]).T
     position = rng.random(len(low))
     position[1] = 0.6 * position[0] + 0.4 * position[1] if rng.random() < 0.7 else position[1]
-    return Contrast(*(low + position * (high - low)).tolist())
+    contrast = Contrast(*(low + position * (high - low)).tolist())
+    if rng.random() < 0.25:  # then only the cortex tells bone from fat
+        return replace(contrast, marrow=min(contrast.fat * rng.uniform(0.7, 1.15), high[1]))
+    return contrast

@@ -29,7 +29,7 @@ class Protocol:
     noise: float = 0.04
     """SD relative to the signal of cartilage."""
     wear: float = 0.15
-    """The chance that a bone's cartilage has focal defects."""
+    """The chance that a bone's cartilage is partly or wholly worn."""
     oddities: bool = True
     """Marrow lesions and stray blobs, which make a trained model robust."""
 

@@ -23,23 +23,27 @@ class Skeleton:
     """To the nearest bone or cartilage."""
     to_cartilage: Array
     """To where the cartilage was before any wear."""
+    to_unworn: Array
+    """To the nearest bone or cartilage before any wear."""
     shares: Array
     """Each voxel's share of femur, FC, tibia, tibial cartilage, patella and PC."""
 
 
 def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
-    """Bend, swell and wear a knee. `wear` is the chance of focal defects."""
+    """Bend, swell and wear a knee. `wear` is the chance that a bone loses some or all cartilage."""
     swelling = canvas.between(0, 0.9) * canvas.noise(22)
     factor = np.exp(canvas.between(-0.2, 0.15) + canvas.between(0, 0.15) * canvas.noise(14))
-    bone, covered, to_cartilage = {}, {}, []
+    bone, covered, to_cartilage, unworn = {}, {}, [], []
     for label, shape in anatomy.shapes.items():
         grid = canvas.grid.moved(_joint_motion(label, canvas))
         inner = shape.bone.on(grid)
         thickness = np.maximum(inner - shape.covered.on(grid), 0) * factor
-        if canvas.chance(wear):
-            level = canvas.between(0.3, 1.8) - canvas.noise(canvas.between(6, 18))
-            thickness *= np.clip(level * canvas.between(1, 6), 0, 1)
         bone[label] = inner + swelling
+        unworn.append(bone[label] - thickness)
+        if canvas.chance(wear):
+            intact = canvas.between(0.3, 1.8) if canvas.chance(0.6) else canvas.between(-2, 0.3)
+            level = intact - canvas.noise(canvas.between(6, 24))
+            thickness *= np.clip(level * canvas.between(1, 6), 0, 1)
         covered[label] = bone[label] - thickness
         to_cartilage.append(shape.cartilage.on(grid))
     # Plates that now overlap meet half way, as they do under load.
@@ -59,6 +63,7 @@ def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
         to_bone=_least(*bone.values()),
         to_surface=_least(*covered.values()),
         to_cartilage=_least(*to_cartilage),
+        to_unworn=_least(*unworn),
         shares=shares / np.maximum(shares.sum(0), 1),
     )
 
@@ -82,7 +87,7 @@ def _joint_motion(bone: int, canvas: Canvas) -> Array:
 
 def marrow_signal(canvas: Canvas, contrast: Contrast, height: Array) -> Array:
     """Marrow with trabecular grain, red marrow in the shafts, growth-plate scars and lesions."""
-    signal = contrast.marrow * canvas.texture(canvas.between(0.04, 0.25))
+    signal = contrast.marrow * canvas.texture(canvas.between(0.04, 0.32))
     signal *= 1 + canvas.between(-0.1, 0.5) * np.clip((np.abs(height) - 30) / 40, 0, 1)
     if canvas.chance(0.4):
         level = np.abs(height - 9) - canvas.between(20, 26) + 2 * canvas.noise(14)

@@ -143,6 +143,9 @@ class SoftTissue:
                 self._behind([20, 14, 12], 6), canvas.rng.uniform(3, [9, 9, 22])
             )
             fluid = np.minimum(fluid, canvas.lift(cyst) + self.ragged)
+        if canvas.chance(0.6):  # fluid fills what cartilage has left
+            worn = skeleton.to_surface > skeleton.to_unworn + 0.3
+            fluid = np.minimum(fluid, np.where(worn, skeleton.to_unworn + 0.4 * self.ragged, 9))
         lining = np.minimum(lining, fluid - canvas.between(-0.5, 1.2))
         if canvas.chance(0.6):
             capsule = canvas.sheet(np.minimum(lining, cavity) - 0.8, canvas.between(0.5, 2.2))
@@ -159,7 +162,7 @@ class SoftTissue:
         cords: list[tuple[ArrayLike, float, ArrayLike]] = [
             ([tip, marks.tuberosity + self._at([0, -1, -5], 1)], 2.3, (5, 1, 1)),
             ([top, front + self._at([0, 0, 0], 4)], 3.4, (4, 1, 1)),
-            ([top, over_patella, tip], 1.6, (7, 1, 1)),
+            ([top, over_patella, tip], canvas.between(0.3, 2), (7, 1, 1)),
             (self._behind([[7, -22, 19], [4, -7, 12], [0, -3, -10]]), 3.4, (1.5, 1, 1)),
             (self._at([[42, 3, 30], [40, 2, 0], [28, 0, -50]], 1), 1.3, (1, 6, 1)),
             (self._at([[-42, 8, 25], [-43, 22, -22]]), 2.0, (1, 1.5, 1)),
@@ -235,10 +238,10 @@ class SoftTissue:
                 marks.patella_top,
                 marks.patella_top + [0, 8, 90],
             ],
-            6,
-            (2.5, 1, 1),
+            canvas.between(6, 20),
+            (2, 1, 1),
         )
-        fat = canvas.between(3, 22) * np.clip(1 + y / 70, 0.35, 1.2)
+        fat = canvas.between(3, 22) * np.clip(1 + y / 70, canvas.between(0.2, 0.9), 1.2)
         parts = np.stack([core, muscles, extensor]).astype(np.float32)
         outline = -5 * np.log(np.exp(-np.clip(parts, -60, 200) / 5).sum(0)) - fat
         if outline.max() > -4:

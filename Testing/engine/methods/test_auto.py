@@ -107,10 +107,10 @@ def test_a_scan_without_fat_suppression_is_refused():
         (lambda v: v.with_array(v.array[:, :, 40:41]), "only one slice"),
         (lambda v: v.with_array(np.sin(np.indices(v.array.shape) / 9).prod(0)), "No knee"),
         (lambda v: v.with_array(v.array[105:]), "No knee"),
-        (lambda v: v.with_array(v.array[::-1]), "orientation"),
-        (lambda v: v.with_array(v.array[:, ::-1]), "orientation"),
+        (lambda v: v.with_array(v.array[::-1]), "is upside down\\."),
+        (lambda v: v.with_array(v.array[:, ::-1]), "is back to front"),
         (lambda v: Volume(v.array, np.diag([1e-3, 1e-3, 1e-3, 1]) @ v.affine), "millimetres"),
-        (lambda v: Volume(v.array, np.diag([2, 2, 2, 1]) @ v.affine), "voxel size"),
+        (lambda v: Volume(v.array, np.diag([0.5, 0.5, 0.5, 1]) @ v.affine), "voxel size"),
     ],
 )
 def test_what_is_no_knee_scan_is_refused_with_the_cause(knee, change, cause):

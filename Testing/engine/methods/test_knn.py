@@ -164,7 +164,7 @@ def test_wrong_calls_are_named(study, knn_model, knee):
 
 
 def test_what_is_no_knee_is_refused(knn_model, knee):
-    with pytest.raises(KneeCartError, match="No cartilage was found"):
+    with pytest.raises(KneeCartError, match="Hardly any cartilage"):
         kneecart.segment(
             knee[0].with_array(np.indices(knee[0].array.shape)[0]), model=knn_model, side="left"
         )

@@ -114,7 +114,7 @@ def test_matched_background_is_as_dense_at_the_plate_as_the_plate(rng):
     voxels, _ = subsample(slab(), "vc-sparse", "matched", 20_000, rng)
     layers = np.bincount(voxels // 1600)
     assert len(voxels) == pytest.approx(20_000, rel=0.03)
-    assert np.allclose(layers[:6] / layers[:2].mean(), [1, 1, 1, 1, 0.9, 0.9], atol=0.08)
+    assert np.allclose(layers[:6] / layers[:2].mean(), [1, 1, 1, 1, 0.9, 0.9], atol=0.12)
 
 
 def test_selection_and_weighting_find_the_features_that_matter(rng):

@@ -30,7 +30,7 @@ def test_a_cartilage_only_result_needs_some_cartilage(knee):
     assert check(knee, without(knee[1].array, FEMUR, TIBIA, PATELLA, MTC), PLATES) == [
         "missing-MTC"
     ]
-    with pytest.raises(KneeCartError, match="No cartilage"):
+    with pytest.raises(KneeCartError, match="Hardly any cartilage"):
         check(knee, np.zeros_like(knee[1].array), PLATES)
 
 

@@ -53,7 +53,7 @@ def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
     canvas = Canvas(_grid(rng, centre, FINE_SHAPE, layout.FINE_SPACING, rng.random() < 0.5), rng)
     sequence = _pick(FINE_SEQUENCES, rng)
     contrast = random_contrast(sequence, rng)
-    skeleton = render(anatomy, canvas, contrast, wear=0.25)
+    skeleton = render(anatomy, canvas, contrast, wear=0.3)
     image = acquire(canvas, _voxel_size(sequence, rng), canvas.between(0.01, 0.085))
     seen = _field_of_view(canvas, chance=0.04, most=0.4)
     typical = (0.65 * contrast.muscle + 0.2 + 0.08 * contrast.fluid) * np.exp(rng.normal(0, 0.22))
