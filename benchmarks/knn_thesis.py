@@ -29,12 +29,12 @@ VARIED = [
     *(Run(f"threshold {t}", SPARSE, FEW, {"threshold": t}) for t in (0.95, 0.7, 0.5)),
     Run("halved slices", replace(SPARSE, name="halved", halved=True), FEW),
 ]
-# The exact tree would take hours on the femoral plate, or on the thesis's ten sets.
+# One small plate, and no exact tree (a bound of 0), which would take hours.
 BOUNDS = [
     Run("cells", DEFAULT, FEW, plates=("MTC",)),
     *(
         Run(f"error bound {e}", DEFAULT, FEW, {"index": "kd-tree", "error_bound": e}, ("MTC",))
-        for e in (3, 2, 1, 0)
+        for e in (3, 2, 1)
     ),
 ]
 INDEXES = [

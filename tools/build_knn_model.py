@@ -21,7 +21,7 @@ from kneecart.volume import Volume
 
 SEQUENCES = ("dess", "dess", "spgr", "dess")
 SLICES = (0.7, 1.0, 1.5)
-SETTINGS = {"centring": "bones", "most_samples": 150_000}
+SETTINGS = {"centring": "bones", "most_samples": 220_000}
 
 
 def simulated(file: Path, number: int, work: Path) -> tuple[Volume, Volume]:

@@ -11,6 +11,7 @@ from kneecart.volume import Array, Volume
 
 SMALLEST_BONE = {FEMUR: 25.0, TIBIA: 12.0, PATELLA: 2.0}  # cm3
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
+USUAL_SIGNAL = (0.65, 1.25)  # of a plate, relative to the femoral cartilage opposite
 WORN_AWAY = 0.05  # cm3
 BONE_SIZES = (0.6, 1.45)  # relative to the mean knee
 UNUSUAL_SHAPE, WRONG_SHAPE = 1.5, 2.4  # mm, median distance from the mean knee's bone
@@ -34,6 +35,7 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
         )
     for plate in plates:
         findings += _check_plate_volume(plate, volumes[plate])
+    findings += _check_signals(labels.thinned(1), image.thinned(1))
     findings += [
         Finding(
             f"cut-off-{STRUCTURES[plate].key}",
@@ -118,6 +120,28 @@ def _check_plate_volume(label: int, volume: float) -> list[Finding]:
         )
         return [Finding(f"{size}-{plate.key}", message)]
     return []
+
+
+def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
+    """Fluid or meniscus over bare bone can have a plate's shape, but not its signal.
+
+    The femoral cartilage opposite is the measure, since the coil sees both alike.
+    """
+    femoral, femoral_signal = labels.points_of(FC), image.array[labels.array == FC]
+    findings = []
+    for plate in (STRUCTURES[label] for label in (MTC, LTC, PC)):
+        near = KDTree(labels.points_of(plate.label)).query(femoral, distance_upper_bound=8)[0] < 8
+        if near.sum() < 100:
+            continue
+        own, opposite = image.array[labels.array == plate.label], femoral_signal[near]
+        ratio = np.percentile(own, 75) / max(np.percentile(opposite, 75), 1e-6)
+        if not USUAL_SIGNAL[0] < ratio < USUAL_SIGNAL[1]:
+            message = (
+                f"The {plate.name} has {ratio:.0%} of the signal of the femoral cartilage opposite. "
+                "One of them may be worn away, with fluid or meniscus outlined in its place."
+            )
+            findings.append(Finding(f"signal-{plate.key}", message))
+    return findings
 
 
 def _labels_at_edge(labels: Array, image: Array) -> list[int]:

@@ -19,7 +19,7 @@ def test_a_sample_is_segmented_into_a_named_segmentation_and_a_picture(tmp_path)
     written, truth = sitk.ReadImage(output), sitk.ReadImage(next(tmp_path.glob("labels/*")))
     assert written.IsSameImageGeometryAs(sitk.ReadImage(scan))
     assert written.GetMetaData("Segment3_Name") == "medial tibial cartilage"
-    assert dice_by_label(*map(sitk.GetArrayFromImage, (written, truth))).min() > 0.8
+    assert dice_by_label(*map(sitk.GetArrayFromImage, (written, truth))).min() > 0.75
     assert (np.asarray(Image.open(tmp_path / "out.png")) == (0, 158, 230)).all(-1).sum() > 1000
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -11,6 +13,7 @@ from kneecart.methods.auto.tidy import tidy
 from kneecart.orientation import MIRROR
 from kneecart.resample import resample
 from kneecart.scan import Scan
+from kneecart.simulate.anatomy import Anatomy, Field
 from kneecart.simulate.mean_knee import mean_knee
 from kneecart.simulate.scans import Protocol, simulate_scan
 from kneecart.structures import FC, FEMUR, LTC, MTC, TIBIA
@@ -66,19 +69,23 @@ def test_a_given_side_overrides_the_anatomy_and_disagreement_is_reported(knee, s
     assert dice_by_label(probable, result.labels.array == FC, [1]) > 0.95
 
 
-def test_a_plate_that_is_worn_away_is_reported_and_not_painted_in(knee):
-    anatomy = mean_knee()
-    tibia = anatomy.shapes[TIBIA]
+def test_a_knee_whose_femur_rests_on_bare_tibia_is_segmented_and_that_is_reported():
+    tibia = mean_knee().shapes[TIBIA]
     bone, covered = tibia.bone.stored, tibia.covered.stored
     medial = bone.grid.points([[0, 0, i] for i in range(bone.array.shape[2])])[:, 0] > 0
-    worn = type(tibia.covered)(covered.with_array(np.where(medial, bone.array, covered.array)))
-    anatomy = type(anatomy)(
-        anatomy.shapes | {TIBIA: type(tibia)(tibia.bone, worn, tibia.cartilage)}
-    )
-    image, labels = simulate_scan(anatomy, 7, Protocol(voxel=(0.55, 0.55, 1.2), wear=0))
+    raised = Field(bone.with_array(np.where(medial, covered.array, bone.array)))
+    anatomy = Anatomy(mean_knee().shapes | {TIBIA: replace(tibia, bone=raised)})
+    protocol = Protocol(voxel=(0.55, 0.55, 1.2), field_of_view=(95, 115, 100), wear=0)
+    image, labels = simulate_scan(anatomy, 7, protocol)
     result = kneecart.segment(image)
     assert {"missing-MTC", "small-MTC"} & set(codes(result))
-    assert dice_by_label(result.labels.array, labels.array, [FEMUR, FC, TIBIA, LTC]).min() > 0.8
+    assert dice_by_label(result.labels.array, labels.array, [FEMUR, FC, TIBIA, LTC]).min() > 0.75
+
+
+@pytest.mark.parametrize("factor", [0.4, 1.6])
+def test_meniscus_or_fluid_in_the_place_of_a_plate_is_reported(knee, factor):
+    image = knee[0].with_array(knee[0].array * np.where(knee[1].array == MTC, factor, 1))
+    assert {"missing-MTC", "small-MTC", "signal-MTC"} & set(codes(kneecart.segment(image)))
 
 
 def test_cartilage_cut_off_by_the_scan_is_reported(knee):

@@ -16,6 +16,7 @@ from kneecart.volume import Array, Box, Grid, Volume, bounding_box
 
 CERTAIN = 255
 MARGIN = 6.0  # mm around the outline
+THIN_PATELLA = 0.21  # its thickness over the femur's width; the label maps have 0.24 to 0.28
 SLAB, OVERLAP = 56, 8  # in folded voxels; slabs bound the memory, and follow the narrow shafts
 
 
@@ -55,6 +56,12 @@ def _bone_hints(outline: Outline) -> Array:
     bones = outline.probabilities[1::2] + outline.probabilities[2::2]
     for bone in bones:
         bone *= ndimage.binary_dilation(largest_piece(bone > 0.4), iterations=2)  # noqa: PLW2901
+    # The patella's front borders on fat as dark as marrow. From a hint that is too large the fine
+    # network runs on to the skin; from one too small it stops at the cortex.
+    femur_width = (outline.probabilities[1] > 0.5).any((0, 1)).sum()
+    excess = outline.probabilities[5].sum(1).max() - THIN_PATELLA * femur_width
+    for _ in range(min(round(excess), 4)):
+        bones[2, :, 1:] = np.minimum(bones[2, :, 1:], bones[2, :, :-1])
     return bones
 
 

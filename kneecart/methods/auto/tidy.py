@@ -25,7 +25,7 @@ def tidy(probabilities: Array, smallest_piece: float) -> None:
         loose = joined & ~whole
         bone[loose] = cartilage[loose] = 0
 
-        cavities = _cavities(whole)
+        cavities = _cavities(solid)
         classes[:, cavities] = 0
         bone[cavities] = CERTAIN
         _tidy_plate(bone, cartilage, whole, smallest_piece)

@@ -18,7 +18,8 @@ KMEANS_ROUNDS, KMEANS_SAMPLES = 6, 30
 
 def votes(neighbours: Array) -> Array:
     """The share of cartilage in each row of an index's answer."""
-    return (neighbours.view(np.int32) & 1).mean(1, np.float32)
+    count = np.einsum("ij->i", neighbours.view(np.int32) & 1)
+    return count.astype(np.float32) / neighbours.shape[1]
 
 
 def _tagged(distances: Array, labels: Array) -> Array:

@@ -24,7 +24,7 @@ CROP_MARGIN, PLATE_MARGIN = 6.0, 14.0  # mm around the training scans' cartilage
 SELECTION_SCANS = 3
 MOST_FEATURES = 24
 POSITION_UNIT = 6.0  # mm that weigh as one SD of a feature before weights are learned
-POOLED_CELL, SINGLE_CELL = 700, 250  # samples
+POOLED_CELL, SINGLE_CELL = 400, 250  # samples
 RANGE_VOXELS = 200_000  # on which a feature's range in an image is found
 
 
