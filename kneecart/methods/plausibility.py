@@ -11,7 +11,8 @@ from kneecart.volume import Array, Volume
 
 SMALLEST_BONE = {FEMUR: 25.0, TIBIA: 12.0, PATELLA: 2.0}  # cm3
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
-USUAL_SIGNAL = (0.65, 1.25)  # of a plate, relative to the femoral cartilage opposite
+USUAL_SIGNAL = (0.7, 1.25)  # of a plate, relative to the femoral cartilage opposite
+ONE_LAYER = 2.5  # mm between femur and tibia; two healthy plates fill 3.5 to 5
 WORN_AWAY = 0.05  # cm3
 BONE_SIZES = (0.6, 1.45)  # relative to the mean knee
 UNUSUAL_SHAPE, WRONG_SHAPE = 1.5, 2.4  # mm, median distance from the mean knee's bone
@@ -35,6 +36,7 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
         )
     for plate in plates:
         findings += _check_plate_volume(plate, volumes[plate])
+    findings += _check_joint_space(labels)
     findings += _check_signals(labels.thinned(1), image.thinned(1))
     findings += [
         Finding(
@@ -122,6 +124,22 @@ def _check_plate_volume(label: int, volume: float) -> list[Finding]:
     return []
 
 
+def _check_joint_space(labels: Volume) -> list[Finding]:
+    """A single layer between two bones gets shared out, so a lost plate can come out as thin."""
+    findings = []
+    for plate in (STRUCTURES[MTC], STRUCTURES[LTC]):
+        columns = labels.array[:, (labels.array == plate.label).any(0)]
+        femur, tibia = columns == FEMUR, columns[::-1] == TIBIA
+        gaps = (femur.argmax(0) + tibia.argmax(0) - len(columns))[femur.any(0) & tibia.any(0)]
+        if len(gaps) and (gap := np.percentile(gaps, 10) * labels.grid.spacing[0]) < ONE_LAYER:
+            message = (
+                f"Femur and tibia are only {gap:.1f} mm apart at the {plate.name}. It, or the "
+                "femoral cartilage, may be worn away there, and what is left shared between them."
+            )
+            findings.append(Finding(f"narrow-{plate.key}", message))
+    return findings
+
+
 def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
     """Fluid or meniscus over bare bone can have a plate's shape, but not its signal.
 
@@ -134,11 +152,11 @@ def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
         if near.sum() < 100:
             continue
         own, opposite = image.array[labels.array == plate.label], femoral_signal[near]
-        ratio = np.percentile(own, 75) / max(np.percentile(opposite, 75), 1e-6)
+        ratio = np.median(own) / max(np.median(opposite), 1e-6)
         if not USUAL_SIGNAL[0] < ratio < USUAL_SIGNAL[1]:
             message = (
-                f"The {plate.name} has {ratio:.0%} of the signal of the femoral cartilage opposite. "
-                "One of them may be worn away, with fluid or meniscus outlined in its place."
+                f"The {plate.name} has {ratio:.0%} of the signal of the femoral cartilage "
+                "opposite. Fluid or meniscus may have been outlined in place of either."
             )
             findings.append(Finding(f"signal-{plate.key}", message))
     return findings

@@ -78,7 +78,7 @@ def test_a_knee_whose_femur_rests_on_bare_tibia_is_segmented_and_that_is_reporte
     protocol = Protocol(voxel=(0.55, 0.55, 1.2), field_of_view=(95, 115, 100), wear=0)
     image, labels = simulate_scan(anatomy, 7, protocol)
     result = kneecart.segment(image)
-    assert {"missing-MTC", "small-MTC"} & set(codes(result))
+    assert {"missing-MTC", "small-MTC", "narrow-MTC"} & set(codes(result))
     assert dice_by_label(result.labels.array, labels.array, [FEMUR, FC, TIBIA, LTC]).min() > 0.75
 
 

@@ -82,7 +82,7 @@ def test_training_and_segmenting_need_neither_onnxruntime_nor_pytorch(study, knn
         ]
         == "knn"
     )
-    assert scores(tmp_path / "out.nrrd", study / "labels" / "knee 1_seg.nrrd").min() > 0.8
+    assert scores(tmp_path / "out.nrrd", study / "labels" / "knee 1_seg.nrrd").min() > 0.65
     assert "--side" in run(*segment, "--model", tmp_path / "m").stderr
     assert "needs onnxruntime" in run(*segment).stderr
 

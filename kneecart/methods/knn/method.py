@@ -96,12 +96,14 @@ class PlateSearch:
         The first pass tells the second where the plate lies, how bright it is, and where to start.
         """
         first = self._grow(np.zeros(3), brightness, np.empty((0, 3), np.intp), 0.2)
-        if not (self._settings.alignment and first.region.any()):
+        if not first.region.any():
             return first, first, brightness
         voxels = np.argwhere(first.region)
         shift = self._centre - self._bank.image.grid.points(voxels.mean(0))
         measured = frames.plate_level(self._bank.image.array, first.region) / self._level
         brightness = float(np.clip(measured, brightness / LEVEL_LEEWAY, brightness * LEVEL_LEEWAY))
+        if not self._settings.alignment:
+            return first, first, brightness
         return first, self._grow(shift, brightness, voxels, 0.7), brightness
 
     def _grow(self, shift: Array, brightness: float, candidates: Array, share: float) -> Claim:
