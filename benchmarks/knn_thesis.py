@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +19,13 @@ SAMPLINGS = {
     name: Training(name, "thesis", {"subsampling": name, "index": "cells"})
     for name in ("uniform", "gaussian", "vc-sparse", "vc-dense")
 }
-SPARSE = SAMPLINGS["vc-sparse"]
 HEADLINE = [Run("default", DEFAULT, ALL)]
 COMPARISON = [Run(name, training, ALL) for name, training in SAMPLINGS.items()]
 VARIED = [
-    Run("vc-sparse", SPARSE, FEW),
-    *(Run(f"k {k}", SPARSE, FEW, {"k": k}) for k in (50, 10)),
-    *(Run(f"threshold {t}", SPARSE, FEW, {"threshold": t}) for t in (0.95, 0.7, 0.5)),
-    Run("halved slices", replace(SPARSE, name="halved", halved=True), FEW),
+    Run("default", DEFAULT, FEW),
+    *(Run(f"k {k}", DEFAULT, FEW, {"k": k}) for k in (50, 10)),
+    *(Run(f"threshold {t}", DEFAULT, FEW, {"threshold": t}) for t in (0.3, 0.7, 0.9)),
+    Run("halved slices", Training("halved", halved=True), FEW),
 ]
 # One small plate, and no exact tree (a bound of 0), which would take hours.
 BOUNDS = [

@@ -1,5 +1,8 @@
 """Carry values from one grid to another."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
@@ -65,28 +68,44 @@ def linear_weights(count: int, positions: Array) -> Array:
     return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
 
 
+class Banded:
+    """A float32 matrix in which a block of rows needs only a few columns."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+    def blocks(self, height: int) -> Iterator[tuple[slice, slice, Array]]:
+        """The rows, the columns and the values of each block."""
+        for start in range(0, len(self.matrix), height):
+            rows = slice(start, start + height)
+            used = np.flatnonzero(self.matrix[rows].any(0))
+            columns = slice(used[0], used[-1] + 1) if used.size else slice(1)
+            yield rows, columns, self.matrix[rows, columns]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice, Array]]:
+        narrow = self.matrix.shape[1] <= 3 * BLOCK_ROWS
+        return list(self.blocks(len(self.matrix) if narrow else BLOCK_ROWS))
+
+    def apply(self, array: Array, axis: int, out: Array) -> Array:
+        """Multiply every line along one axis. Both arrays are 3-D, contiguous and float32."""
+        for rows, columns, block in self._blocks:
+            if axis == 0:
+                lines = array.reshape(len(array), -1)
+                np.matmul(block, lines[columns], out=out.reshape(len(out), -1)[rows])
+            elif axis == 1:
+                np.matmul(block, array[:, columns], out=out[:, rows])
+            else:
+                lines = array.reshape(-1, array.shape[2])
+                np.matmul(lines[:, columns], block.T, out=out.reshape(len(lines), -1)[:, rows])
+        return out
+
+
 def along_axis(matrix: Array, array: Array, axis: int) -> Array:
-    """Apply a float32 matrix to every line along one axis of a 3-D array."""
+    """Apply a banded float32 matrix to every line along one axis of a 3-D array."""
+    shape = [len(matrix) if a == axis else n for a, n in enumerate(array.shape)]
     array = np.ascontiguousarray(array, np.float32)
-    result = np.empty(
-        [len(matrix) if a == axis else n for a, n in enumerate(array.shape)], np.float32
-    )
-    # The matrices are banded, so a block of rows needs only a few columns.
-    height = BLOCK_ROWS if matrix.shape[1] > 3 * BLOCK_ROWS else len(matrix)
-    for start in range(0, len(matrix), height):
-        rows = slice(start, start + height)
-        used = np.flatnonzero(matrix[rows].any(0))
-        columns = slice(used[0], used[-1] + 1) if used.size else slice(1)
-        block = matrix[rows, columns]
-        if axis == 0:
-            lines = array.reshape(len(array), -1)
-            np.matmul(block, lines[columns], out=result.reshape(len(result), -1)[rows])
-        elif axis == 1:
-            np.matmul(block, array[:, columns], out=result[:, rows])
-        else:
-            lines = array.reshape(-1, array.shape[2])
-            np.matmul(lines[:, columns], block.T, out=result.reshape(len(lines), -1)[:, rows])
-    return result
+    return Banded(matrix).apply(array, axis, np.empty(shape, np.float32))
 
 
 def values_at(volume: Volume, points: Array) -> Array:

@@ -156,18 +156,19 @@ def find_corners(
 
 def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
     spacing = values.grid.spacing
-    slopes = (
-        harris.gradient(values.array, spacing, window.axes) if settings.detector == "harris" else {}
-    )
+    products: harris.Tensor = {}
+    tensor: harris.Tensor = {}
     for sigma in settings.scales:
         kernels = harris.window(sigma, spacing, window.axes)
-        if settings.detector == "harris-intensity":
-            slopes = harris.gradient(correlate(values.array, kernels), spacing, window.axes)
-        tensor = harris.autocorrelation(slopes, kernels)
+        standard = settings.detector == "harris-intensity"
+        if standard or not products:
+            products.clear()
+            image = correlate(values.array, kernels) if standard else values.array
+            products = harris.derivative_products(harris.gradient(image, spacing, window.axes))
+        tensor = harris.autocorrelation(products, kernels, tensor)
         response = harris.cornerness(tensor, settings.value("harris_k"))
         voxels = spatial_maxima(response, window)
         offsets = harris.apex_offsets(tensor, voxels, sigma, spacing) if settings.refine else 0
-        del tensor
         yield Layer(response, voxels, voxels + offsets)
 
 

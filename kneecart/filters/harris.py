@@ -49,13 +49,14 @@ def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Arr
     return slopes
 
 
-def autocorrelation(slopes: dict[int, Array], kernels: Sequence[Array]) -> Tensor:
-    """The smoothed derivative products `M` of equation 5.3."""
-    return {
-        (a, b): correlate(slopes[a] * slopes[b], kernels)
-        for a, b in ELEMENTS
-        if {a, b} <= slopes.keys()
-    }
+def derivative_products(slopes: dict[int, Array]) -> Tensor:
+    """The distinct elements of the gradient's outer product."""
+    return {(a, b): slopes[a] * slopes[b] for a, b in ELEMENTS if {a, b} <= slopes.keys()}
+
+
+def autocorrelation(products: Tensor, kernels: Sequence[Array], out: Tensor) -> Tensor:
+    """The smoothed products `M` of equation 5.3, in the arrays of `out` where it has any."""
+    return {pair: correlate(product, kernels, out.get(pair)) for pair, product in products.items()}
 
 
 def cornerness(tensor: Tensor, k: float) -> Array:

@@ -42,14 +42,17 @@ class Layer:
 
 def spatial_maxima(response: Array, window: Window) -> Array:
     """The voxels with a positive response that none in their window exceeds."""
-    largest = response
-    for axis in window.axes * window.reach:
-        source, largest = np.moveaxis(largest, axis, 0), largest.copy()
-        view = np.moveaxis(largest, axis, 0)
-        np.maximum(view[1:], source[:-1], out=view[1:])
-        np.maximum(view[:-1], source[1:], out=view[:-1])
-    flat = np.flatnonzero((response >= largest) & (response > ROUNDING) & window.wanted)
-    return np.column_stack(np.unravel_index(flat, response.shape))
+    # Few voxels pass along the rows; only those are compared with the rest of their window.
+    possible = (response > ROUNDING) & window.wanted
+    along, mask = (np.moveaxis(array, window.axes[-1], 0) for array in (response, possible))
+    mask[1:] &= along[1:] >= along[:-1]
+    mask[:-1] &= along[:-1] >= along[1:]
+    voxels = np.column_stack(np.unravel_index(np.flatnonzero(possible), response.shape))
+    own = response[possible]
+    for step in sorted(window.steps, key=lambda step: np.abs(step).sum())[1:]:
+        largest = own >= _shifted(response, voxels, step)
+        voxels, own = voxels[largest], own[largest]
+    return voxels
 
 
 def beside(array: Array, voxels: Array, axis: int, step: int) -> Array:

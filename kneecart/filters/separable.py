@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from kneecart.resample import along_axis
+from kneecart.resample import Banded, along_axis
 from kneecart.volume import Array
 
+SLAB_VOXELS = 600_000
 IDENTITY = np.ones(1)
 CENTRAL_DIFFERENCE = np.array([-0.5, 0, 0.5])
 
@@ -31,19 +32,34 @@ def second_derivative_kernel(sigma: float, radius: float = 4.0) -> Array:
     return 2 * kernel / (kernel @ squares)
 
 
+def _matrix(kernel: Array, count: int) -> Array:
+    return ndimage.correlate1d(np.eye(count), kernel, 0, np.float32, "nearest")
+
+
 def correlate_along(array: Array, kernel: Array, axis: int) -> Array:
     """Correlate a 3-D array with a 1-D kernel, in float32, repeating its faces outwards."""
-    if kernel is IDENTITY:
-        return array.astype(np.float32, copy=False)
-    matrix = ndimage.correlate1d(np.eye(array.shape[axis]), kernel, 0, np.float32, "nearest")
-    return along_axis(matrix, array, axis)
+    return along_axis(_matrix(kernel, array.shape[axis]), array, axis)
 
 
-def correlate(array: Array, kernels: Sequence[Array]) -> Array:
-    """Correlate with the outer product of one kernel an axis."""
-    for axis, kernel in enumerate(kernels):
-        array = correlate_along(array, kernel, axis)
-    return array
+def correlate(array: Array, kernels: Sequence[Array], out: Array | None = None) -> Array:
+    """Correlate with the outer product of one kernel an axis. `out` must not be `array`.
+
+    A few slices at a time take all three passes, so that they stay in the processor's cache.
+    """
+    array = np.ascontiguousarray(array, np.float32)
+    out = np.empty_like(array) if out is None else out
+    first, second, third = (
+        Banded(_matrix(kernel, count)) for kernel, count in zip(kernels, array.shape, strict=True)
+    )
+    height = max(SLAB_VOXELS // array[0].size, 2)
+    buffers = np.empty((2, height, *array.shape[1:]), np.float32)
+    for rows, columns, block in first.blocks(height):
+        across, down = buffers[:, : len(block)]
+        np.matmul(
+            block, array[columns].reshape(block.shape[1], -1), out=across.reshape(len(block), -1)
+        )
+        third.apply(second.apply(across, 1, down), 2, out[rows])
+    return out
 
 
 def smooth(array: Array, sigma: float, spacing: Array, radius: float = 4.0) -> Array:

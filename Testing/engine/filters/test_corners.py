@@ -70,7 +70,9 @@ def test_cornerness_is_the_determinant_less_the_cubed_trace():
         ]
     )
     values = np.linalg.eigvalsh(np.moveaxis(matrices, (0, 1), (3, 4)))
-    tensor = harris.autocorrelation(slopes, harris.window(1, np.ones(3), (0, 1, 2)))
+    tensor = harris.autocorrelation(
+        harris.derivative_products(slopes), harris.window(1, np.ones(3), (0, 1, 2)), {}
+    )
     assert np.allclose(
         harris.cornerness(tensor, 0.005), values.prod(-1) - 0.005 * values.sum(-1) ** 3, atol=1e-4
     )
