@@ -43,7 +43,7 @@ def points_of(shape: Volume, change: Array, rng: np.random.Generator) -> dict[st
 
 @click.command(help=__doc__)
 @click.argument("labels", type=FOLDER)
-@click.option("--knees", default=8)
+@click.option("--knees", default=5)
 def main(labels: Path, knees: int) -> None:
     """Print the mean (SD) share of points with a partner within the tolerance."""
     rng = np.random.default_rng(0)
