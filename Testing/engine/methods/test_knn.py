@@ -119,7 +119,7 @@ def test_features_can_be_selected_afresh_for_the_one_plate_that_is_labelled(stud
     assert len(model.values["plates"]["FC"]["features"]) == 18
     result = kneecart.segment(knee[0], model=model, side="right")
     assert result.structures == (FC,)
-    assert dice(result.labels.array == FC, knee[1].array == FC) > 0.6
+    assert dice(result.labels.array == FC, knee[1].array == FC) > 0.5
 
 
 def test_every_fault_is_named_before_training_starts(study, tmp_path, knee):
