@@ -49,7 +49,7 @@ class KneeLogic(Logic):
     ) -> Steps[Node]:
         """Segment the knee in a scalar volume, and return the segmentation node.
 
-        The segments' IDs are femur, FC, tibia, MTC, LTC, patella and PC. In `outputNode` they
+        The segments' IDs are femur, FC, tibia, MTC, LTC, patella, PC, MM and LM. In `outputNode` they
         replace those of an earlier run, and its other segments stay. The keywords are those of
         `kneecart.segment`; settings that take files also take nodes. Extra outputs become node
         references named `KneeCartilage.<extra>`. A second `logismos` run on the same scan only
@@ -80,7 +80,10 @@ class KneeLogic(Logic):
         name = f"{volumeNode.GetName()} segmentation"
         outputNode = nodes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", name)
         drawn = segments.kneeSegments(result.structures, result.side)
-        _showKnee(Volume(result.labels.array, affine), drawn, outputNode, volumeNode)
+        toLocal = np.linalg.inv(nodes.toWorld(volumeNode))
+        doubts = {plate: doubt.moved(toLocal) for plate, doubt in result.doubts.items()}
+        doubted = segments.kneeSegments(result.structures, result.side, doubts)
+        _showKnee(Volume(result.labels.array, affine), doubted, outputNode, volumeNode)
         outputNode.SetAttribute(SUMMARY, json.dumps(result.summary()))
         for key, extra in result.extras.items():
             if isinstance(extra, Volume):

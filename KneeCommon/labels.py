@@ -1,10 +1,13 @@
 """Read segments and label maps from the scene."""
 
+from dataclasses import replace
+
 import numpy as np
 import slicer
 import vtk
 from vtk.util import numpy_support
 
+from kneecart.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.errors import KneeCartError
 from kneecart.io.label_files import read_labels
 from kneecart.numbering import LabelMap, from_names
@@ -69,6 +72,18 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
         masks.append((segmentation.GetSegment(key).GetName(), voxels))
         values[voxels] = segmentation.GetSegment(key).GetLabelValue()
     name = f"'{node.GetName()}'"
-    return from_names(masks, grid.affine, name) or read_labels(
+    labels = from_names(masks, grid.affine, name) or read_labels(
         Volume(values, grid.affine), scheme, name=name
     )
+    return replace(labels, doubts=_doubtsOf(node))
+
+
+def _doubtsOf(segmentationNode: Node) -> Doubts:
+    """From its segments' tags, placed in the world."""
+    segmentation, texts = segmentationNode.GetSegmentation(), {}
+    for key in segmentation.GetSegmentIDs():
+        text = vtk.reference("")
+        if segmentation.GetSegment(key).GetTag(DOUBT_TAG, text):
+            texts[key] = text.get()
+    doubts = doubts_from_texts(texts, f"'{segmentationNode.GetName()}'")
+    return {plate: doubt.moved(toWorld(segmentationNode)) for plate, doubt in doubts.items()}

@@ -8,6 +8,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
+from kneecart.doubt import DOUBT_TAG, Doubts
 from kneecart.errors import KneeCartError
 from kneecart.structures import STRUCTURES, Side
 from kneecart.terminology import terminology_entry
@@ -27,13 +28,17 @@ class Segment:
     name: str
     colour: tuple[int, int, int]
     terminology: str = ""
+    doubt: str = ""
 
 
-def kneeSegments(labels: Sequence[int], side: Side) -> list[Segment]:
+def kneeSegments(labels: Sequence[int], side: Side, doubts: Doubts | None = None) -> list[Segment]:
     """The segments of these structures of a knee."""
-    structures = (STRUCTURES[label] for label in labels)
+    texts = {plate: doubt.to_text() for plate, doubt in (doubts or {}).items()}
     return [
-        Segment(s.label, s.key, s.name, s.colour, terminology_entry(s, side)) for s in structures
+        Segment(
+            s.label, s.key, s.name, s.colour, terminology_entry(s, side), texts.get(s.label, "")
+        )
+        for s in (STRUCTURES[label] for label in labels)
     ]
 
 
@@ -88,6 +93,8 @@ def writeSegments(
             segment.SetLabelValue(description.label)
             if description.terminology:
                 segment.SetTag(segment.GetTerminologyEntryTagName(), description.terminology)
+            if description.doubt:
+                segment.SetTag(DOUBT_TAG, description.doubt)
             segment.AddRepresentation(LABELMAP, image)
             segmentation.AddSegment(segment, description.key)
 

@@ -1,26 +1,28 @@
 """Give a label map our labels, and refuse a numbering that contradicts the anatomy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from kneecart.doubt import Doubts
 from kneecart.errors import KneeCartError
+from kneecart.frame import rotation_to_upright
 from kneecart.schemes import OTHER, SCHEMES, TC, name_of, numbering_of, structure_named
-from kneecart.structures import BONES, FC, FEMUR, LTC, MTC, PATELLA, PC, TIBIA
+from kneecart.structures import BONES, FC, FEMUR, LM, LTC, MM, MTC, PATELLA, PC, TIBIA
 from kneecart.volume import Array, Volume
 
 # Wide enough for children, giants, worn plates and a patella that the scan only grazes, in cm3.
 POSSIBLE_VOLUME = {
     FEMUR: (25, 900), TIBIA: (12, 900), PATELLA: (0, 60), FC: (0, 60), MTC: (0, 10), LTC: (0, 11),
-    TC: (0, 21), PC: (0, 15),
+    TC: (0, 21), PC: (0, 15), MM: (0, 9), LM: (0, 9),
 }  # fmt: skip
 WIDEST_SINGLE_PLATE = 52.0  # mm; both tibial plates together span about 70
 LOWER_THAN = {
     TIBIA: (FEMUR, FC, PATELLA, PC),
-    **dict.fromkeys((MTC, LTC, TC), (FEMUR, FC, PATELLA, PC)),
+    **dict.fromkeys((MTC, LTC, TC, MM, LM), (FEMUR, FC, PATELLA, PC)),
 }
-FURTHER_BACK_THAN = dict.fromkeys((FEMUR, FC, TIBIA, MTC, LTC, TC), (PATELLA, PC))
+FURTHER_BACK_THAN = dict.fromkeys((FEMUR, FC, TIBIA, MTC, LTC, TC, MM, LM), (PATELLA, PC))
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class LabelMap:
     expressible: frozenset[int]
     method: str | None = None
     """Ours that drew it, if its file says so."""
+    doubts: Doubts = field(default_factory=dict)
+    """As that method left them, whatever has been edited since."""
 
 
 def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
@@ -87,6 +91,7 @@ def _renumbered(values: Volume, numbering: Mapping[int, int], present: list[int]
 
 def contradiction(labels: Volume) -> str | None:
     """Why these labels cannot be a knee's, by their sizes and where they lie; or nothing."""
+    labels = labels.moved(rotation_to_upright(labels))
     clouds = {label: points for label in POSSIBLE_VOLUME if len(points := labels.points_of(label))}
     for label, points in clouds.items():
         volume, (low, high) = len(points) * labels.grid.voxel_volume / 1000, POSSIBLE_VOLUME[label]

@@ -3,9 +3,9 @@
 import re
 
 from kneecart.errors import UsageError
-from kneecart.structures import FC, FEMUR, LTC, MTC, PATELLA, PC, STRUCTURES, TIBIA
+from kneecart.structures import FC, FEMUR, LM, LTC, MM, MTC, PATELLA, PC, STRUCTURES, TIBIA
 
-TC = 8
+TC = len(STRUCTURES) + 1
 """Both tibial plates under one label, until they are told apart."""
 OTHER = 0
 
@@ -13,11 +13,11 @@ SCHEMES: dict[str, dict[int, int]] = {
     "kneecart": {label: label for label in STRUCTURES},
     "oai-zib": {1: FEMUR, 2: FC, 3: TIBIA, 4: TC},
     "oai-uq": {1: FEMUR, 2: FC, 3: TIBIA, 4: TC, 5: PATELLA, 6: PC, 7: FEMUR, 8: TIBIA, 9: PATELLA},
-    "skm-tea": {1: PC, 2: FC, 3: MTC, 4: LTC, 5: OTHER, 6: OTHER, 7: FEMUR, 8: TIBIA, 9: PATELLA},
+    "skm-tea": {1: PC, 2: FC, 3: MTC, 4: LTC, 5: MM, 6: LM, 7: FEMUR, 8: TIBIA, 9: PATELLA},
 }
 SYNONYMS = {
     "femoral": "femur", "tibial": "tibia", "patellar": "patella", "cart": "cartilage",
-    "med": "medial", "lat": "lateral",
+    "med": "medial", "lat": "lateral", "men": "meniscus",
 }  # fmt: skip
 FILLERS = {"left", "right", "bone", "of", "the", "articular", "knee"}
 

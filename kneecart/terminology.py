@@ -5,7 +5,7 @@ from kneecart.structures import FEMUR, PATELLA, TIBIA, Side, Structure
 CONTEXT, REGION_CONTEXT = "KneeCartilage", "KneeCartilage regions"
 ANATOMICAL_STRUCTURE = "SCT^123037004^Anatomical Structure"
 TISSUE = "SCT^85756007^Tissue"
-CARTILAGE = "SCT^309312004^Cartilage"
+TISSUE_CODES = {"cartilage": "SCT^309312004^Cartilage", "meniscus": "SCT^74135004^Meniscus"}
 BONE_CODES = {
     FEMUR: "SCT^71341001^Femur",
     TIBIA: "SCT^12611008^Tibia",
@@ -18,9 +18,9 @@ NO_CODE = "^^"
 def terminology_entry(structure: Structure, side: Side) -> str:
     """Context, category, type, modifier, region context, region and its modifier.
 
-    No single plate has a code, so each is cartilage with its bone as the region.
+    A plate or a meniscus is coded as its tissue, with its bone as the region.
     """
     bone = [BONE_CODES[structure.bone], SIDE_CODES[side]]
-    if structure.label == structure.bone:
+    if structure.kind == "bone":
         return "~".join([CONTEXT, ANATOMICAL_STRUCTURE, *bone, REGION_CONTEXT, NO_CODE, NO_CODE])
-    return "~".join([CONTEXT, TISSUE, CARTILAGE, NO_CODE, REGION_CONTEXT, *bone])
+    return "~".join([CONTEXT, TISSUE, TISSUE_CODES[structure.kind], NO_CODE, REGION_CONTEXT, *bone])

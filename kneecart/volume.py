@@ -137,6 +137,10 @@ class Volume:
         """A view of `array[box]` that stays in its place."""
         return Volume(self.array[box], self.grid.part(box).affine)
 
+    def moved(self, transform: Array) -> "Volume":
+        """The same voxels, carried along by a 4 x 4 transform of space."""
+        return Volume(self.array, transform @ self.affine)
+
     def thinned(self, spacing: float) -> "Volume":
         """A view of every n-th voxel, about `spacing` mm apart."""
         steps = np.maximum(np.round(spacing / self.grid.spacing), 1).astype(int)

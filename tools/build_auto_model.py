@@ -1,7 +1,4 @@
-"""Rebuild the networks of the built-in `auto` model; a stopped run goes on from its checkpoints.
-
-The model is whole again after `build_refinement.py`.
-"""
+"""Rebuild the networks of the built-in `auto` model; a stopped run goes on from its checkpoints."""
 
 import logging
 from functools import partial
@@ -9,41 +6,48 @@ from pathlib import Path
 
 import click
 import torch
-from cohort import SOURCE, anatomy_of, label_files
+from cohort import MENISCI_SOURCE, SOURCE, knees_with_donated_menisci, knees_with_own_menisci
 
 from kneecart.io.model_file import BUILTIN, Model
 from kneecart.methods.auto import layout, patches
 from kneecart.methods.auto.fitting import Schedule, fit
 from kneecart.methods.auto.network import UNet, to_onnx
 
-STAGES = {
-    "coarse": (layout.COARSE_NETWORK, Schedule(7600, 2), patches.coarse_patch),
-    "fine": (layout.FINE_NETWORK, Schedule(26000, 4), patches.fine_patch),
-}
+LAYOUTS = {"coarse": layout.COARSE, "fine": layout.FINE}
+WIDTHS = {"coarse": (16, 48, 64, 96), "fine": (32, 48, 96)}
+SCHEDULES = {"coarse": Schedule(7000, 2, 0.008), "fine": Schedule(16400, 4, 0.007)}
+SCENES = {"coarse": patches.CoarseScene, "fine": patches.FineScene}
+
+
+def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:
+    """One of the two networks. The coarse one has one more output, for the side."""
+    torch.manual_seed(0)
+    classes = len(LAYOUTS[name].classes.labels)
+    network = UNet(7 + len(LAYOUTS[name].inputs), classes + (name == "coarse"), WIDTHS[name])
+    draw = patches.PatchPool(partial(SCENES[name], knees))
+    return fit(network, classes, SCHEDULES[name], draw, work / f"{name}.pt")
 
 
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--work", type=Path, default="work", help="Folder for checkpoints.")
-@click.option("--only", type=click.Choice(list(STAGES)), help="Train one network; write no model.")
+@click.option("--only", type=click.Choice(list(LAYOUTS)), help="Train one network; write no model.")
 def main(data: Path, work: Path, only: str | None) -> None:
     """Train both networks and write the model file."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    files = label_files(data)
-    knees = [anatomy_of(file, work) for file in files]
-    networks = {}
-    for name in [only] if only else STAGES:
-        size, schedule, draw = STAGES[name]
-        torch.manual_seed(0)
-        network = fit(UNet(*size), schedule, partial(draw, knees), work / f"{name}.pt")
-        networks[name] = to_onnx(network)
-    if not only:
-        model = Model(
-            method="auto",
-            trained_on=f"Simulated scans of {len(files)} {SOURCE}",
-            networks=networks,
-        )
-        model.save(BUILTIN / "auto.kcmodel")
+    knees = patches.Knees(
+        knees_with_donated_menisci(data, work), knees_with_own_menisci(data, work)
+    )
+    if only:
+        train_network(only, knees, work)
+        return
+    Model(
+        method="auto",
+        trained_on=f"Simulated scans of {len(knees.finely_drawn)} {SOURCE} and "
+        f"{len(knees.coarsely_drawn)} {MENISCI_SOURCE}",
+        values={"layouts": {name: stated.as_json() for name, stated in LAYOUTS.items()}},
+        networks={name: to_onnx(train_network(name, knees, work)) for name in LAYOUTS},
+    ).save(BUILTIN / "auto.kcmodel")
 
 
 if __name__ == "__main__":

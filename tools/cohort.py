@@ -1,12 +1,14 @@
 """The real label maps that the built-in models are made from."""
 
 import csv
-import pickle
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import click
+import joblib
 import numpy as np
 import SimpleITK as sitk
 
@@ -15,11 +17,16 @@ from kneecart.io.atomic import written_whole
 from kneecart.orientation import upright
 from kneecart.progress import Progress
 from kneecart.simulate.anatomy import Anatomy
+from kneecart.simulate.menisci import transplant_menisci
 from kneecart.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
 from kneecart.volume import Volume
 
 SOURCE = "label maps by Woo et al. (arXiv:2211.16696)"
 VALIDATION_PEOPLE = 6
+PEOPLE_WITH_REAL_SLICES = ("9002430", "9017909")
+MENISCI_SOURCE = "label maps of OAI_seg (Zhuang et al., MICCAI 2023)"
+MENISCI_FIELD_SPACING = 1.0  # mm; those maps are fused from thick slices
+DONORS = 8  # pairs of menisci for each knee that has none
 Value = TypeVar("Value")
 FROM_OAI_UQ = np.array([0, FEMUR, FC, TIBIA, MTC, PATELLA, PC, FEMUR, TIBIA, PATELLA], np.uint8)
 
@@ -38,10 +45,10 @@ def tool(build: Callable[[Path, Path, Progress], None]) -> None:
 
 
 def label_files(data: Path) -> list[Path]:
-    """Every visit of every person but the first six of the test split."""
+    """Every visit of every person whose knee no benchmark scores."""
     with (data / "split.csv").open(encoding="utf-8") as table:
         tested = [row["person"] for row in csv.DictReader(table) if row["role"] == "test"]
-    held_out = tuple(tested[:VALIDATION_PEOPLE])
+    held_out = (*tested[:VALIDATION_PEOPLE], *PEOPLE_WITH_REAL_SLICES)
     return [f for f in sorted(data.glob("labels/*.nii.gz")) if not f.name.startswith(held_out)]
 
 
@@ -52,15 +59,35 @@ def labels_of(file: Path) -> Volume:
 
 
 def kept(file: Path, make: Callable[[], Value]) -> Value:
-    """What `make` gives, kept in the work folder for the next run."""
+    """What `make` gives, kept in the work folder for the next run. Arrays stay on disk."""
     if not file.exists():
         with written_whole(file) as draft:
-            draft.write_bytes(pickle.dumps(make()))
-    return pickle.loads(file.read_bytes())  # noqa: S301 - written just above
+            joblib.dump(make(), draft)
+    return joblib.load(file, mmap_mode="r")
 
 
 def anatomy_of(file: Path, work: Path) -> Anatomy:
     """One label map's distance fields."""
-    return kept(
-        work / "anatomy" / f"{file.name}.pickle", lambda: Anatomy.from_labels(labels_of(file))
-    )
+    return kept(work / "anatomy" / file.name[:-7], lambda: Anatomy.from_labels(labels_of(file)))
+
+
+def knees_with_own_menisci(data: Path, work: Path) -> list[Anatomy]:
+    """The knees of OAI_seg that no benchmark scores. Their cartilage is drawn coarsely."""
+
+    def anatomy(file: Path) -> Anatomy:
+        labels = upright(Volume.from_sitk(sitk.ReadImage(file, sitk.sitkUInt8)), "left")
+        return Anatomy.from_labels(labels, MENISCI_FIELD_SPACING)
+
+    files = sorted(data.glob("labels_menisci/*.nii.gz"))[VALIDATION_PEOPLE:]
+    return [kept(work / "anatomy" / file.name[:-7], partial(anatomy, file)) for file in files]
+
+
+def knees_with_donated_menisci(data: Path, work: Path) -> list[Anatomy]:
+    """The knees whose cartilage is drawn finely, each with menisci from several other knees."""
+    donors, knees = knees_with_own_menisci(data, work), []
+    for number, file in enumerate(label_files(data)):
+        knee = anatomy_of(file, work)
+        chosen = [donors[(number * DONORS + n) % len(donors)] for n in range(DONORS)]
+        menisci = kept(work / "menisci" / file.name[:-7], partial(transplant_menisci, chosen, knee))
+        knees.append(replace(knee, menisci=menisci))
+    return knees

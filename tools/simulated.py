@@ -10,7 +10,7 @@ from kneecart.io.images import write_volume
 from kneecart.methods.base import Example
 from kneecart.methods.intake import clean_signal
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.structures import STRUCTURES
+from kneecart.structures import BONES_AND_PLATES
 from kneecart.volume import Volume
 
 SEQUENCES = ("dess", "dess", "spgr", "dess")
@@ -21,7 +21,7 @@ def simulated_examples(data: Path, work: Path) -> tuple[list[Example], str]:
     """One scan of each person, and what a model file says of them."""
     files = [file for file in label_files(data) if "_00m" in file.name]
     examples = [
-        Example(file.name, tuple(STRUCTURES), partial(_simulated, file, number, work))
+        Example(file.name, BONES_AND_PLATES, partial(_simulated, file, number, work))
         for number, file in enumerate(files)
     ]
     return examples, f"Simulated scans of {len(files)} {SOURCE}"

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import positions
 
-from kneecart.plates import split_tibial_plates
+from kneecart.plates import split_compartments
 from kneecart.structures import LTC, MTC, TIBIA
 from kneecart.volume import Grid, Volume
 
@@ -26,4 +26,4 @@ def plateau(degrees, plates):
 def test_plates_are_told_apart_even_when_one_is_gone(degrees, plates):
     truth = plateau(degrees, plates)
     merged = truth.with_array(np.where(truth.array == LTC, MTC, truth.array))
-    assert np.array_equal(split_tibial_plates(merged), truth.array)
+    assert np.array_equal(split_compartments(merged), truth.array)

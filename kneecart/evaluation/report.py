@@ -10,7 +10,7 @@ from kneecart.io.tables import Cell, write_csv
 
 Scores = dict[str, float | None]
 COLUMNS = ("case", "structure", *(measure.name for measure in MEASURES), "volume_correlation")
-ORDER = ("femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC")
+ORDER = ("femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC", "MM", "LM")
 
 
 @dataclass(frozen=True)

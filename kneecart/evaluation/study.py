@@ -15,7 +15,7 @@ from kneecart.numbering import LabelMap
 from kneecart.progress import Progress, silent
 from kneecart.scan import Scan
 from kneecart.schemes import TC
-from kneecart.structures import BONES, LTC, MTC, PATELLA, PC, STRUCTURES
+from kneecart.structures import BONES, LTC, MENISCI, MTC, PATELLA, PC, STRUCTURES
 from kneecart.volume import Volume, mask_of
 
 GROUPS = {s.key: (s.label,) for s in STRUCTURES.values()} | {"TC": (MTC, LTC, TC)}
@@ -82,4 +82,6 @@ def _scope(labels: LabelMap, *, is_reference: bool) -> set[int]:
         scope -= set(BONES)
     if is_reference and not np.any(mask_of(labels.volume.array, PATELLA, PC)):
         scope -= {PATELLA, PC}
+    if not np.any(mask_of(labels.volume.array, *MENISCI)):
+        scope -= set(MENISCI)
     return scope | {TC} if {MTC, LTC} <= scope else scope

@@ -100,14 +100,16 @@ def _code(entry: str) -> Code:
 def _described(
     number: int, structure: Structure, side: Side, method: str | None
 ) -> highdicom.seg.SegmentDescription:
-    bone, is_bone = _code(terminology.BONE_CODES[structure.bone]), structure.label == structure.bone
+    bone, is_bone = _code(terminology.BONE_CODES[structure.bone]), structure.kind == "bone"
     description = highdicom.seg.SegmentDescription(
         segment_number=number,
         segment_label=structure.name,
         segmented_property_category=_code(
             terminology.ANATOMICAL_STRUCTURE if is_bone else terminology.TISSUE
         ),
-        segmented_property_type=bone if is_bone else _code(terminology.CARTILAGE),
+        segmented_property_type=bone
+        if is_bone
+        else _code(terminology.TISSUE_CODES[structure.kind]),
         algorithm_type="AUTOMATIC" if method else "SEMIAUTOMATIC",
         algorithm_identification=highdicom.AlgorithmIdentificationSequence(
             f"KneeCartilage {method or ''}".strip(),

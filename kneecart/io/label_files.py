@@ -1,15 +1,17 @@
 """Read label maps: plain numbers, or Slicer's named and layered segments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
+from kneecart.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.errors import KneeCartError
 from kneecart.io.images import read_image
-from kneecart.io.segmentations import METHOD_KEY
+from kneecart.io.json_files import read_json
+from kneecart.io.segmentations import METHOD_KEY, doubt_file
 from kneecart.numbering import LabelMap, from_names, from_numbers
 from kneecart.resample import resample
 from kneecart.scan import Scan
@@ -28,6 +30,7 @@ class LabelFile:
     segments: list[tuple[str, int, int]]
     """Each segment's name, layer and value."""
     method: str | None = None
+    doubts: Doubts = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path) -> "LabelFile":
@@ -39,7 +42,7 @@ class LabelFile:
         values = whole_numbers(volume.array, str(path)).reshape(*volume.array.shape[:3], -1)
         layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
         method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
-        return cls(layers, _segments(image), method)
+        return cls(layers, _segments(image), method, _doubts(image, path))
 
     def masks(self) -> list[tuple[str, Array]]:
         """Each segment's name and voxels."""
@@ -57,6 +60,16 @@ def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
         )
         for n in takewhile(lambda n: f"Segment{n}_Name" in header, count())
     ]
+
+
+def _doubts(image: sitk.Image, path: Path) -> Doubts:
+    texts = read_json(doubt_file(path))
+    for key in image.GetMetaDataKeys():
+        if key.endswith("_Tags") and image.HasMetaDataKey(key.replace("_Tags", "_ID")):
+            tags = dict(tag.partition(":")[::2] for tag in image.GetMetaData(key).split("|"))
+            if DOUBT_TAG in tags:
+                texts[image.GetMetaData(key.replace("_Tags", "_ID"))] = tags[DOUBT_TAG]
+    return doubts_from_texts(texts, str(path))
 
 
 def whole_numbers(array: Array, source: str) -> Array:
@@ -95,7 +108,7 @@ def read_labels(
     file = LabelFile.read(Path(source))
     values = file.layers[0]
     if named := from_names(file.masks(), values.affine, str(source)):
-        return replace(named, method=file.method)
+        return replace(named, method=file.method, doubts=file.doubts)
     if len(file.layers) > 1:
         raise KneeCartError(
             f"{source} has several layers. Name its segments, such as FC, MTC, LTC and PC."
@@ -103,7 +116,7 @@ def read_labels(
     placeless = np.allclose(values.grid.axes, np.eye(3)) and not values.affine[:3, 3].any()
     if placeless and scheme == "oai-zib" and scan and scan.volume.array.shape == values.array.shape:
         values = scan.volume.with_array(values.array)
-    return from_numbers(values, scheme, str(source))
+    return replace(from_numbers(values, scheme, str(source)), doubts=file.doubts)
 
 
 def read_segment(source: Volume | Path | str, segment: str | int | None) -> Volume:

@@ -14,7 +14,7 @@ from kneecart.io.atomic import written_whole
 from kneecart.version import __version__
 from kneecart.volume import Array
 
-FORMAT, FORMAT_VERSION = "kneecart-model", 1
+FORMAT, FORMAT_VERSION = "kneecart-model", 2
 MANIFEST = "model.json"
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_PACKING = 50
@@ -148,4 +148,18 @@ def _read(archive: zipfile.ZipFile, path: Path, manifest_only: bool, folder: str
         model.parts[name] = (
             _read(archive, path, manifest_only, f"{folder}{name}/") if here else None
         )
+    if manifest["format_version"] == 1 and model.method == "auto":
+        _upgrade_auto(model)
     return model
+
+
+def _upgrade_auto(model: Model) -> None:
+    """Format 1 did not state its networks' layouts, and held a third stage that is gone."""
+    classes = [["femur"], ["FC"], ["tibia"], ["MTC", "LTC"], ["patella"], ["PC"]]
+    signal, hints = ["signal over tissue"], ["femur", "tibia", "patella", "articular"]
+    model.values["layouts"] = {
+        "coarse": {"spacing": [2.0, 2.0, 2.0], "inputs": signal, "classes": classes},
+        "fine": {"spacing": [0.5, 0.5, 0.7], "inputs": signal + hints, "classes": classes},
+    }
+    model.arrays.clear()
+    model.settings.pop("refinement", None)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from kneecart.doubt import DOUBT_TAG, Doubts
 from kneecart.io.images import ending_of, write_volume
+from kneecart.io.json_files import write_json
 from kneecart.structures import STRUCTURES, Side
 from kneecart.terminology import terminology_entry
 from kneecart.volume import Volume
@@ -13,20 +15,32 @@ METHOD_KEY = "KneeCartilage_Method"
 
 def write_labels(
     labels: Volume, path: Path, side: Side, structures: Iterable[int] = STRUCTURES,
-    method: str | None = None,
+    method: str | None = None, doubts: Doubts | None = None,
 ) -> None:  # fmt: skip
-    """Write a knee's labels. A `.seg.nrrd` gets a segment for each structure, even an empty one."""
+    """Write a knee's labels. A `.seg.nrrd` gets a segment for each structure, even an empty one.
+
+    It holds the `doubts` in its segments' tags. Other formats get them in a file beside them.
+    """
+    texts = {STRUCTURES[plate].key: doubt.to_text() for plate, doubt in (doubts or {}).items()}
     segments = [
         {
             "ID": structure.key,
             "Name": structure.name,
             "LabelValue": str(structure.label),
             "Color": " ".join(f"{channel / 255:.6f}" for channel in structure.colour),
-            "Tags": f"TerminologyEntry:{terminology_entry(structure, side)}|",
+            "Tags": f"TerminologyEntry:{terminology_entry(structure, side)}|"
+            + (f"{DOUBT_TAG}:{texts[structure.key]}|" if structure.key in texts else ""),
         }
         for structure in (STRUCTURES[label] for label in structures)
     ]
+    if texts and ending_of(path) != ".seg.nrrd":
+        write_json(doubt_file(path), texts)
     write_segments(labels, path, segments, method)
+
+
+def doubt_file(labels: Path) -> Path:
+    """Where the doubts are kept for a label file that has no room for them."""
+    return labels.with_name(f"{labels.name}.doubt.json")
 
 
 def write_segments(

@@ -14,13 +14,12 @@ from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import SMALLEST, WHOLE
 from kneecart.morphometry.settings import MeasureSettings
-from kneecart.orientation import MIRROR
 from kneecart.report.pages import write_page
 from kneecart.scan import Finding
 from kneecart.shape.files import write_mesh
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.surfaces import surface_of
-from kneecart.structures import PLATES, STRUCTURES, Side
+from kneecart.structures import BONES, STRUCTURES, Side
 from kneecart.version import __version__
 from kneecart.volume import Array, Volume
 
@@ -56,6 +55,8 @@ class Measurement:
     maps: dict[int, PlateMap]
     labels: Volume
     """The maps and these labels are of an upright right knee."""
+    to_patient: Array
+    """4 x 4, from that knee's space to the patient's."""
     slices: Image.Image = field(default_factory=lambda: Image.new("RGB", (1, 1)))
 
     def rows(self) -> list[list[Cell]]:
@@ -81,7 +82,7 @@ class Measurement:
 
     def placed(self, surface: Surface) -> Surface:
         """A surface of the upright right knee, back in the patient."""
-        return (surface[0].moved(MIRROR), surface[1]) if self.side == "left" else surface
+        return surface[0].moved(self.to_patient), surface[1]
 
     def surfaces(self) -> dict[str, Surface]:
         """Each plate's tAB in the patient, with its `thickness`, `denuded` and `region`."""
@@ -94,7 +95,7 @@ class Measurement:
         files = {f"thickness_{name}.vtp": own for name, own in self.surfaces().items() if meshes}
         for label, structure in STRUCTURES.items():
             if meshes and (mask := self.labels.array == label).any():
-                mesh = surface_of(self.labels.with_array(mask), 0.6 if label in PLATES else 1.0)
+                mesh = surface_of(self.labels.with_array(mask), 1.0 if label in BONES else 0.6)
                 files[f"{structure.key}.stl"] = self.placed((mesh, {}))
         _write_files(folder / "measurements.json", self.summary(), files)
         write_page(

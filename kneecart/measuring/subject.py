@@ -1,12 +1,14 @@
 """A user's labels as an upright right knee, with bones if they can be had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from kneecart.doubt import Doubts
 from kneecart.errors import Cancelled, KneeCartError, UsageError
+from kneecart.frame import rotation_to_upright
 from kneecart.io.images import stem_of
 from kneecart.io.label_files import LabelSource, on_grid, read_labels
 from kneecart.io.scans import ScanSource, read_scan
@@ -17,14 +19,14 @@ from kneecart.methods.plausibility import check_result
 from kneecart.methods.result import Segmentation
 from kneecart.methods.side import side_of_labels
 from kneecart.morphometry.knee import Survey
-from kneecart.orientation import MIRROR, upright
+from kneecart.orientation import mirroring, upright
 from kneecart.picture import slices_picture
 from kneecart.progress import Progress
 from kneecart.resample import resample
 from kneecart.scan import Finding, Scan, side_in_header
 from kneecart.schemes import TC
 from kneecart.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA, Side
-from kneecart.volume import Volume, bounding_box, mask_of
+from kneecart.volume import Array, Volume, bounding_box, mask_of
 
 Labelled = LabelSource | Segmentation
 
@@ -36,12 +38,16 @@ class Subject:
     name: str
     labels: Volume
     side: Side
+    rotation: Array
+    """4 x 4, which set the knee upright before it was mirrored."""
     method: str | None
     findings: tuple[Finding, ...]
     image: Volume | None
-    """As it was read."""
+    """As it was read, but for the `rotation`."""
     unnamed: frozenset[int]
     """The plates that the labels' numbering or segments do not speak of."""
+    doubts: Doubts
+    """Of the plates that are still as a method drew them."""
 
     @classmethod
     def of(
@@ -57,7 +63,7 @@ class Subject:
         method: str | None
         if isinstance(source, Segmentation):
             labels, side, method = source.labels, source.side, source.method
-            named = frozenset(source.structures)
+            named, doubts = frozenset(source.structures), source.doubts
         else:
             read = read_labels(source, scheme, scan)
             if not read.volume.array.any():
@@ -65,10 +71,14 @@ class Subject:
             told = (scan and scan.header_side) or side_in_header(None, name)
             labels, side, method = read.volume, side_of_labels(read.volume, side, told), read.method
             named = read.expressible | set(PLATES_OF[TIBIA] if TC in read.expressible else ())
+            doubts = read.doubts
+        doubts = {plate: doubt for plate, doubt in doubts.items() if doubt.describes(labels, plate)}
         if scan:
             _check_overlap(labels, scan)
         labels, added = _with_bones(labels, scan, side, progress) if scan else (labels, ())
-        labels = upright_labels(labels, side)
+        rotation = rotation_to_upright(labels)
+        labels = upright_labels(labels.moved(rotation), side)
+        scan = scan and replace(scan, volume=scan.volume.moved(rotation))
         findings = (
             source.findings if isinstance(source, Segmentation) else _findings(labels, scan, side)
         )
@@ -76,10 +86,12 @@ class Subject:
             name,
             labels,
             side,
+            rotation,
             method,
             (*findings, *added),
             scan.volume if scan else None,
             frozenset(PLATES) - named,
+            {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
         )
 
     def survey(self, progress: Progress) -> Survey:
@@ -95,8 +107,7 @@ class Subject:
 
     def slices(self) -> Image.Image:
         """With outlines. Without a scan, the labels themselves are the grey picture."""
-        labels = self.labels
-        labels = Volume(labels.array, MIRROR @ labels.affine) if self.side == "left" else labels
+        labels = self.labels.moved(mirroring(self.side))
         greys = np.array([0, *(70 if label in BONES else 150 for label in STRUCTURES)], np.uint8)
         return slices_picture(self.image or labels.with_array(greys[labels.array]), labels)
 

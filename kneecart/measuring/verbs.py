@@ -12,8 +12,11 @@ from kneecart.measuring.results import Comparison, Measurement
 from kneecart.measuring.subject import Labelled, Subject
 from kneecart.morphometry.change import paired_maps
 from kneecart.morphometry.knee import Survey, maps_of
+from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.settings import MeasureSettings
+from kneecart.morphometry.withholding import withhold
+from kneecart.orientation import mirroring
 from kneecart.progress import Progress, part, silent
 from kneecart.scan import Finding, by_visit
 from kneecart.settings import build
@@ -97,14 +100,19 @@ def compare(
 def _measurement(
     subject: Subject, survey: Survey, maps: dict[int, PlateMap], settings: MeasureSettings
 ) -> Measurement:
-    findings = tuple(dict.fromkeys((*subject.findings, *survey.findings)))
+    values, withheld = survey.values(maps), []
+    for plate in sorted(subject.doubts.keys() & maps.keys()):
+        withheld += withhold(values, plate, maps[plate], subject.doubts[plate])
+    values |= compartment_values(values)
+    findings = tuple(dict.fromkeys((*subject.findings, *survey.findings, *withheld)))
     return Measurement(
         subject.name,
-        survey.values(maps),
+        values,
         findings,
         subject.side,
         subject.method,
         settings,
         maps,
         survey.labels,
+        subject.rotation.T @ mirroring(subject.side),
     )

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from kneecart.classes import ClassMaps
+from kneecart.doubt import Doubts
 from kneecart.errors import KneeCartError
 from kneecart.orientation import MIRROR
 from kneecart.scan import Finding
 from kneecart.shape.pose import Pose
 from kneecart.simulate.mean_knee import joint_poses
-from kneecart.structures import MERGED_LABELS, Side
+from kneecart.structures import Side
 from kneecart.volume import Array, Volume
 
 
@@ -27,17 +29,14 @@ def check_support(name: str, support: float, least: float) -> None:
 class Outline:
     """The coarse network's view of a knee."""
 
-    probabilities: Array
-    """`(class, z, y, x)`, with the classes of `MERGED_LABELS`."""
-    affine: Array
+    maps: ClassMaps
     leftness: float
     """Log-odds that this is a left knee."""
 
     @cached_property
     def labels(self) -> Volume:
         """The most probable structure, with both tibial plates as MTC."""
-        classes = self.probabilities.argmax(0)
-        return Volume(classes.choose(MERGED_LABELS).astype("uint8"), self.affine)
+        return self.maps.most_probable()
 
     @cached_property
     def poses(self) -> dict[int, Pose]:
@@ -48,7 +47,8 @@ class Outline:
     def mirrored(self) -> "Outline":
         """The outline of the mirrored scan."""
         affine = self.labels.grid.part((slice(None), slice(None), slice(None, None, -1))).affine
-        return Outline(self.probabilities[..., ::-1], MIRROR @ affine, -self.leftness)
+        maps = ClassMaps(self.maps.values[..., ::-1], MIRROR @ affine, self.maps.classes)
+        return Outline(maps, -self.leftness)
 
 
 @dataclass(frozen=True)
@@ -89,3 +89,4 @@ class Drawing:
     extras: dict[str, Any] = field(default_factory=dict)
     """Named by-products. A `Volume` or a `Mesh` is carried back to the input's grid and side."""
     findings: tuple[Finding, ...] = ()
+    doubts: Doubts = field(default_factory=dict)

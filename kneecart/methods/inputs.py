@@ -13,6 +13,7 @@ from kneecart.methods.examples import example_of
 from kneecart.orientation import MIRROR
 from kneecart.scan import fingerprint
 from kneecart.settings import Input, describe
+from kneecart.shape.pose import transformed
 from kneecart.structures import Side
 from kneecart.volume import Array, Volume
 
@@ -23,10 +24,13 @@ def given_inputs(settings: Any, reads: Input) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(settings, name)) is not None}
 
 
-def read_inputs(settings: Any, side: Side) -> Any:
-    """The settings with points as an array `(n, 3)`, and a scan and its labels as volumes."""
+def read_inputs(settings: Any, side: Side, matrix: Array) -> Any:
+    """The settings with points as an array `(n, 3)`, and a scan and its labels as volumes.
+
+    `matrix` is from the patient's space to that of the upright right knee.
+    """
     read: dict[str, Any] = {
-        name: on_right_side(_points(name, source), side)
+        name: transformed(matrix, _points(name, source))
         for name, source in given_inputs(settings, "points").items()
     }
     if pair := given_inputs(settings, "scan") | given_inputs(settings, "labels"):
@@ -36,13 +40,13 @@ def read_inputs(settings: Any, side: Side) -> Any:
     return replace(settings, **read)
 
 
-def with_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Side | None]:
-    """The settings with a kept state read, and the side that it was made for, if there is one."""
+def with_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Model | None]:
+    """The settings with a kept state read, and that state, if there is one."""
     for name, source in given_inputs(settings, "state").items():
         state = source if isinstance(source, Model) else read_model(Path(source))
         if state.method != f"{method}-{name}" or state.values.get("scan") != fingerprint(scan):
             raise KneeCartError(f"The {name} was not kept by '{method}' for this scan.")
-        return replace(settings, **{name: state}), state.values["side"]
+        return replace(settings, **{name: state}), state
     return settings, None
 
 

@@ -15,11 +15,11 @@ from kneecart.methods.inputs import read_inputs, with_state
 from kneecart.methods.intake import clean_signal
 from kneecart.methods.locating import locate, marrow_is_bright
 from kneecart.methods.models import load_model, needs_outline
-from kneecart.methods.plausibility import check_result
+from kneecart.methods.plausibility import check_result, suspected_holes
 from kneecart.methods.result import Segmentation
 from kneecart.methods.side import decide_side, leftness_of_outline
 from kneecart.methods.table import METHODS
-from kneecart.orientation import MIRROR, Turn, upright
+from kneecart.orientation import Turn, upright
 from kneecart.progress import Progress, part, silent
 from kneecart.resample import resample
 from kneecart.scan import fingerprint
@@ -56,13 +56,14 @@ def segment(
     progress(0.1, "Finding the knee")
     image = upright(source.volume.with_array(signal))
     del signal
-    outline, leftness = None, 0.0
-    chosen, kept_side = with_state(chosen, entry.name, source.volume)
-    if kept_side:
-        side = kept_side
+    outline, leftness, rotation = None, 0.0, np.eye(4)
+    chosen, state = with_state(chosen, entry.name, source.volume)
+    if state:
+        side, rotation = state.values["side"], np.array(state.values.get("rotation", rotation))
     elif needs_outline(model):
-        outline = locate(image, model if model.networks else load_model("auto", None))
-        leftness = leftness_of_outline(outline)
+        location = locate(image, model if model.networks else load_model("auto", None))
+        outline, rotation = location.outline, location.rotation
+        image, leftness = image.moved(rotation), leftness_of_outline(outline)
         if not model.networks and marrow_is_bright(outline, image):
             raise KneeCartError(
                 "The scan is not fat-suppressed: its marrow is brighter than its cartilage. This "
@@ -72,17 +73,23 @@ def segment(
     elif side is None:
         leftness = leftness_of(image)
     side, side_source, disagreements = decide_side(side, leftness, source.header_side)
-    turn = Turn.of(source.volume.grid, side)
+    turn = Turn.of(source.volume.grid, side, rotation)
+    image = upright(image, side)
     if side == "left":
-        image, outline = upright(image, side), outline and outline.mirrored
+        outline = outline and outline.mirrored
 
     drawing = entry.functions.segment(
-        Knee(image, outline), model, read_inputs(chosen, side), part(progress, 0.2, 0.92)
+        Knee(image, outline),
+        model,
+        read_inputs(chosen, side, turn.matrix),
+        part(progress, 0.2, 0.92),
     )
     progress(0.92, "Checking the result")
-    for state in (extra for extra in drawing.extras.values() if isinstance(extra, Model)):
-        state.values.update(side=side, scan=fingerprint(source.volume))
+    for kept in (extra for extra in drawing.extras.values() if isinstance(extra, Model)):
+        kept.values.update(side=side, rotation=rotation.tolist(), scan=fingerprint(source.volume))
     unusual = check_result(image.with_array(drawing.labels), drawing.structures, image)
+    to_patient = np.linalg.inv(turn.matrix)
+    doubts = {plate: doubt.moved(to_patient) for plate, doubt in drawing.doubts.items()}
     return Segmentation(
         labels=turn.undo(drawing.labels),
         structures=drawing.structures,
@@ -90,9 +97,17 @@ def segment(
         side_source=side_source,
         method=entry.name,
         settings=recorded(chosen),
-        findings=(*source.findings, *findings, *disagreements, *drawing.findings, *unusual),
+        findings=(
+            *source.findings,
+            *findings,
+            *disagreements,
+            *drawing.findings,
+            *unusual,
+            *suspected_holes(doubts),
+        ),
         extras={name: _carried_back(extra, image, turn) for name, extra in drawing.extras.items()},
         sources=source.sources,
+        doubts=doubts,
     )
 
 
@@ -101,7 +116,7 @@ def leftness_of(image: Volume) -> float:
     if importlib.util.find_spec("onnxruntime") is None:
         return 0.0
     try:
-        outline = locate(image, load_model("auto", None))
+        outline = locate(image, load_model("auto", None)).outline
     except KneeCartError:
         return 0.0  # a user's own model may well know a contrast that the network does not
     return leftness_of_outline(outline)
@@ -109,7 +124,7 @@ def leftness_of(image: Volume) -> float:
 
 def _carried_back(extra: Any, image: Volume, turn: Turn) -> Any:
     if isinstance(extra, Mesh):
-        return extra.moved(MIRROR) if turn.mirrored else extra
+        return extra.moved(np.linalg.inv(turn.matrix))
     if not isinstance(extra, Volume):
         return extra
     return turn.undo(resample(extra, image.grid, nearest=extra.array.dtype == np.uint8).array)

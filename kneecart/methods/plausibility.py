@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.spatial import KDTree
 
+from kneecart.doubt import Doubts
 from kneecart.errors import KneeCartError
 from kneecart.scan import Finding, thick_slices
 from kneecart.shape.pose import Pose
@@ -51,6 +52,19 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     if thick := thick_slices(labels.grid):
         findings.append(thick)
     return findings
+
+
+def suspected_holes(doubts: Doubts) -> list[Finding]:
+    """A finding at each, with its place in LPS mm."""
+    return [
+        Finding(
+            f"suspected-hole-{STRUCTURES[plate].key}",
+            f"The {STRUCTURES[plate].name} may have a hole {2 * radius:.0f} mm across at "
+            f"({x:.0f}, {y:.0f}, {z:.0f}) LPS. It is outlined as cartilage: check it.",
+        )
+        for plate, doubt in doubts.items()
+        for x, y, z, radius, _ in doubt.holes
+    ]
 
 
 def _hardly_any(volumes: Array, plates: list[int]) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kneecart.doubt import Doubts
 from kneecart.io.images import ending_of, stem_of, write_volume
 from kneecart.io.model_file import Model
 from kneecart.io.segmentations import write_labels
@@ -34,6 +35,8 @@ class Segmentation:
     extras: dict[str, Any] = field(default_factory=dict)
     sources: tuple[Path, ...] = ()
     """The scan's DICOM files."""
+    doubts: Doubts = field(default_factory=dict)
+    """From which `measure` knows the regions to withhold."""
 
     @property
     def volumes(self) -> dict[str, float]:
@@ -66,7 +69,7 @@ class Segmentation:
                 self.labels, self.structures, self.side, self.sources, path, self.method
             )
         else:
-            write_labels(self.labels, path, self.side, self.structures, self.method)
+            write_labels(self.labels, path, self.side, self.structures, self.method, self.doubts)
         self.save_extras(path.with_suffix(".nrrd") if path.suffix == DICOM_ENDING else path)
 
     def save_extras(self, path: Path) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.frame import rotation_to_upright
 from kneecart.methods.base import Outline
 from kneecart.orientation import upright
 from kneecart.scan import Finding
@@ -37,7 +38,7 @@ def leftness_of_outline(outline: Outline) -> float:
 
 def side_of_labels(labels: Volume, stated: Side | None, otherwise: Side | None = None) -> Side:
     """The side by the tibial plates' places, the bones' shapes or a statement, which must agree."""
-    sparse = labels.thinned(1.5)
+    sparse = labels.thinned(1.5).moved(rotation_to_upright(labels))
     medial, lateral = sparse.points_of(MTC), sparse.points_of(LTC)
     votes: dict[str, Side] = {}
     if len(medial) and len(lateral):

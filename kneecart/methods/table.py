@@ -63,10 +63,10 @@ METHODS = {
     for method in (
         Method(
             "auto",
-            "small networks, bones and cartilage",
+            "small networks, bones, cartilage and menisci",
             AutoSettings,
             AutoTraining,
-            training_packages=("onnx", "onnxruntime", "scikit-learn", "torch"),
+            training_packages=("onnx", "onnxruntime", "torch"),
         ),
         Method(
             "knn", "k-NN region growing, cartilage", knn.KnnSettings, knn.KnnTraining, knn.PRESETS

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.io.atomic import check_writable
 from kneecart.io.model_file import Model
@@ -74,7 +76,8 @@ def train_on(
     """Train on examples that are known to be sound, and record how."""
     training, segmenting = _settings_of(entry, values)
     seed = getattr(segmenting, "seed", 0)
-    model = entry.functions.train(examples, read_inputs(training, "right"), seed, progress)
+    training = read_inputs(training, "right", np.eye(4))
+    model = entry.functions.train(examples, training, seed, progress)
     # Only the count: file names may identify patients, and model files get shared.
     return replace(
         model,

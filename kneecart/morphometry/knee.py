@@ -41,9 +41,12 @@ class Survey:
     @classmethod
     def of(cls, labels: Volume, progress: Progress, unnamed: Collection[int] = ()) -> "Survey":
         """Find each bone's surface and fit its model. The labels cannot hold the `unnamed`."""
-        counts = np.bincount(labels.array[labels.array > 0], minlength=8) * labels.grid.voxel_volume
+        counts = (
+            np.bincount(labels.array[labels.array > 0], minlength=len(STRUCTURES) + 1)
+            * labels.grid.voxel_volume
+        )
         edges = (
-            np.bincount(labels.array[..., [0, -1]].ravel(), minlength=8)
+            np.bincount(labels.array[..., [0, -1]].ravel(), minlength=len(STRUCTURES) + 1)
             * labels.grid.spacing[:2].prod()
         )
         if counts.any():

@@ -42,16 +42,22 @@ _MAIN = ("FC", "MT", "LT", "P", "TrF", "cMF", "cLF", "pMF", "pLF", *COMPARTMENTS
 REGIONS = (*_MAIN, *(name for parts in PARTS.values() for name in parts if name not in _MAIN))
 
 
-def plate_values(plate: int, own: PlateMap) -> dict[str, Values]:
-    """Of the whole plate and, if it has a layout, of its regions."""
-    layout = own.ground.layout
-    whole = _values(own, np.ones(len(own.ground.extent), bool))
-    if layout is None:
-        return {WHOLE[plate]: whole | dict.fromkeys(OF_TAB)}
-    return {WHOLE[plate]: whole} | {
-        name: _values(own, np.isin(layout.regions, [number_of(part) for part in parts]))
-        for name, parts in PARTS[plate].items()
-    }
+def region_masks(plate: int, measured: PlateMap) -> dict[str, Array]:
+    """The vertices of the whole plate and, if it has a layout, of each of its regions."""
+    layout = measured.ground.layout
+    masks: dict[str, Array] = {WHOLE[plate]: np.ones(len(measured.ground.extent), bool)}
+    for name, parts in PARTS[plate].items():
+        if layout:
+            masks[name] = np.isin(layout.regions, [number_of(part) for part in parts])
+    return masks
+
+
+def plate_values(plate: int, measured: PlateMap) -> dict[str, Values]:
+    """Of each of `region_masks`."""
+    values = {name: _values(measured, mask) for name, mask in region_masks(plate, measured).items()}
+    if measured.ground.layout is None:
+        values[WHOLE[plate]].update(dict.fromkeys(OF_TAB))
+    return values
 
 
 def compartment_values(values: dict[str, Values]) -> dict[str, Values]:

@@ -27,6 +27,8 @@ def without_steps(mesh: Mesh) -> Mesh:
 class Cartilage:
     """One plate's values at each vertex of its bone."""
 
+    positions: Array
+    """Of the vertices in this visit, `(n, 3)`."""
     covered: Array
     thickness: Array
     """From the bone to the cartilage's surface, in mm."""
@@ -49,7 +51,9 @@ class Cartilage:
         thickness, back, surface_areas = np.zeros((3, count))
         volumes: Array = np.zeros(count)
         if not mask.array.any():
-            return cls(np.zeros(count, bool), thickness, back, surface_areas, volumes, 0)
+            return cls(
+                bone.vertices, np.zeros(count, bool), thickness, back, surface_areas, volumes, 0
+            )
         mask, normals = (
             framed(mask),
             unit(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR))),
@@ -80,4 +84,6 @@ class Cartilage:
             volumes = np.bincount(old[nearest], minlength=count) * mask.grid.voxel_volume
         on_bone = np.sum(half * (surface_areas + bone.areas) * (thickness > 0))
         off_bone = max(1 - on_bone / (len(points) * mask.grid.voxel_volume), 0)
-        return cls(thickness > 0, thickness, back, surface_areas, volumes, float(off_bone))
+        return cls(
+            bone.vertices, thickness > 0, thickness, back, surface_areas, volumes, float(off_bone)
+        )

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage, special
 
+from kneecart.filters.separable import smooth
 from kneecart.masks import distance_to, largest_piece
 from kneecart.resample import resample, sample
-from kneecart.structures import BONES, FEMUR, PATELLA, PLATES_OF, TIBIA
+from kneecart.structures import BONES, FEMUR, MENISCI, PATELLA, PLATES_OF, TIBIA
 from kneecart.volume import Array, Grid, Volume, bounding_box, mask_of
 
 FIELD_SPACING = 0.6
 FIELD_MARGIN = 15.0
-SMOOTHING = 0.45  # mm; removes the steps that slice-wise drawing leaves
+MENISCUS_MARGIN = 5.0
+SMOOTHING = 0.75  # of the field's spacing; removes the steps that slice-wise drawing leaves
 UNITS_PER_MM = 100
 SHAFT_EXTENSION = 30.0
 
@@ -31,13 +32,13 @@ class Field:
         units = np.clip(millimetres.array, -300, 300) * UNITS_PER_MM
         return cls(millimetres.with_array(units.round().astype(np.int16)))
 
-    @cached_property
-    def _image(self) -> sitk.Image:
-        return self.stored.to_sitk()
-
     def on(self, grid: Grid) -> Array:
         """Distances in mm. Past the field's edge they repeat it, which carries the shafts on."""
-        return sample(self._image, grid, extend=True) / np.float32(UNITS_PER_MM)
+        box = self.stored.grid.box_around(grid.corners, margin=2)
+        # A grid that lies wholly beyond an edge still needs that edge's values.
+        starts = [min(cut.start, n - 2) for cut, n in zip(box, self.stored.grid.shape, strict=True)]
+        box = tuple(slice(a, max(cut.stop, a + 2)) for a, cut in zip(starts, box, strict=True))
+        return sample(self.stored.part(box).to_sitk(), grid, extend=True) / np.float32(UNITS_PER_MM)
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,28 @@ class Anatomy:
     """An upright right knee with the centre of its joint at the origin."""
 
     shapes: dict[int, BoneShape]
+    menisci: tuple[Field, ...] = ()
+    """Distances to both menisci. Each is a pair that fits this knee; a scan shows one of them."""
 
     @classmethod
-    def from_labels(cls, labels: Volume) -> "Anatomy":
-        """From the label map of an upright right knee that has all three bones."""
+    def from_labels(cls, labels: Volume, spacing: float = FIELD_SPACING) -> "Anatomy":
+        """From the label map of an upright right knee that has all three bones.
+
+        The fields get this `spacing` in mm, and the surfaces are smoothed in step with it.
+        """
         affine = np.eye(4)
         affine[:3, :3] = np.diag(labels.grid.spacing[::-1])
         labels = _with_longer_shafts(Volume(labels.array, affine))
         affine = labels.affine.copy()
         affine[:3, 3] -= _joint_centre(labels.thinned(1.5))
-        return cls({bone: _bone_shape(Volume(labels.array, affine), bone) for bone in BONES})
+        labels = Volume(labels.array, affine)
+        shapes = {bone: _bone_shape(labels, bone, spacing) for bone in BONES}
+        menisci = labels.with_array(mask_of(labels.array, *MENISCI))
+        if not menisci.array.any():
+            return cls(shapes)
+        menisci = menisci.part(bounding_box(menisci.array, 3 / menisci.grid.spacing))
+        grid = Grid.covering(menisci.grid.corners, FIELD_SPACING, margin=MENISCUS_MARGIN)
+        return cls(shapes, (_signed_distance(menisci, grid),))
 
     def points_in(self, bone: int) -> Array:
         """Points 1.8 mm apart that fill one bone."""
@@ -134,7 +147,7 @@ def _with_longer_shafts(labels: Volume) -> Volume:
     return Volume(array, labels.affine)
 
 
-def _bone_shape(labels: Volume, bone: int) -> BoneShape:
+def _bone_shape(labels: Volume, bone: int, spacing: float) -> BoneShape:
     covered = mask_of(labels.array, bone, *PLATES_OF[bone])
     labels = labels.part(bounding_box(covered, 3 / labels.grid.spacing))
     solid = largest_piece(labels.array == bone)
@@ -145,8 +158,10 @@ def _bone_shape(labels: Volume, bone: int) -> BoneShape:
         high[2] -= FIELD_MARGIN + 2
     if bone == TIBIA:
         low[2] += FIELD_MARGIN + 2
-    grid = Grid.covering(np.array([low, high]), FIELD_SPACING)
-    near = resample(labels.with_array(cartilage), Grid.covering(grid.corners, 1.2), nearest=True)
+    grid = Grid.covering(np.array([low, high]), spacing)
+    near = resample(
+        labels.with_array(cartilage), Grid.covering(grid.corners, 2 * spacing), nearest=True
+    )
     return BoneShape(
         bone=_signed_distance(labels.with_array(solid), grid),
         covered=_signed_distance(labels.with_array(solid | cartilage), grid),
@@ -156,11 +171,13 @@ def _bone_shape(labels: Volume, bone: int) -> BoneShape:
 
 def _signed_distance(mask: Volume, grid: Grid) -> Field:
     """Sub-voxel near the surface, where a blurred edge's value gives its distance."""
-    blurred = ndimage.gaussian_filter(mask.array.astype(np.float32), SMOOTHING / mask.grid.spacing)
+    spacing = float(grid.spacing[0])
+    sigma = SMOOTHING * spacing
+    blurred = smooth(mask.array.astype(np.float32), sigma, mask.grid.spacing)
     share = resample(mask.with_array(blurred), grid)
-    distance = distance_to(share.with_array(share.array > 0.5)) - 0.3 * FIELD_SPACING
+    distance = distance_to(share.with_array(share.array > 0.5)) - 0.3 * spacing
     edge = (share.array > 0.02) & (share.array < 0.98)
-    width = np.hypot(SMOOTHING, 0.25)  # the voxels and the interpolation add to the blur
+    width = np.hypot(sigma, 0.25)  # the voxels and the interpolation add to the blur
     distance[edge] = -width * special.ndtri(share.array[edge])
     inside, outside = share.array >= 0.98, share.array <= 0.02
     distance[inside] = np.minimum(distance[inside] - 0.15, -2.05 * width)

@@ -9,7 +9,7 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Contrast:
-    """Signals relative to superficial cartilage."""
+    """Signals relative to the middle of the femoral cartilage."""
 
     fat: float
     marrow: float
@@ -21,20 +21,22 @@ class Contrast:
     cortex: float
     deep_loss: float
     """The share of its signal that cartilage loses next to the bone."""
+    layering: float
+    """The logarithm of how much brighter femoral cartilage is at its surface than at its base."""
 
 
 # Lowest and highest value of each field of Contrast, in its order.
 SEQUENCES: dict[str, tuple[Range, ...]] = {
-    "dess": ((.1, .4), (.04, .25), (.5, 1.), (.95, 2.1), (.45, 1.), (.15, .7), (.08, .45),
-             (.02, .12), (0., .65)),
-    "spgr": ((.1, .4), (.04, .28), (.5, .9), (.25, .75), (.4, .85), (.35, .8), (.15, .55),
-             (.02, .14), (0., .4)),
-    "pd": ((.25, .85), (.2, .75), (.5, 1.05), (1.3, 2.6), (.6, 1.3), (.06, .35), (.05, .3),
-           (.03, .25), (.1, .75)),
-    "t2": ((.3, 1.), (.25, .85), (.45, 1.05), (1.9, 4.), (.7, 1.8), (.06, .3), (.05, .3),
-           (.04, .25), (.3, .85)),
+    "dess": ((.08, .45), (.03, .3), (.45, 1.1), (1., 2.2), (.4, 1.), (.2, .7), (.08, .5),
+             (.02, .12), (0., .4), (-.1, .5)),
+    "spgr": ((.1, .4), (.04, .28), (.5, 1.), (.25, .75), (.4, .85), (.35, .8), (.15, .55),
+             (.02, .14), (0., .35), (-.1, .3)),
+    "pd": ((.2, .85), (.15, .75), (.5, 1.1), (1.3, 2.6), (.5, 1.3), (.06, .35), (.05, .3),
+           (.03, .25), (.1, .7), (0., .7)),
+    "t2": ((.3, 1.2), (.25, 1.1), (.45, 1.15), (1.9, 4.), (.7, 1.8), (.06, .3), (.05, .3),
+           (.04, .25), (.3, .8), (.1, .9)),
     "unsuppressed": ((1.3, 3.2), (1.2, 2.8), (.55, 1.05), (.5, 2.), (.6, 1.3), (.1, .5), (.08, .4),
-                     (.05, .35), (0., .6)),
+                     (.05, .35), (0., .5), (0., .5)),
 }  # fmt: skip
 
 

@@ -1,25 +1,67 @@
-"""Put bones, cartilage and soft tissue together."""
+"""Put bones, cartilage, menisci and soft tissue together."""
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from kneecart.classes import DEFECT, Classes, ClassMaps
 from kneecart.simulate.anatomy import Anatomy
+from kneecart.simulate.bone import paint_bones
 from kneecart.simulate.canvas import Canvas
+from kneecart.simulate.cartilage import CartilageLayer
 from kneecart.simulate.contrast import Contrast
-from kneecart.simulate.skeleton import Skeleton, paint_skeleton, vary
+from kneecart.simulate.skeleton import vary
 from kneecart.simulate.soft_tissue import SoftTissue
+from kneecart.structures import BONES, MM, PLATES_OF
 from kneecart.volume import Array
 
+TISSUES = Classes(
+    (
+        ("femur",),
+        ("FC",),
+        ("tibia",),
+        ("MTC", "LTC"),
+        ("patella",),
+        ("PC",),
+        ("MM", "LM"),
+        (DEFECT,),
+    )
+)
+"""What `Scene.paint` gives the shares of."""
 
-def render(anatomy: Anatomy, canvas: Canvas, contrast: Contrast, wear: float) -> Skeleton:
-    """Paint a random variant of the knee, and return the bones and cartilage that were painted."""
-    skeleton = vary(anatomy, canvas, wear)
-    SoftTissue(canvas, skeleton, anatomy.landmarks, contrast).paint()
-    paint_skeleton(canvas, skeleton, contrast)
-    if contrast.fat > 1.2:
-        _shift_fat(canvas, contrast)
-    return skeleton
+
+class Scene:
+    """A random variant of a knee on a canvas.
+
+    Its soft tissue takes most of the work, so the cartilage is painted apart: training sees one
+    scene many times, with and without defects.
+    """
+
+    def __init__(self, anatomy: Anatomy, canvas: Canvas, contrast: Contrast, wear: float) -> None:
+        self.canvas, self.contrast = canvas, contrast
+        self.skeleton = vary(anatomy, canvas, wear)
+        SoftTissue(canvas, self.skeleton, anatomy.landmarks, contrast).paint()
+        paint_bones(canvas, self.skeleton, contrast)
+        self._without_cartilage = canvas.image.copy()
+        self._cartilage = CartilageLayer(canvas, self.skeleton)
+
+    def paint(self, holes: int = 0) -> Array:
+        """Finish the canvas anew, and give each voxel's share of `TISSUES`, `(8, z, y, x)`."""
+        canvas, skeleton = self.canvas, self.skeleton
+        canvas.image = self._without_cartilage.copy()
+        cartilage, defects = self._cartilage.paint(canvas, self.contrast, holes)
+        if self.contrast.fat > 1.2:
+            _shift_fat(canvas, self.contrast)
+        shares = np.zeros((len(TISSUES.labels), *canvas.grid.shape), np.float32)
+        maps = ClassMaps(shares, canvas.grid.affine, TISSUES)
+        for bone, plate in zip(BONES, cartilage, strict=True):
+            maps[bone][:] = canvas.share(skeleton.bone[bone])
+            maps[PLATES_OF[bone][0]].put(self._cartilage.voxels, plate)
+        maps[MM][:] = canvas.share(skeleton.to_menisci)
+        shares[TISSUES.channel(DEFECT)].put(self._cartilage.voxels, defects)
+        shares = shares[1:]
+        shares /= np.maximum(shares.sum(0), 1)
+        return shares
 
 
 def _shift_fat(canvas: Canvas, contrast: Contrast) -> None:

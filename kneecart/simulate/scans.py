@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.classes import ClassMaps, with_background
 from kneecart.orientation import MIRROR
-from kneecart.plates import split_tibial_plates
+from kneecart.plates import split_compartments
 from kneecart.resample import along_axis, box_weights
 from kneecart.simulate.acquisition import acquire
 from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
-from kneecart.simulate.render import random_pose, render
-from kneecart.structures import MERGED_LABELS, Side
+from kneecart.simulate.render import TISSUES, Scene, random_pose
+from kneecart.structures import Side
 from kneecart.volume import Grid, Volume
 
 THICKEST_PAINTED_SLICE = 1.6  # mm; thicker slices are averaged from several
@@ -30,6 +31,8 @@ class Protocol:
     """SD relative to the signal of cartilage."""
     wear: float = 0.15
     """The chance that a bone's cartilage is partly or wholly worn."""
+    motion: float = 0.0
+    """SD in mm of the knee's position during the scan."""
     oddities: bool = True
     """Marrow lesions, uneven cartilage and stray blobs, which make a trained model robust."""
 
@@ -48,14 +51,13 @@ def simulate_scan(
         random_pose(rng, degrees=3, scaling=0.03),
     )
     canvas = Canvas(painted, rng, oddities=protocol.oddities)
-    shares = render(anatomy, canvas, random_contrast(protocol.sequence, rng), protocol.wear).shares
-    image = acquire(canvas, np.zeros(3), protocol.noise * np.sqrt(layers))
+    shares = Scene(anatomy, canvas, random_contrast(protocol.sequence, rng), protocol.wear).paint()
+    image = acquire(canvas, np.zeros(3), protocol.noise * np.sqrt(layers), protocol.motion)
     image = along_axis(box_weights(image.shape[2], np.arange(shape[2]) * layers, layers), image, 2)
-    shares = shares[..., layers // 2 :: layers]
-    classes = np.where(shares.max(0) > 1 - shares.sum(0), shares.argmax(0) + 1, 0)
+    shares = with_background(shares[..., layers // 2 :: layers])
 
     affine = Grid.around([0, 0, 0], shape, protocol.voxel).affine
-    labels = split_tibial_plates(Volume(np.array(MERGED_LABELS, np.uint8)[classes], affine))
+    labels = split_compartments(ClassMaps(shares, affine, TISSUES).most_probable())
     image = np.clip(image * SCANNER_UNITS, 0, 32767).astype(np.int16)
     affine = MIRROR @ affine if side == "left" else affine
     return Volume(image, affine), Volume(labels, affine)

@@ -1,71 +1,88 @@
-"""One random variant of a knee's bones and cartilage, and how they look in a scan."""
+"""One random variant of a knee's bones, cartilage and menisci."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
-from kneecart.simulate.contrast import Contrast
+from kneecart.simulate.menisci import invent_menisci
 from kneecart.structures import BONES, FEMUR, PATELLA, TIBIA
-from kneecart.volume import Array
+from kneecart.volume import Array, Grid
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    """Signed distances in mm on the canvas, by bone."""
+    """Signed distances in mm on the canvas, negative inside. The dictionaries are by bone."""
 
     bone: dict[int, Array]
     covered: dict[int, Array]
-    to_bone: Array
-    to_surface: Array
-    """To the nearest bone or cartilage."""
+    """To the bone with its cartilage."""
+    to_menisci: Array
     to_cartilage: Array
     """To where the cartilage was before any wear."""
     to_unworn: Array
     """To the nearest bone or cartilage before any wear."""
-    shares: Array
-    """Each voxel's share of femur, FC, tibia, tibial cartilage, patella and PC."""
+
+    @cached_property
+    def to_bone(self) -> Array:
+        """To the nearest bone."""
+        return _least(*self.bone.values())
+
+    @cached_property
+    def to_surface(self) -> Array:
+        """To the nearest bone or cartilage."""
+        return _least(*self.covered.values())
 
 
 def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
     """Bend, swell and wear a knee. `wear` is the chance that a bone loses some or all cartilage."""
     swelling = canvas.between(0, 0.9) * canvas.noise(22)
-    factor = np.exp(canvas.between(-0.12, 0.2) + canvas.between(0, 0.15) * canvas.noise(14))
+    if canvas.oddities and canvas.chance(0.25):  # the bone under arthritic cartilage is uneven
+        bumps = canvas.between(0.1, 0.45) * canvas.noise(canvas.between(3, 7))
+        bumps *= np.clip(canvas.noise(20), 0, 1.5)
+    else:
+        bumps = np.zeros_like(swelling)
+    grids = {label: canvas.grid.moved(_joint_motion(label, canvas)) for label in BONES}
     bone, covered, to_cartilage, unworn = {}, {}, [], []
     for label, shape in anatomy.shapes.items():
-        grid = canvas.grid.moved(_joint_motion(label, canvas))
-        inner = shape.bone.on(grid)
-        thickness = np.maximum(inner - shape.covered.on(grid), 0) * factor
-        bone[label] = inner + swelling
+        # Each plate varies alone, or the line between two that touch could be guessed unseen.
+        factor = np.exp(canvas.between(-0.12, 0.2) + canvas.between(0, 0.15) * canvas.noise(14))
+        inner = shape.bone.on(grids[label])
+        thickness = np.maximum(inner - shape.covered.on(grids[label]), 0) * factor
+        bump = np.clip(bumps, -0.5 * thickness, 0.5 * thickness)
+        bone[label], thickness = inner + swelling - bump, thickness - bump
         unworn.append(bone[label] - thickness)
         if canvas.chance(wear):
             kept, settled = _wear(canvas)
             bone[label] -= thickness * settled
             thickness *= kept
         covered[label] = bone[label] - thickness
-        to_cartilage.append(shape.cartilage.on(grid))
+        to_cartilage.append(shape.cartilage.on(grids[label]))
     # Plates that now overlap meet half way, as they do under load.
     for other in (TIBIA, PATELLA):
         middle = (covered[FEMUR] - covered[other]) / 2
         covered[FEMUR] = np.maximum(covered[FEMUR], middle)
         covered[other] = np.maximum(covered[other], -middle)
-    layers = []
-    for label in BONES:
-        bone[label] = np.maximum(bone[label], covered[label])
-        solid = canvas.share(bone[label])
-        layers += [solid, canvas.share(covered[label]) - solid]
-    shares = np.stack(layers)
-    return Skeleton(
-        bone=bone,
-        covered=covered,
-        to_bone=_least(*bone.values()),
-        to_surface=_least(*covered.values()),
-        to_cartilage=_least(*to_cartilage),
-        to_unworn=_least(*unworn),
-        shares=shares / np.maximum(shares.sum(0), 1),
-    )
+    bone = {label: np.maximum(bone[label], covered[label]) for label in BONES}
+    to_unworn = _least(*unworn)
+    menisci = _menisci(anatomy, canvas, grids[TIBIA], unworn[0] + unworn[1])
+    clearance = canvas.between(-0.4, 0.3) + canvas.between(0, 0.35) * canvas.noise(10)
+    menisci = np.maximum(menisci, np.maximum(clearance, 0) - to_unworn)
+    return Skeleton(bone, covered, menisci, _least(*to_cartilage), to_unworn)
+
+
+def _menisci(anatomy: Anatomy, canvas: Canvas, grid: Grid, gap: Array) -> Array:
+    """Signed distance to the menisci, which move with the tibia. They may overlap the cartilage."""
+    if not anatomy.menisci:
+        return invent_menisci(canvas, gap, anatomy.landmarks.size)
+    distance = anatomy.menisci[canvas.rng.integers(len(anatomy.menisci))].on(grid)
+    distance += canvas.between(0, 0.4) * canvas.noise(10) - canvas.between(-0.1, 0.6)
+    if canvas.oddities and canvas.chance(0.12):  # macerated or resected
+        distance = np.maximum(distance, (canvas.noise(18) - 0.7) * 8)
+    return distance
 
 
 def _wear(canvas: Canvas) -> tuple[Array, Array | float]:
@@ -97,71 +114,3 @@ def _joint_motion(bone: int, canvas: Canvas) -> Array:
     if bone == PATELLA and canvas.chance(0.4):
         motion[:3, 3] = [canvas.between(-1, 2), canvas.between(0, 3), canvas.between(-4, 4)]
     return motion
-
-
-def marrow_signal(canvas: Canvas, contrast: Contrast, height: Array) -> Array:
-    """Marrow with trabecular grain, red marrow in the shafts, growth-plate scars and lesions."""
-    signal = contrast.marrow * canvas.texture(canvas.between(0.04, 0.32))
-    signal *= 1 + canvas.between(-0.1, 0.5) * np.clip((np.abs(height) - 30) / 40, 0, 1)
-    if canvas.chance(0.4):
-        level = np.abs(height - 9) - canvas.between(20, 26) + 2 * canvas.noise(14)
-        scar = contrast.cortex if canvas.chance(0.7) else contrast.muscle
-        signal += canvas.sheet(level, canvas.between(0.3, 1)) * 0.7 * (scar - signal)
-    if canvas.oddities and canvas.chance(0.5):
-        level = canvas.noise(canvas.between(8, 28)) + 0.2 * canvas.noise(2.5)
-        oedema = np.clip((level - canvas.between(0.5, 1.8)) * canvas.between(0.6, 3), 0, 1)
-        signal += oedema * (canvas.between(0.35, 0.9) * max(contrast.fluid, 0.9) - signal)
-    if canvas.oddities and canvas.chance(0.3):
-        cysts = canvas.share((canvas.between(2.2, 3) - canvas.noise(5)) * 2.5)
-        signal += cysts * (contrast.fluid * canvas.between(0.5, 1) - signal)
-    return signal
-
-
-def paint_skeleton(canvas: Canvas, skeleton: Skeleton, contrast: Contrast) -> None:
-    """Paint cortex, marrow and cartilage over the soft tissue."""
-    height = canvas.lift(canvas.guide[2])
-    to_bone = skeleton.to_bone
-    bare = np.clip((skeleton.to_cartilage - 2) / 3, 0, 1)
-    if canvas.chance(0.5):
-        periosteum = canvas.sheet(to_bone - 0.8, canvas.between(0.3, 1.2)) * bare
-        patchy = np.clip(0.5 + 0.5 * canvas.noise(12), 0, 1)
-        canvas.blend(periosteum * patchy, contrast.synovium * canvas.between(0.6, 1))
-    # People who draw bones disagree on whether the whole dark line belongs to them.
-    canvas.blend(canvas.share(to_bone - canvas.between(0, 0.7)) * bare, contrast.cortex)
-
-    shaft = np.clip((np.abs(height - 8) - canvas.between(35, 55)) * canvas.between(0.03, 0.1), 0, 4)
-    shaft *= skeleton.bone[PATELLA] > 1
-    cortex = canvas.between(0.25, 1.0) * np.exp(0.3 * canvas.noise(12)) + shaft
-    solid, cartilage = skeleton.shares[::2].sum(0), skeleton.shares[1::2].sum(0)
-    marrow = np.minimum(canvas.share(to_bone + cortex), solid)
-    canvas.image *= 1 - solid - cartilage
-    canvas.image += marrow * marrow_signal(canvas, contrast, height)
-    canvas.image += (solid - marrow) * contrast.cortex
-    canvas.image += cartilage * _cartilage_signal(canvas, skeleton, contrast)
-
-
-def _cartilage_signal(canvas: Canvas, skeleton: Skeleton, contrast: Contrast) -> Array:
-    loss = np.clip(contrast.deep_loss * (1 + 0.3 * canvas.noise(14)), 0, 0.9)
-    depth = np.maximum(skeleton.to_bone, 0.2 * canvas.voxel)
-    signal = canvas.texture(canvas.between(0.02, 0.12))
-    signal *= 1 - loss * np.exp(-((depth / canvas.between(0.5, 1.5)) ** canvas.between(1, 2)))
-    if canvas.oddities and canvas.chance(0.6):
-        # The magic angle: fibres at 55 degrees to the field give the most signal.
-        cosine = np.clip(np.gradient(skeleton.to_bone, canvas.grid.spacing[0], axis=0), -1, 1)
-        signal *= np.exp(canvas.between(0, 0.2) * (1 - np.abs(3 * cosine**2 - 1)))
-    if canvas.chance(0.6):
-        # Load darkens parts of a plate, above all the tibia's.
-        on_tibia = skeleton.covered[TIBIA] < skeleton.covered[FEMUR]
-        darkening = canvas.between(0, 0.2) * canvas.noise(20) + canvas.between(0, 0.2) * on_tibia
-        signal *= 1 - np.clip(darkening, -0.15, 0.38)
-    if canvas.oddities and canvas.chance(0.55):
-        # Where its fibres run along the field, healthy cartilage can be as dark as a meniscus.
-        level = canvas.noise(canvas.between(7, 18)) - canvas.between(0.4, 1.4)
-        patches = np.clip(level * canvas.between(0.8, 2), 0, 1) * canvas.between(0.3, 0.62)
-        signal *= 1 - patches * np.clip(0.6 - 0.5 * skeleton.to_surface, 0, 1)
-    if canvas.chance(0.6):
-        # A film of fluid, or the ringing of a sharp edge, marks where two plates touch.
-        film = canvas.sheet(skeleton.to_surface, canvas.between(0.2, 0.7))
-        line = contrast.fluid if canvas.chance(0.4) else canvas.between(0.2, 0.7)
-        signal += film * np.clip(0.5 + 0.4 * canvas.noise(10), 0, 1) * (line - signal)
-    return signal

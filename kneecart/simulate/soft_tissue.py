@@ -27,7 +27,6 @@ MUSCLES = {
     "soleus": ((-8, 4, -110), (30, 20, 70)),
     "tibialis anterior": ((-27, -34, -90), (15, 19, 66)),
 }
-LIKE_CARTILAGE = (0.6, 1.18)
 
 
 class SoftTissue:
@@ -45,13 +44,13 @@ class SoftTissue:
         """Fill the canvas with everything but the three bones and their cartilage."""
         muscles = self._muscle_bellies()
         self._fat()
+        self._strands()
         self._muscles(muscles)
         if self.canvas.oddities:
             self._clutter()
         self._joint_cavity()
         self._ligaments()
         self._menisci()
-        self._defects()
         self._vessels()
         self._fibula()
         self._skin(np.minimum(*muscles))
@@ -95,6 +94,18 @@ class SoftTissue:
             signal = contrast.synovium if canvas.chance(0.6) else contrast.tendon
             canvas.blend(septa * np.clip(0.4 + 0.5 * canvas.noise(10), 0, 1), signal)
 
+    def _strands(self) -> None:
+        """The fat pads are streaked with vessels and folds, many of them along the cartilage."""
+        canvas, to_surface = self.canvas, self.skeleton.to_surface
+        if canvas.voxel > 1.2 or not canvas.chance(0.75):
+            return
+        period = canvas.between(1.8, 4.5)
+        level = to_surface / period + canvas.between(0.3, 1.2) * canvas.noise(canvas.between(4, 9))
+        strands = canvas.sheet((level - np.round(level)) * period, canvas.between(0.3, 1))
+        patchy = np.clip(canvas.between(-0.3, 0.5) + 0.6 * canvas.noise(canvas.between(2, 6)), 0, 1)
+        near = np.clip(1.3 - to_surface / canvas.between(5, 25), 0, 1)
+        canvas.blend(strands * patchy * near, self.contrast.synovium * canvas.between(0.7, 1.3))
+
     def _muscles(self, groups: tuple[Array, Array]) -> None:
         canvas, contrast, skeleton = self.canvas, self.contrast, self.skeleton
         gap = np.maximum(canvas.between(-1, 3) + 1.5 * canvas.noise(18), 0.2)
@@ -129,8 +140,8 @@ class SoftTissue:
         to_other = np.minimum(skeleton.covered[TIBIA], skeleton.covered[PATELLA])
         cavity = np.minimum(skeleton.to_cartilage, (to_femur + to_other - 5) / 2)
         cavity = np.maximum(cavity, skeleton.to_surface)
-        lining = cavity - canvas.between(-1, 2.5) - canvas.between(0.8, 2) * canvas.noise(9)
-        fluid = cavity - canvas.between(-2, 1.3) - canvas.between(0.8, 2.2) * canvas.noise(12)
+        lining = cavity - canvas.between(-2.2, 2.2) - canvas.between(0.8, 2) * canvas.noise(9)
+        fluid = cavity - canvas.between(-2.8, 1.1) - canvas.between(0.8, 2.2) * canvas.noise(12)
         if canvas.chance(0.6):
             # Effusion gathers in the pouch above the patella and in the gutters beside it.
             pouch = canvas.ellipsoid(
@@ -149,8 +160,18 @@ class SoftTissue:
         if canvas.chance(0.6):
             capsule = canvas.sheet(np.minimum(lining, cavity) - 0.8, canvas.between(0.5, 2.2))
             canvas.blend(capsule * np.clip(0.5 + 0.7 * canvas.noise(16), 0, 1), contrast.tendon)
+        if canvas.oddities and canvas.chance(0.5):
+            # Synovium and the roots of ligaments cover the bare bone of the notch and the eminence.
+            cover = skeleton.to_surface - canvas.between(-1, 2) - 2 * canvas.noise(10)
+            lining = np.minimum(lining, np.maximum(cover, skeleton.to_cartilage - 14))
         canvas.fill(lining, contrast.synovium * self.grain)
         canvas.fill(fluid, contrast.fluid * self.grain**0.3)
+        if canvas.chance(0.5):
+            # Where no fluid parts them, a dark line runs between cartilage and what lies on it.
+            line = canvas.sheet(skeleton.to_surface - 0.3, canvas.between(0.3, 0.9))
+            patchy = np.clip(canvas.between(0.3, 0.9) + 0.5 * canvas.noise(12), 0, 1)
+            dry = np.clip(fluid, 0, 1) * np.clip(2 - skeleton.to_cartilage / 2, 0, 1)
+            canvas.blend(line * patchy * dry, canvas.between(0.2, 0.55))
 
     def _ligaments(self) -> None:
         canvas, marks = self.canvas, self.marks
@@ -176,32 +197,22 @@ class SoftTissue:
         self._solid(canvas.cord(anterior_cruciate, canvas.between(3, 5)), striped, 0.8)
 
     def _menisci(self) -> None:
-        """Wedges that fill the widening gap between femur and tibia, outside the notch."""
-        canvas, covered = self.canvas, self.skeleton.covered
-        gap = covered[FEMUR] + covered[TIBIA]
-        if gap.min() > 10:
+        """Dark at their faces, brighter within, and joined to the capsule by loose tissue."""
+        canvas, contrast, distance = self.canvas, self.contrast, self.skeleton.to_menisci
+        if distance.min() > 3:
             return
-        x, y, _ = canvas.guide / self.marks.size
-        ring = np.hypot((np.abs(x) - canvas.between(13, 19)) * 0.9, y - canvas.between(-1, 5))
-        off_centre = np.maximum(canvas.between(5, 14) - ring, canvas.between(4, 10) - np.abs(x))
-        wedge = np.maximum(gap - canvas.between(5.5, 9.5), canvas.between(0.3, 2) - gap)
-        wedge = np.maximum(wedge + 0.5 * self.ragged, canvas.lift(off_centre))
-        clearance = canvas.between(-0.4, 0.5) + 0.25 * canvas.noise(10)
-        wedge = np.maximum(wedge, clearance - self.skeleton.to_surface)
-        if canvas.chance(0.25):  # torn or resected
-            wedge = np.maximum(wedge, (canvas.noise(18) - 0.5) * 8)
-        degenerate = np.clip(-wedge - 0.8, 0, 1) * canvas.between(0, 0.35)
-        canvas.fill(wedge, (self.contrast.meniscus + degenerate) * self.grain**0.7)
-
-    def _defects(self) -> None:
-        """Fluid, or seldom a meniscus, takes the place that cartilage has left."""
-        canvas, contrast, skeleton = self.canvas, self.contrast, self.skeleton
-        signal = contrast.fluid if canvas.chance(0.88) else contrast.meniscus
-        # A filling with cartilage's shape and signal would only teach that plates are thinner.
-        if canvas.chance(0.92) and not LIKE_CARTILAGE[0] < signal < LIKE_CARTILAGE[1]:
-            worn = skeleton.to_surface > skeleton.to_unworn + 0.3
-            edge = skeleton.to_unworn + canvas.between(0, 0.4) * self.ragged
-            canvas.blend(canvas.share(edge) * worn, signal * self.grain**0.4)
+        if canvas.chance(0.7):
+            reach = canvas.between(0.5, 3) + self.ragged
+            loose = np.maximum(distance - reach, canvas.between(0.3, 1.5) - self.skeleton.to_unworn)
+            signal = contrast.meniscus + canvas.between(-0.1, 0.35) + 0.12 * canvas.noise(1.6)
+            canvas.blend(canvas.share(loose) * 0.85, np.abs(signal))
+        core = np.clip(-distance - canvas.between(0.3, 1), 0, 1.5) * canvas.between(0, 0.25)
+        core *= np.clip(1 + 0.7 * canvas.noise(canvas.between(2, 6)), 0, 3)
+        signal = (contrast.meniscus + core) * canvas.texture(canvas.between(0.05, 0.22))
+        if canvas.oddities and canvas.chance(0.2):
+            tear = canvas.sheet(canvas.noise([5, 14, 14]) * 4, canvas.between(0.3, 0.9))
+            signal += tear * np.clip(canvas.noise(14) + 0.3, 0, 1) * (contrast.synovium - signal)
+        canvas.fill(distance, signal)
 
     def _vessels(self) -> None:
         canvas = self.canvas

@@ -1,4 +1,4 @@
-"""Cut defects into training scans, and fill them with that scan's fluid.
+"""Cut defects into a lab's training scans, and fill them with that scan's fluid.
 
 Ten knees hold few defects. Tuned on them as they are, a model learns to paint over every one.
 """
@@ -9,7 +9,7 @@ from scipy import special
 from kneecart.filters.separable import smooth
 from kneecart.simulate.canvas import Canvas
 from kneecart.structures import PLATES
-from kneecart.volume import Array, Box, Volume, bounding_box, mask_of
+from kneecart.volume import Array, Volume, bounding_box, mask_of
 
 BRIGHT = 1.3  # of the cartilage's signal; with nothing as bright beside it, fluid is dark
 DARK = (0.25, 0.55)
@@ -18,7 +18,7 @@ WIDE = 7.0  # mm over which the coil's gain is even
 
 def fluid_signal(image: Volume, labels: Volume) -> float:
     """That of the brightest tissue beside the cartilage, over the cartilage's."""
-    box = _around_cartilage(labels)
+    box = bounding_box(mask_of(labels.array, *PLATES), 3 / labels.grid.spacing)
     signal, own = image.part(box), labels.array[box]
     cartilage, spacing = mask_of(own, *PLATES).astype(np.float32), image.grid.spacing
     beside = (own == 0) & (smooth(cartilage, 1.0, spacing) > 0.1)
@@ -39,21 +39,6 @@ def with_defects(
     # Only the local mean is replaced: the scan's own noise must not give the defects away.
     change = (filling - _mean(signal, cartilage, 0.5)) * cartilage * (1 - kept)
     return np.maximum(signal.array + smooth(change, 0.25, signal.grid.spacing), 0), kept
-
-
-def worn(
-    image: Volume, labels: Volume, fluid: float, lost: float, rng: np.random.Generator
-) -> tuple[Volume, Volume]:
-    """A whole scan and its labels `with_defects`."""
-    box, signal, own = _around_cartilage(labels), image.array.copy(), labels.array.copy()
-    cartilage = mask_of(own[box], *PLATES)
-    signal[box], kept = with_defects(image.part(box), cartilage, fluid, lost, rng)
-    own[box][cartilage & (kept < 0.5)] = 0
-    return image.with_array(signal), labels.with_array(own)
-
-
-def _around_cartilage(labels: Volume) -> Box:
-    return bounding_box(mask_of(labels.array, *PLATES), 3 / labels.grid.spacing)
 
 
 def _mean(signal: Volume, weights: Array, sigma: float) -> Array:

@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from kneecart.io.atomic import written_whole
-from kneecart.methods.auto import layout
 from kneecart.methods.auto.network import UNet
 from kneecart.methods.auto.patches import Patch
 from kneecart.progress import Progress, silent
@@ -18,7 +17,8 @@ from kneecart.progress import Progress, silent
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 200
-WAITING_PATCHES = 60
+WARM_UP_STEPS = 60
+PLAIN_STRIDE = 5  # of the blocks that lie wholly in a bone or in the background, every n-th counts
 
 
 @dataclass(frozen=True)
@@ -27,25 +27,34 @@ class Schedule:
 
     steps: int
     batch: int
-    learning_rate: float = 3e-3
-    frozen_from: float = 0.6
-    """Batches this small have unsteady statistics, so the end of training uses the running ones."""
+    learning_rate: float
+    decay_from: float = 0.4
+    """The share of the steps after which the rate falls linearly to 0."""
+
+    def rate(self, step: int) -> float:
+        """The learning rate at a step."""
+        left = (1 - step / self.steps) / (1 - self.decay_from)
+        return self.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, left)
 
 
-def loss_of(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+def loss_of(
+    logits: torch.Tensor, target: torch.Tensor, weights: torch.Tensor, classes: int
+) -> torch.Tensor:
     """Cross-entropy and squared soft Dice against partial-volume shares, and the side's loss.
 
-    Both are `(voxel blocks, channels, 8)`. Either loss is least when the prediction is the share.
+    `logits` and `target` are `(blocks, channels, 8)`, and each block stands for `weights` blocks.
+    Either loss is least when the prediction is the share. A channel beyond the `classes` says
+    whether a voxel lies on the lateral side.
     """
-    shares = target[:, : layout.CLASSES]
-    log_probability = logits[:, : layout.CLASSES].log_softmax(1)
+    shares = target[:, :classes]
+    log_probability = logits[:, :classes].log_softmax(1)
     probability = log_probability.exp()
-    entropy = -(shares * log_probability).sum() / (8 * len(shares))
-    missed = (probability - shares).square().sum(0).sum(1)
-    size = (probability.square() + shares.square()).sum(0).sum(1)
-    loss = 2 * entropy + (missed / (size + 200))[1:].mean()
-    if target.shape[1] > layout.CLASSES:
-        in_knee = 1 - shares[:, 0]
+    entropy = -weights @ (shares * log_probability).sum((1, 2)) / (8 * weights.sum())
+    missed = weights @ (probability - shares).square().sum(2)
+    size = weights @ (probability.square() + shares.square()).sum(2)
+    loss = 3 * entropy + (missed / (size + 2000))[1:].mean()
+    if target.shape[1] > classes:
+        in_knee = (1 - shares[:, 0]) * weights[:, None]
         wrong = nn.functional.binary_cross_entropy_with_logits(
             logits[:, -1], target[:, -1], in_knee, reduction="sum"
         )
@@ -53,60 +62,86 @@ def loss_of(logits: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
     return loss
 
 
+class Optimiser:
+    """Muon for the convolutions' kernels, and Adam for the biases and the last layer.
+
+    Muon orthogonalises each layer's update, and needs far fewer steps than Adam alone. It takes
+    matrices, so it is given views of the kernels.
+    """
+
+    def __init__(self, network: UNet) -> None:
+        weights = list(network.parameters())
+        self.kernels = [w for w in weights if w.ndim == 5 and w is not network.logits.weight]
+        self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
+        others = [w for w in weights if w.ndim == 1 or w is network.logits.weight]
+        self.parts = (
+            torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="original"),
+            torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0),
+        )
+
+    def step(self, rate: float) -> None:
+        """Follow the gradients."""
+        for matrix, kernel in zip(self.matrices, self.kernels, strict=True):
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for part, factor in zip(self.parts, (1.0, 0.25), strict=True):
+            part.param_groups[0]["lr"] = rate * factor
+            part.step()
+
+
+def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
+    """A view of a kernel that is stored with its channels last."""
+    return kernel.movedim(1, -1).view(len(kernel), -1)
+
+
 def fit(
-    network: UNet, schedule: Schedule, draw: Callable[[np.random.Generator], Patch],
+    network: UNet, classes: int, schedule: Schedule, draw: Callable[[np.random.Generator], Patch],
     checkpoint: Path | None = None, progress: Progress = silent,
 ) -> UNet:  # fmt: skip
     """Train on patches from `draw`, on a GPU if there is one, going on from a checkpoint."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network = network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True
-    )
-    done = 0
+    optimiser, done = Optimiser(network), 0
     if checkpoint and checkpoint.exists():
         state = torch.load(checkpoint, device)
         network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
+        for part, stored in zip(optimiser.parts, state["optimiser"], strict=True):
+            part.load_state_dict(stored)
         done = state["step"]
-    # On other processors bfloat16 is slow.
-    halve = device == "cpu" and torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
     losses: list[float] = []
-    waiting: list[Patch] = []
     for step in range(done, schedule.steps):
-        share = step / schedule.steps
-        progress(share, f"Training the network, step {step + 1} of {schedule.steps}")
-        network.train(share < schedule.frozen_from)
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.learning_rate * min(
-                (step + 1) / 100, 1, (1 - share) / 0.75 + 0.01
-            )
-            group["lr"] *= 1 if network.training else 0.5
+        progress(step / schedule.steps, f"Training, step {step + 1} of {schedule.steps}")
         rng = np.random.default_rng(step)
-        patches = [draw(rng) for _ in range(schedule.batch // 2)]
-        # Simulating costs as much as learning, so each patch is used once more, later.
-        waiting += patches
-        if len(waiting) > WAITING_PATCHES:
-            patches += [waiting.pop(rng.integers(len(waiting) // 2)) for _ in patches]
-        inputs, target = (
-            torch.from_numpy(np.stack(part)).to(device) for part in zip(*patches, strict=True)
-        )
-        with torch.autocast("cpu", enabled=halve):
-            logits = network(inputs.contiguous(memory_format=torch.channels_last_3d))
-        loss = loss_of(_by_block(logits).float(), _by_block(target))
-        optimiser.zero_grad()
-        loss.backward()
+        network.zero_grad()
+        for _ in range(schedule.batch):  # one at a time, a patch stays in the processor's cache
+            inputs, target = (torch.from_numpy(part).to(device) for part in draw(rng))
+            loss = _patch_loss(network, inputs, target, classes, rng)
+            (loss / schedule.batch).backward()
+            losses.append(loss.item())
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        losses.append(loss.item())
+        optimiser.step(schedule.rate(step))
         if checkpoint and ((step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == schedule.steps):
             logger.info("step %d of %d: loss %.4f", step + 1, schedule.steps, np.mean(losses))
             losses.clear()
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            parts = [part.state_dict() for part in optimiser.parts]
+            state = {"network": network.state_dict(), "optimiser": parts, "step": step + 1}
             with written_whole(checkpoint) as draft:
-                torch.save({**state, "step": step + 1}, draft)
+                torch.save(state, draft)
     return network.cpu().eval()
 
 
-def _by_block(folded: torch.Tensor) -> torch.Tensor:
-    return folded.movedim(1, -1).reshape(-1, folded.shape[1] // 8, 8)
+def _patch_loss(
+    network: UNet, inputs: torch.Tensor, target: torch.Tensor, classes: int,
+    rng: np.random.Generator,
+) -> torch.Tensor:  # fmt: skip
+    """Of one folded patch. Most of its blocks are plain, and a sample of those is enough."""
+    target = target.view(-1, 8, target[0].numel())
+    plain = target[[0, 1, 3, 5]].sum(1).amax(0) > 7.99
+    sampled = torch.from_numpy(rng.random(len(plain)) < 1 / PLAIN_STRIDE).to(plain.device)
+    blocks = torch.nonzero(~plain | sampled)[:, 0]
+    # On other processors bfloat16 is slow.
+    halve = inputs.is_cpu and torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
+    with torch.autocast("cpu", enabled=halve):
+        features = network.features(inputs[None].contiguous(memory_format=torch.channels_last_3d))
+        logits = network.logits_of_blocks(features[0].movedim(0, -1).flatten(0, 2)[blocks])
+    weights = torch.where(plain[blocks], float(PLAIN_STRIDE), 1.0)
+    return loss_of(logits.float(), target[..., blocks].movedim(2, 0), weights, classes)

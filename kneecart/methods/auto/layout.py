@@ -1,29 +1,53 @@
 """What the two networks take and give; shared by training and segmentation."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from scipy import ndimage
 
+from kneecart.classes import Classes
+from kneecart.io.model_file import Model
+from kneecart.simulate.render import TISSUES
 from kneecart.volume import Array
 
-COARSE_SPACING = (2.0, 2.0, 2.0)
-FINE_SPACING = (0.5, 0.5, 0.7)
 COARSE_MULTIPLE, FINE_MULTIPLE = 16, 8
 """The sides of an input must be multiples of these."""
-CLASSES = 7
-"""Background, femur, FC, tibia, both tibial plates, patella, PC."""
-COARSE_NETWORK = 8, CLASSES + 1, (24, 48, 64, 96)
-FINE_NETWORK = 12, CLASSES, (32, 48, 64)
-"""Inputs, outputs, and the widths of the levels."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What one network takes and gives. A model states it for each of its networks."""
+
+    spacing: tuple[float, ...]
+    """Of its grid in mm: superior, posterior, left."""
+    inputs: tuple[str, ...]
+    """The signal, which is folded into eight channels, and then the hints, one channel each."""
+    classes: Classes
+
+    @classmethod
+    def of(cls, model: Model, network: str) -> "Layout":
+        """As a model states it."""
+        stated = model.values["layouts"][network]
+        return cls(tuple(stated["spacing"]), tuple(stated["inputs"]), Classes.of(stated["classes"]))
+
+    def as_json(self) -> dict[str, Any]:
+        """For a model's `values`."""
+        return {"spacing": self.spacing, "inputs": self.inputs, "classes": self.classes.keys}
+
+
+# Those that training makes patches for.
+COARSE = Layout((2.0, 2.0, 2.0), ("signal over tissue",), Classes(TISSUES.keys[:6]))
+FINE = Layout(
+    (0.5, 0.5, 0.7),
+    ("signal over cartilage", "femur", "tibia", "patella", "articular femur", "articular tibia"),
+    TISSUES,
+)
 
 
 def compress(relative: Array) -> Array:
     """Network input from signal relative to the typical one. The root spreads the dark tissues."""
     return (np.sqrt(np.clip(relative, 0, 6)) * 2 - 1.4).astype(np.float32)
-
-
-def expand(compressed: Array) -> Array:
-    """The inverse of `compress`."""
-    return np.square(np.maximum(compressed + 1.4, 0) / 2)
 
 
 def soften(hints: Array) -> Array:

@@ -9,11 +9,10 @@ import torch
 from torch import nn
 
 
-def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv3d(inputs, outputs, size, stride, (size - 1) // 2, bias=False),
-        nn.BatchNorm3d(outputs),
-    )
+def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv3d:
+    layer = nn.Conv3d(inputs, outputs, size, stride, (size - 1) // 2)
+    nn.init.kaiming_normal_(layer.weight, a=0.5)
+    return layer
 
 
 class Residual(nn.Module):
@@ -22,10 +21,11 @@ class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = _convolution(width, width), _convolution(width, width)
+        self.second.weight.data *= 0.1  # starting near the identity, it needs no normalisation
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Refine the features."""
-        return torch.relu(x + self.second(torch.relu(self.first(x))))
+        return (x + self.second(self.first(x).relu_())).relu_()
 
 
 class UNet(nn.Module):
@@ -35,27 +35,35 @@ class UNet(nn.Module):
         super().__init__()
         self.inputs, top = inputs, widths[0]
         self.stem = nn.Sequential(
-            _convolution(inputs, top), nn.ReLU(), _convolution(top, top), nn.ReLU()
+            _convolution(inputs, top), nn.ReLU(True), _convolution(top, top), nn.ReLU(True)
         )
         self.down = nn.ModuleList(
-            nn.Sequential(_convolution(a, b, 2, 2), nn.ReLU(), Residual(b))
+            nn.Sequential(_convolution(a, b, 2, 2), nn.ReLU(True), Residual(b))
             for a, b in pairwise(widths)
         )
         self.narrow = nn.ModuleList(_convolution(b, a, 1) for a, b in pairwise(widths))
         self.up = nn.ModuleList(Residual(width) for width in widths[:-1])
-        self.head = nn.Sequential(
-            nn.Conv3d(top, 2 * top, 1), nn.ReLU(), nn.Conv3d(2 * top, 8 * outputs, 1)
-        )
+        self.mix, self.logits = nn.Conv3d(top, 2 * top, 1), nn.Conv3d(2 * top, 8 * outputs, 1)
 
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """Logits, folded like the input."""
+    def features(self, x: torch.Tensor) -> torch.Tensor:
+        """What the last two layers see, `(batch, width, z, y, x)`."""
         levels = [self.stem(x)]
         for down in self.down:
             levels.append(down(levels[-1]))
         x = levels.pop()
         for level in reversed(range(len(levels))):
             x = self.up[level](levels[level] + _doubled(self.narrow[level](x)))
-        return self.head(x)
+        return x
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Logits, folded like the input."""
+        return self.logits(self.mix(self.features(x)).relu_())
+
+    def logits_of_blocks(self, features: torch.Tensor) -> torch.Tensor:
+        """The last two layers for chosen blocks alone: `(n, width)` to `(n, outputs, 8)`."""
+        mixed = nn.functional.linear(features, self.mix.weight.flatten(1), self.mix.bias).relu_()
+        logits = nn.functional.linear(mixed, self.logits.weight.flatten(1), self.logits.bias)
+        return logits.unflatten(1, (-1, 8))
 
 
 def _doubled(x: torch.Tensor) -> torch.Tensor:
@@ -85,24 +93,15 @@ def to_onnx(network: UNet) -> bytes:
     return file.getvalue()
 
 
-def from_onnx(exported: bytes, network: UNet) -> UNet:
-    """Load `to_onnx`'s weights, in which each normalisation is part of its convolution."""
-    graph = onnx.load_from_string(exported).graph
-    stored = {own.name: onnx.numpy_helper.to_array(own) for own in graph.initializer}
-    layers: list[nn.Module] = []
-    hooks = [
-        layer.register_forward_hook(lambda layer, *_: layers.append(layer))
-        for layer in network.modules()
-        if isinstance(layer, (nn.Conv3d, nn.BatchNorm3d))
-    ]
-    network.eval()(torch.zeros(1, network.inputs, 8, 8, 8))  # to list the layers as they are run
-    for hook in hooks:
-        hook.remove()
-    convolutions = iter(node for node in graph.node if node.op_type == "Conv")
-    for layer in layers:
-        if isinstance(layer, nn.Conv3d):
-            weight, bias = (torch.tensor(stored[name]) for name in next(convolutions).input[1:])
-            layer.weight.data = weight
-        if isinstance(layer.bias, torch.Tensor):
-            layer.bias.data = bias
+def from_onnx(exported: bytes) -> UNet:
+    """The network that `to_onnx` wrote, to be trained further."""
+    weights = {
+        tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
+        for tensor in onnx.load_from_string(exported).graph.initializer
+    }
+    top, inputs = weights["stem.0.weight"].shape[:2]
+    levels = sum(name.startswith("narrow.") and name.endswith("weight") for name in weights)
+    widths = (top, *(len(weights[f"down.{level}.0.weight"]) for level in range(levels)))
+    network = UNet(inputs, len(weights["logits.bias"]) // 8, widths)
+    network.load_state_dict(weights)
     return network

@@ -1,10 +1,13 @@
-"""Training patches for the two networks, simulated afresh each time."""
+"""Training patches for the two networks, simulated as they are needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Protocol
 
 import numpy as np
 
+from kneecart.classes import with_background
 from kneecart.methods.auto import layout
 from kneecart.methods.auto.articular import articular_map
 from kneecart.methods.intake import typical_signal
@@ -13,67 +16,145 @@ from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
 from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
-from kneecart.simulate.render import random_pose, render
+from kneecart.simulate.render import Scene, random_pose
 from kneecart.structures import BONES, FEMUR, TIBIA
 from kneecart.volume import Array, Grid
 
 COARSE_SHAPE, FINE_SHAPE = (80, 64, 64), (64, 64, 48)
-COARSE_SEQUENCES = {"dess": 0.3, "spgr": 0.12, "pd": 0.32, "t2": 0.12, "unsuppressed": 0.14}
-FINE_SEQUENCES = {"dess": 0.53, "spgr": 0.1, "pd": 0.19, "t2": 0.05, "unsuppressed": 0.13}
+COARSE_SEQUENCES = {"dess": 0.32, "spgr": 0.12, "pd": 0.28, "t2": 0.14, "unsuppressed": 0.14}
+FINE_SEQUENCES = {"dess": 0.58, "spgr": 0.09, "pd": 0.2, "t2": 0.06, "unsuppressed": 0.07}
+# The chance that a fine patch lies on the femur, its cartilage, the tibia, and so on. Knees whose
+# cartilage is drawn coarsely teach the bones and the menisci.
+FINELY_DRAWN, COARSELY_DRAWN = (0.04, 0.36, 0.03, 0.37, 0.02, 0.18), (0.4, 0, 0.3, 0.15, 0.15, 0)
+POOL_SIZE, USES_OF_A_SCENE = 48, 5
 
 Patch = tuple[Array, Array]
 """Folded network input, and the folded share of each class in each voxel."""
 
 
-def coarse_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
-    """Most of a knee. One more target channel holds 1 on its lateral side and 0 on its medial."""
-    left = rng.random() < 0.5
-    centre = rng.normal([0, 0, 10], [10, 12, 16]) * (3 if rng.random() < 0.12 else 1)
-    canvas = Canvas(_grid(rng, centre, COARSE_SHAPE, layout.COARSE_SPACING, left), rng)
-    sequence = _pick(COARSE_SEQUENCES, rng)
-    anatomy = knees[int(rng.integers(len(knees)))]
-    shares = render(anatomy, canvas, random_contrast(sequence, rng), wear=0.3).shares
-    if canvas.chance(0.04):
-        _paint_no_knee(canvas)
-        shares[:] = 0
-    if canvas.chance(0.25):
-        _wrap_around(canvas)
-    image = acquire(canvas, _voxel_size(sequence, rng), canvas.between(0.005, 0.05))
-    image += canvas.between(0, 0.08) * np.exp(-image / 0.15)  # the floor of averaged Rician noise
-    seen = _field_of_view(canvas, chance=0.55, most=0.24)
-    relative = image * seen / typical_signal(image[seen]) * np.exp(rng.normal(0, 0.15))
-    lateral = np.clip(0.5 - canvas.lift(canvas.guide[0]) / 16, 0, 1)
-    target = np.concatenate([with_background(shares * seen), lateral[None]])
-    return layout.fold(layout.compress(relative)[None]), layout.fold(target)
+@dataclass(frozen=True)
+class Knees:
+    """The anatomy to learn from."""
+
+    finely_drawn: Sequence[Anatomy]
+    coarsely_drawn: Sequence[Anatomy]
+
+    def pick(self, rng: np.random.Generator, coarse_chance: float) -> tuple[Anatomy, bool]:
+        """One knee, and whether its cartilage is drawn coarsely."""
+        coarse = bool(self.coarsely_drawn) and rng.random() < coarse_chance
+        group = self.coarsely_drawn if coarse else self.finely_drawn
+        return group[int(rng.integers(len(group)))], coarse
 
 
-def fine_patch(knees: Sequence[Anatomy], rng: np.random.Generator) -> Patch:
-    """A piece of a knee, with a spoilt map of its bones in place of the coarse network's."""
-    anatomy = knees[int(rng.integers(len(knees)))]
-    places = _places(anatomy)[rng.choice(6, p=[0.13, 0.26, 0.1, 0.3, 0.04, 0.17])]
-    centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
-    canvas = Canvas(_grid(rng, centre, FINE_SHAPE, layout.FINE_SPACING, rng.random() < 0.5), rng)
-    sequence = _pick(FINE_SEQUENCES, rng)
-    contrast = random_contrast(sequence, rng)
-    skeleton = render(anatomy, canvas, contrast, wear=0.35)
-    image = acquire(canvas, _voxel_size(sequence, rng), canvas.between(0.01, 0.085))
-    seen = _field_of_view(canvas, chance=0.04, most=0.4)
-    typical = max(0.65 * contrast.muscle + 0.2 + 0.08 * contrast.fluid, 0.85 * contrast.fat)
-    typical *= np.exp(rng.normal(0, 0.2))
+class PatchSource(Protocol):
+    """A painted piece of a knee that can be scanned again and again."""
 
-    error = canvas.between(0.5, 2.2) if canvas.chance(0.75) else canvas.between(2.2, 4.5)
-    hints = []
-    for bone in BONES:
-        distance = (skeleton.covered[bone] + skeleton.bone[bone]) / 2 + rng.normal(0, 0.5)
-        distance += error * canvas.noise(canvas.between(8, 20))
-        hints.append(np.clip(0.5 - distance[::2, ::2, ::2] / canvas.between(2, 6), 0, 1))
-    poses = {bone: pose.copy() for bone, pose in _poses(anatomy).items()}
-    for pose in poses.values():
-        pose[:3, 3] += rng.normal(0, 1.5, 3)
-    hints.append(articular_map(poses, canvas.grid.part((slice(None, None, 2),) * 3)))
-    hint = layout.soften(np.stack(hints) * seen[::2, ::2, ::2])
-    inputs = np.concatenate([layout.fold(layout.compress(image * seen / typical)[None]), hint])
-    return inputs, layout.fold(with_background(skeleton.shares * seen))
+    def patch(self) -> Patch:
+        """Another scan of it."""
+
+
+class PatchPool:
+    """Draws patches from the latest scenes, since a scene costs more than learning from it."""
+
+    def __init__(self, make: Callable[[np.random.Generator], PatchSource]) -> None:
+        self._make = make
+        self._scenes: list[PatchSource] = []
+        self._drawn = 0
+
+    def __call__(self, rng: np.random.Generator) -> Patch:
+        """The next patch."""
+        self._drawn += 1
+        if len(self._scenes) < POOL_SIZE or self._drawn % USES_OF_A_SCENE == 0:
+            self._scenes = [*self._scenes[1 - POOL_SIZE :], self._make(rng)]
+            return self._scenes[-1].patch()
+        return self._scenes[int(rng.integers(POOL_SIZE))].patch()
+
+
+class CoarseScene:
+    """Most of a knee, at the coarse network's spacing."""
+
+    def __init__(self, knees: Knees, rng: np.random.Generator) -> None:
+        centre = rng.normal([0, 0, 10], [10, 12, 16]) * (3 if rng.random() < 0.12 else 1)
+        tilt = 18 if rng.random() < 0.35 else 8
+        self.canvas = canvas = Canvas(
+            Grid.around(centre, COARSE_SHAPE, layout.COARSE.spacing, random_pose(rng, tilt, 0.08)),
+            rng,
+        )
+        self.sequence = _pick(COARSE_SEQUENCES, rng)
+        scene = Scene(knees.pick(rng, 0.55)[0], canvas, random_contrast(self.sequence, rng), 0.3)
+        self.shares = scene.paint()[: len(layout.COARSE.classes.keys)]
+        if canvas.chance(0.04):
+            _paint_no_knee(canvas)
+            self.shares[:] = 0
+        self.image = canvas.image
+        self.lateral = np.clip(0.5 - canvas.lift(canvas.guide[0]) / 16, 0, 1)
+
+    def patch(self) -> Patch:
+        """One more target channel holds 1 on the knee's lateral side and 0 on its medial."""
+        canvas, rng = self.canvas, self.canvas.rng
+        canvas.image = self.image.copy()
+        if canvas.chance(0.25):
+            _wrap_around(canvas)
+        image = acquire(canvas, _voxel_size(self.sequence, rng), canvas.between(0.005, 0.05))
+        floor = canvas.between(0, 0.15) if canvas.chance(0.85) else canvas.between(0.15, 0.7)
+        image = np.sqrt(image**2 + floor**2)  # of averaged Rician noise
+        image -= image.min() * canvas.between(0, 1)
+        seen = _field_of_view(canvas, chance=0.55, most=0.24)
+        level = typical_signal(image[::2, ::2, ::2][seen[::2, ::2, ::2]])
+        signal = layout.compress(image * seen / (level * float(np.exp(rng.normal(0, 0.15)))))
+        target = np.concatenate([with_background(self.shares * seen), self.lateral[None]])
+        mirror = slice(None, None, rng.choice([-1, 1]))
+        return layout.fold(signal[None, ..., mirror]), layout.fold(target[..., mirror])
+
+
+class FineScene:
+    """A piece of a knee, at the fine network's spacing."""
+
+    def __init__(self, knees: Knees, rng: np.random.Generator) -> None:
+        anatomy, coarse = knees.pick(rng, 0.16)
+        places = _places(anatomy)[rng.choice(6, p=COARSELY_DRAWN if coarse else FINELY_DRAWN)]
+        centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
+        axes = random_pose(rng, 13 if rng.random() < 0.3 else 7, 0.07)
+        canvas = Canvas(Grid.around(centre, FINE_SHAPE, layout.FINE.spacing, axes), rng)
+        self.sequence = _pick(FINE_SEQUENCES, rng)
+        self.scene = Scene(anatomy, canvas, random_contrast(self.sequence, rng), wear=0.2)
+        self.blocks = Canvas(canvas.grid.part((slice(None, None, 2),) * 3), rng)
+        poses = {bone: pose.copy() for bone, pose in _poses(anatomy).items()}
+        for pose in poses.values():
+            pose[:3, 3] += rng.normal(0, 1.5, 3)
+        self.articular = [articular_map({b: p}, self.blocks.grid) for b, p in poses.items()]
+
+    def patch(self) -> Patch:
+        """With new cartilage, defects, artefacts and hints."""
+        canvas, rng = self.scene.canvas, self.scene.canvas.rng
+        shares = self.scene.paint(holes=rng.choice(3, p=[0.68, 0.22, 0.1]))
+        noise = canvas.between(0.01, 0.12) if canvas.chance(0.92) else canvas.between(0.12, 0.35)
+        motion = canvas.between(0.1, 1.2) if canvas.chance(0.07) else 0.0
+        image = acquire(canvas, _voxel_size(self.sequence, rng), noise, motion)
+        # Segmenting divides by the level of the femoral cartilage nearby, which it has to estimate.
+        femoral = image[shares[1] > 0.5]
+        level = float(np.percentile(femoral, 55)) if len(femoral) > 500 else 1.0
+        image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(0, 0.11)))
+        hints = layout.soften(np.stack([*self._spoilt_bones(), *self.articular]))
+        if canvas.chance(0.2):
+            seen = _field_of_view(canvas, chance=0.2, most=0.4)
+            image, shares, hints = image * seen, shares * seen, hints * seen[::2, ::2, ::2]
+        mirror = slice(None, None, rng.choice([-1, 1]))
+        signal = layout.fold(layout.compress(image)[None, ..., mirror])
+        inputs = np.concatenate([signal, hints[..., mirror]])
+        return inputs, layout.fold(with_background(shares)[..., mirror])
+
+    def _spoilt_bones(self) -> list[Array]:
+        """In place of the coarse network's, and often worse, so that edges come from the scan."""
+        blocks, skeleton = self.blocks, self.scene.skeleton
+        error = blocks.between(0.5, 2) if blocks.chance(0.6) else blocks.between(2, 5)
+        hints = []
+        for bone in BONES:
+            distance = skeleton.covered[bone][::2, ::2, ::2] + skeleton.bone[bone][::2, ::2, ::2]
+            offset = blocks.noise(blocks.between(8, 30)) + 0.4 * blocks.rng.standard_normal()
+            distance = distance / 2 + error * offset
+            hints.append(np.clip(0.5 - distance / blocks.between(2, 7), 0, 1))
+        return hints
 
 
 @cache
@@ -85,20 +166,11 @@ def _poses(anatomy: Anatomy) -> dict[int, Array]:
 def _places(anatomy: Anatomy) -> list[Array]:
     """For each bone, points on its surface and points in its cartilage."""
     places = []
-    for shape in anatomy.shapes.values():
-        bone, cartilage = shape.bone.stored.thinned(1.8), shape.cartilage.stored
-        surface = bone.grid.points(np.argwhere(np.abs(bone.array) < 100))
+    for bone, shape in anatomy.shapes.items():
+        surface, cartilage = anatomy.surface_of(bone), shape.cartilage.stored
         plate = cartilage.grid.points(np.argwhere(cartilage.array <= 0))
         places += [surface, plate if len(plate) else surface]
     return places
-
-
-def _grid(
-    rng: np.random.Generator, centre: Array, shape: Sequence[int], spacing: Sequence[float],
-    left: bool,
-) -> Grid:  # fmt: skip
-    axes = random_pose(rng, 14 if rng.random() < 0.3 else 7, 0.08) * [-1 if left else 1, 1, 1]
-    return Grid.around(centre, shape, spacing, axes)
 
 
 def _pick(weights: dict[str, float], rng: np.random.Generator) -> str:
@@ -106,16 +178,11 @@ def _pick(weights: dict[str, float], rng: np.random.Generator) -> str:
 
 
 def _voxel_size(sequence: str, rng: np.random.Generator) -> Array:
-    thick = rng.random() < (0.06 if sequence in ("dess", "spgr") else 0.7)
+    thick = rng.random() < (0.07 if sequence in ("dess", "spgr") else 0.6)
     voxel = np.full(3, rng.uniform(0.3, 0.7))
-    slices = rng.uniform(2, 5.2) if thick else 0.3 + 1.5 * rng.random() ** 1.5
+    slices = rng.uniform(2, 5.2) if thick else 0.3 + 1.6 * rng.random() ** 1.3
     voxel[rng.choice(3, p=[0.08, 0.14, 0.78])] = slices
     return voxel
-
-
-def with_background(shares: Array) -> Array:
-    """With what the six classes leave as a first one."""
-    return np.concatenate([np.maximum(1 - shares.sum(0, keepdims=True), 0), shares])
 
 
 def _field_of_view(canvas: Canvas, chance: float, most: float) -> Array:

@@ -4,9 +4,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.threads import thread_count
-from kneecart.volume import Array, Grid
-
-STEEPEST_TILT = 25.0  # degrees; training scans are tilted about this far
+from kneecart.volume import Array
 
 
 class Network:
@@ -37,9 +35,3 @@ def softmax(logits: Array) -> Array:
     np.exp(logits, out=logits)
     logits /= logits.sum(0)
     return logits
-
-
-def network_axes(grid: Grid) -> Array:
-    """An upright scan's own axes, which follow the leg, unless they are steeply oblique."""
-    follows_leg = np.diag(grid.axes).min() > np.cos(np.radians(STEEPEST_TILT))
-    return grid.axes if follows_leg else np.eye(3)

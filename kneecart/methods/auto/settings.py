@@ -13,7 +13,6 @@ class AutoSettings:
         10.0, "Pieces of cartilage below this volume in mm3 are dropped.", 0, 1000
     )
     probabilities: bool = setting(False, "Also give each structure's probability map.")
-    refinement: bool = setting(True, "Decide the voxels near the cartilage again by their signal.")
 
 
 @dataclass(frozen=True)

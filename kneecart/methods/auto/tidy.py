@@ -3,20 +3,26 @@
 import numpy as np
 from scipy import ndimage
 
-from kneecart.masks import TOUCHING, largest_piece, pieces
+from kneecart.classes import ClassMaps
+from kneecart.masks import TOUCHING, largest_piece, main_pieces, pieces
 from kneecart.methods.auto.fine import CERTAIN
+from kneecart.structures import BONES, MM, PLATES_OF
 from kneecart.volume import Array, bounding_box
 
+SMALLEST_HORN = 0.04  # of the largest piece of meniscus
 
-def tidy(probabilities: Array, smallest_piece: float) -> None:
+
+def tidy(maps: ClassMaps, smallest_piece: float) -> None:
     """Correct the fine probabilities in place. `smallest_piece` of cartilage is in voxels."""
-    for index in (1, 3, 5):
-        both = np.add(*probabilities[index : index + 2], dtype=np.uint16) > CERTAIN // 3
+    if MM in maps.classes.structures:
+        _tidy_menisci(maps[MM])
+    for label in BONES:
+        bone, cartilage = maps[label], maps[PLATES_OF[label][0]]
+        both = np.add(bone, cartilage, dtype=np.uint16) > CERTAIN // 3
         if not both.any():
             continue
         box = bounding_box(both, 1)
-        classes = probabilities[:, *box]
-        bone, cartilage = classes[index : index + 2]
+        classes, bone, cartilage = maps.values[:, *box], bone[box], cartilage[box]
         solid = largest_piece(bone > CERTAIN // 2)
         # Another bone, such as the fibula, may hang on to this one through a rim of cartilage.
         bone[(bone > CERTAIN // 3) & ~_grown(solid)] = 0
@@ -29,6 +35,12 @@ def tidy(probabilities: Array, smallest_piece: float) -> None:
         classes[:, cavities] = 0
         bone[cavities] = CERTAIN
         _tidy_plate(bone, cartilage, whole, smallest_piece)
+
+
+def _tidy_menisci(menisci: Array) -> None:
+    """A torn meniscus may lie in several pieces, but none of them is a speck."""
+    likely = menisci > CERTAIN // 3
+    menisci[likely & ~main_pieces(likely, SMALLEST_HORN)] = 0
 
 
 def _grown(mask: Array) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from kneecart.masks import drop_crumbs
 from kneecart.methods.base import Drawing, check_support
-from kneecart.plates import split_tibial_plates
+from kneecart.plates import split_compartments
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.surfaces import voxelised
-from kneecart.structures import FEMUR, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.structures import BONES_AND_PLATES, FEMUR, PLATES_OF, STRUCTURES, TIBIA
 from kneecart.volume import Grid, Volume
 
 T = TypeVar("T")
@@ -55,7 +55,7 @@ def drawing_of(
         extras |= {f"surface_{key}": inner, f"surface_{key}_with_cartilage": outer}
     for bone in surfaces:
         drop_crumbs(Volume(labels, grid.affine), PLATES_OF[bone][0], SMALLEST_PIECE)
-    structures = tuple(label for label, own in STRUCTURES.items() if own.bone in sought)
+    structures = tuple(label for label in BONES_AND_PLATES if STRUCTURES[label].bone in sought)
     return Drawing(
-        split_tibial_plates(Volume(labels, grid.affine)), structures, extras if keep else {}
+        split_compartments(Volume(labels, grid.affine)), structures, extras if keep else {}
     )

@@ -1,0 +1,75 @@
+"""How bright cartilage is, at each place in a scan.
+
+The fine network sees a few cm at a time, and tells fluid from cartilage partly by its brightness.
+Dividing by this level makes cartilage about 1, whatever the sequence and the coil.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from kneecart.methods.base import Outline
+from kneecart.methods.intake import signal_level
+from kneecart.resample import averaged, interpolated
+from kneecart.structures import FC, MTC, PC
+from kneecart.volume import Array, Grid, Volume, bounding_box
+
+QUANTILE = 0.62  # above the median, since the coarse outline takes in some dark bone
+BUMP_WIDTH = 20.0  # mm; no defect is this wide, so none can pass for a change of the level
+BUMP_STIFFNESS = 0.12
+FEWEST_SAMPLES, MOST_SAMPLES = 200, 6000
+REACH = 20.0  # mm beyond the cartilage over which a slope is carried on
+
+
+def cartilage_level(image: Volume, outline: Outline, grid: Grid) -> Array:
+    """The signal that femoral cartilage would have at each voxel of a grid.
+
+    Its logarithm is a plane, which a surface coil's slope changes and nothing else, plus a few wide
+    bumps. They are fitted to the coarse outline's plates, each of which may differ by a factor.
+    """
+    points, signal, plates = _samples(image, outline)
+    if len(points) < FEWEST_SAMPLES:
+        return np.full(grid.shape, signal_level(image))
+    centre = points.mean(0)
+    nodes = np.unique(np.round((points - centre) / BUMP_WIDTH), axis=0) * BUMP_WIDTH
+
+    def terms(at: Array) -> Array:
+        bumps = np.exp(-0.5 * cdist(at - centre, nodes, "sqeuclidean") / BUMP_WIDTH**2)
+        return np.column_stack([np.ones(len(at)), (at - centre) / 40, bumps])
+
+    design = np.column_stack([terms(points), plates == MTC, plates == PC])
+    stiffness = np.r_[0, [1e-4] * 3, [BUMP_STIFFNESS] * len(nodes), 0.02, 0.02]
+    coefficients = _quantile_fit(design, np.log(signal + 0.02 * np.median(signal)), stiffness)
+    lattice = Grid.covering(grid.corners, 6.0, grid.axes, margin=6)
+    at = lattice.points(np.indices(lattice.shape).reshape(3, -1).T)
+    at = np.clip(at, points.min(0) - REACH, points.max(0) + REACH)
+    level = np.exp(terms(at) @ coefficients[:-2]).reshape(lattice.shape).astype(np.float32)
+    return interpolated(Volume(level, lattice.affine), grid)
+
+
+def _samples(image: Volume, outline: Outline) -> tuple[Array, Array, Array]:
+    """Points in the middle of the plates `(n, 3)`, the signal there, and each one's label."""
+    maps, found = outline.maps, []
+    small = averaged(image, 0.8)
+    for plate in (FC, MTC, PC):
+        threshold = 0.6 * max(float(maps[plate].max()), 0.5)
+        if (likely := maps[plate] > threshold).any():
+            crop = Volume(maps[plate], maps.affine).part(bounding_box(likely, 1))
+            grid = Grid.covering(crop.grid.corners, 1.0, crop.grid.axes)
+            signal = interpolated(small, grid)
+            sure = (interpolated(crop, grid) > threshold) & (signal > 0)
+            points = grid.points(np.argwhere(sure))
+            found.append(np.column_stack([points, signal[sure], np.full(len(points), plate)]))
+    samples = np.vstack([np.empty((0, 5)), *found])
+    samples = samples[:: len(samples) // MOST_SAMPLES + 1]
+    return samples[:, :3], samples[:, 3], samples[:, 4]
+
+
+def _quantile_fit(design: Array, values: Array, stiffness: Array) -> Array:
+    """Quantile regression with a ridge, by iteratively reweighted least squares."""
+    weights = np.ones(len(values))
+    for _ in range(20):
+        weighted = design.T * weights / len(values)
+        coefficients = np.linalg.solve(weighted @ design + np.diag(stiffness), weighted @ values)
+        residuals = values - design @ coefficients
+        weights = np.where(residuals > 0, QUANTILE, 1 - QUANTILE) / (np.abs(residuals) + 0.02)
+    return coefficients

@@ -1,0 +1,103 @@
+"""Leave out the values that an automatic result cannot vouch for, and say why."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from kneecart.doubt import CAUSES, PlateDoubt
+from kneecart.morphometry.measures import Values, region_masks
+from kneecart.morphometry.plates import PlateMap
+from kneecart.morphometry.regions import SMALLEST, WHOLE
+from kneecart.scan import Finding
+from kneecart.structures import STRUCTURES
+from kneecart.volume import Array
+
+TRUSTED_TO = 0.3  # mm of mean thickness
+SUSPECTED_SHARE = 0.02  # of a region's area, from which a suspected hole withholds its dABp
+NEAREST_CELLS = 4
+OF_COVERAGE = ("dABp", "cAB")
+
+
+@dataclass(frozen=True)
+class RegionDoubt:
+    """How far one region's automatic values may be off."""
+
+    errors: Array
+    """What each of `CAUSES` adds to the error of its mean thickness, in mm."""
+    suspected_share: float
+    """Of its area, in suspected holes."""
+    suspected_loss: float
+    """By how many mm its mean thickness is too large if those are holes."""
+
+    @property
+    def error(self) -> float:
+        """In all, in mm."""
+        return float(self.errors.sum()) + self.suspected_loss
+
+    @property
+    def reason(self) -> str:
+        """The largest cause. Uncertainty follows from a poor scan, so that is named first."""
+        if self.suspected_loss > 0.5 * self.errors.sum():
+            return "part of it may be a hole"
+        of_scan = self.errors[1:]
+        return list(CAUSES.values())[1 + of_scan.argmax() if of_scan.max() > 0.04 else 0]
+
+
+def region_doubts(plate: int, measured: PlateMap, doubt: PlateDoubt) -> dict[str, RegionDoubt]:
+    """The means over the tAB of the plate and of each of its regions."""
+    positions = measured.cartilage.positions
+    weights = measured.ground.mesh.areas * measured.ground.extent
+    errors = np.zeros((len(positions), len(CAUSES)))
+    if count := min(NEAREST_CELLS, len(doubt.points)):
+        away, cells = KDTree(doubt.points).query(positions, list(range(1, count + 1)))
+        pull = doubt.areas[cells] / (away**2 + 9)
+        errors = np.einsum("vc,vck->vk", pull / pull.sum(1, keepdims=True), doubt.errors[cells])
+    depth = np.zeros(len(positions))
+    for *centre, radius, deep in doubt.holes:
+        depth[np.linalg.norm(positions - centre, axis=1) < np.hypot(radius, 1.2)] = deep
+    doubts = {}
+    for name, region in region_masks(plate, measured).items():
+        if (area := weights @ region) > 0:
+            share = weights * region / area
+            doubts[name] = RegionDoubt(share @ errors, share @ (depth > 0), share @ depth)
+    return doubts
+
+
+def withhold(
+    values: dict[str, Values], plate: int, measured: PlateMap, doubt: PlateDoubt
+) -> list[Finding]:
+    """Empty the doubtful ones among a plate's values, in place."""
+    structure, regions_by_reason = STRUCTURES[plate], defaultdict(list)
+    for name, region in region_doubts(plate, measured, doubt).items():
+        if region.error > TRUSTED_TO:
+            values[name] = dict.fromkeys(values[name])
+            regions_by_reason[region.reason].append(name)
+        elif region.suspected_share > SUSPECTED_SHARE:
+            values[name].update(dict.fromkeys(OF_COVERAGE))
+    findings = [
+        Finding(
+            f"withheld-{structure.key}",
+            f"The values of {', '.join(regions)} are withheld, as they may be over {TRUSTED_TO} mm "
+            f"off: {reason}. Check the {structure.name}; once it is edited, it is measured.",
+        )
+        for reason, regions in regions_by_reason.items()
+    ]
+    for *centre, radius, _ in doubt.holes:
+        name = _region_at(np.array(centre), plate, measured)
+        values[name].update(dict.fromkeys(OF_COVERAGE))
+        message = (
+            f"A patch of {name}, {2 * radius:.0f} mm across, may be a hole that is outlined as "
+            f"cartilage, so dABp is withheld there. Once the {structure.name} is edited, it is given."
+        )
+        findings.append(Finding(f"suspected-hole-{structure.key}", message))
+    return findings
+
+
+def _region_at(point: Array, plate: int, measured: PlateMap) -> str:
+    layout = measured.ground.layout
+    if layout is None:
+        return WHOLE[plate]
+    nearest = np.linalg.norm(measured.cartilage.positions - point, axis=1).argmin()
+    return SMALLEST[layout.regions[nearest] - 1]
