@@ -17,7 +17,7 @@ from KneeCartilageSegLib.selftest import KneeCartilageSegTest
 from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
 from KneeCommon.kneeLogic import unusedSeed
-from KneeCommon.segments import loadTerminology
+from KneeCommon.nodes.segments import loadTerminology
 
 __all__ = [
     "KneeCartilageSeg",

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 import slicer
 
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
-from kneecart.methods.models import load_model, needs_outline
-from kneecart.methods.result import Segmentation
+from kneecart.io.scan import Scan, fingerprint, side_in_header
+from kneecart.labels.structures import BONES, STRUCTURES
+from kneecart.methods.extras import Extras
 from kneecart.methods.table import method_named
-from kneecart.scan import Scan, fingerprint, side_in_header
-from kneecart.settings import describe
-from kneecart.shape.mesh import Mesh
-from kneecart.structures import BONES, STRUCTURES, Side
-from kneecart.volume import Volume
-from KneeCommon import models, nodes, segments
-from KneeCommon.actions import Logic, Steps, action
-from KneeCommon.job import Call
-from KneeCommon.labels import gridHolding, labelsFromNode
-from KneeCommon.nodes import Node
-from KneeCommon.packages import ensurePackages
+from kneecart.settings import describe_settings
+from kneecart.workflows.models import load_model, needs_coarse_segmentation
+from kneecart.workflows.segment.result import Segmentation
+from KneeCommon.jobs.actions import Logic, Steps, action
+from KneeCommon.jobs.job import Call
+from KneeCommon.jobs.packages import ensurePackages
+from KneeCommon.nodes import models, segments
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import gridHolding, labelsFromNode
+from KneeCommon.nodes.volumes import Node
 
 SEGMENT_IDS = [structure.key for structure in STRUCTURES.values()]
 SUMMARY, SEED = "KneeCartilage.Summary", "KneeCartilage.Seed"
@@ -49,7 +51,8 @@ class KneeLogic(Logic):
     ) -> Steps[Node]:
         """Segment the knee in a scalar volume, and return the segmentation node.
 
-        The segments' IDs are femur, FC, tibia, MTC, LTC, patella, PC, MM and LM. In `outputNode` they
+        The segments' IDs are femur, FC, tibia, MTC, LTC, patella, PC, MM and LM.
+        In `outputNode` they
         replace those of an earlier run, and its other segments stay. The keywords are those of
         `kneecart.segment`; settings that take files also take nodes. Extra outputs become node
         references named `KneeCartilage.<extra>`. A second `logismos` run on the same scan only
@@ -59,7 +62,7 @@ class KneeLogic(Logic):
         affine = nodes.localGrid(volumeNode).affine
         segments.checkCanTake(outputNode, SEGMENT_IDS, volumeNode)
         manifest = load_model(method, model, manifest_only=True)
-        if side is None or needs_outline(manifest):
+        if side is None or needs_coarse_segmentation(manifest):
             ensurePackages(["onnxruntime"])
         settings = _withoutNodes(settings or {}, volumeNode)
         run = (
@@ -69,14 +72,14 @@ class KneeLogic(Logic):
             model and Path(model).stat().st_mtime_ns,
             side,
         )
-        for name, setting in describe(method_named(manifest.method).settings).items():
+        for name, setting in describe_settings(method_named(manifest.method).settings).items():
             if setting.reads == "state":
                 settings[f"keep_{name}"] = True
                 settings.setdefault(name, self._kept[1].get(name) if self._kept[0] == run else None)
         result: Segmentation = yield Call(
             "kneecart.segment", scan=scan, method=method, model=model, side=side, settings=settings
         )
-        self._kept = run, {key: own for key, own in result.extras.items() if isinstance(own, Model)}
+        self._kept = run, {"graph": result.extras.graph} if result.extras.graph else {}
         name = f"{volumeNode.GetName()} segmentation"
         outputNode = nodes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", name)
         drawn = segments.kneeSegments(result.structures, result.side)
@@ -85,11 +88,7 @@ class KneeLogic(Logic):
         doubted = segments.kneeSegments(result.structures, result.side, doubts)
         _showKnee(Volume(result.labels.array, affine), doubted, outputNode, volumeNode)
         outputNode.SetAttribute(SUMMARY, json.dumps(result.summary()))
-        for key, extra in result.extras.items():
-            if isinstance(extra, Volume):
-                _showExtra(key, Volume(extra.array, affine), drawn, outputNode, volumeNode)
-            elif isinstance(extra, Mesh):
-                _showSurface(key, extra, outputNode, volumeNode)
+        _showExtras(result.extras, affine, drawn, outputNode, volumeNode)
         return outputNode
 
     @action
@@ -110,7 +109,7 @@ class KneeLogic(Logic):
         ensurePackages(method_named(method).training_packages)
         options["settings"] = _withoutNodes(options.get("settings") or {}, None)
         yield Call(
-            "kneecart.methods.training.train_to_file",
+            "kneecart.workflows.train.training.train_to_file",
             method=method,
             output=output,
             pairs=named,
@@ -134,7 +133,7 @@ class KneeLogic(Logic):
 
         With `withLabels`, its exact segmentation is the node reference `KneeCartilage.labels`.
         """
-        image, labels = yield Call("kneecart.simulate.samples.sample_knee", seed=seed, side=side)
+        image, labels = yield Call("kneecart.workflows.sample.sample_knee", seed=seed, side=side)
         volumeNode = nodes.writeVolume(
             image, nodes.addNode("vtkMRMLScalarVolumeNode", "Simulated knee")
         )
@@ -193,15 +192,6 @@ def _withoutNodes(settings: Mapping[str, Any], volumeNode: Node) -> dict[str, An
     return result
 
 
-def _showSurface(key: str, mesh: Mesh, owner: Node, volumeNode: Node) -> None:
-    name = f"{volumeNode.GetName()} {key.replace('_', ' ')}"
-    node = models.referenced(owner, f"KneeCartilage.{key}", "vtkMRMLModelNode", name)
-    colour = next(own.colour for own in STRUCTURES.values() if own.key == key.split("_")[1])
-    models.writeMesh(node, mesh.moved(np.linalg.inv(nodes.toWorld(volumeNode))), colour=colour)
-    node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
-    node.GetDisplayNode().SetVisibility2D(True)
-
-
 def _headerSide(volumeNode: Node) -> Side | None:
     uids = (volumeNode.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
@@ -220,14 +210,25 @@ def _showKnee(labels: Volume, drawn: list[segments.Segment], node: Node, volumeN
         node.GetDisplayNode().SetSegmentOpacity2DFill(bone.key, 0.3)
 
 
-def _showExtra(
-    key: str, extra: Volume, drawn: list[segments.Segment], owner: Node, volumeNode: Node
+def _showExtras(
+    extras: Extras, affine: Array, drawn: list[segments.Segment], owner: Node, volumeNode: Node
 ) -> None:
-    role, name = f"KneeCartilage.{key}", f"{volumeNode.GetName()} {key.replace('_', ' ')}"
-    if extra.array.dtype == np.uint8:
-        node = models.referenced(owner, role, "vtkMRMLSegmentationNode", name)
-        _showKnee(extra, drawn, node, volumeNode)
+    """As nodes that the `owner` refers to. `affine` is the scan's, without its parent transform."""
+
+    def nodeFor(key: str, className: str) -> Node:
+        name = f"{volumeNode.GetName()} {key.replace('_', ' ')}"
+        return models.referenced(owner, f"KneeCartilage.{key}", className, name)
+
+    for key, volume in extras.probabilities.items():
+        node = nodeFor(f"probability_{key}", "vtkMRMLScalarVolumeNode")
+        nodes.writeResult(Volume(volume.array, affine), node, volumeNode)
+    if extras.before_alignment:
+        node = nodeFor("before_alignment", "vtkMRMLSegmentationNode")
+        _showKnee(Volume(extras.before_alignment.array, affine), drawn, node, volumeNode)
         node.GetDisplayNode().SetVisibility(False)
-    else:
-        node = models.referenced(owner, role, "vtkMRMLScalarVolumeNode", name)
-        nodes.writeResult(extra, node, volumeNode)
+    for surface in extras.surfaces:
+        node = nodeFor(surface.name, "vtkMRMLModelNode")
+        mesh = surface.mesh.moved(np.linalg.inv(nodes.toWorld(volumeNode)))
+        models.writeMesh(node, mesh, colour=STRUCTURES[surface.structure].colour)
+        node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
+        node.GetDisplayNode().SetVisibility2D(True)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import kneecart
+from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.io.images import write_volume
 from kneecart.io.segmentations import write_labels
-from kneecart.simulate.mean_knee import mean_knee
+from kneecart.labels.structures import PLATES
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.structures import PLATES
 
 
 @pytest.fixture(scope="session")

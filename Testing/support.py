@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from scipy.spatial.transform import Rotation
 
 from kneecart.cli.main import main
-from kneecart.shape.surfaces import evened, isosurface
-from kneecart.volume import Grid, Volume
+from kneecart.image.volume import Grid, Volume
+from kneecart.shape.surfaces import even_out_triangles, isosurface
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -76,7 +76,7 @@ def box_phantom(spacing, slanted):
 
 def ball_mesh(radius, spacing):
     grid = Grid.around([0.01, 0.02, 0.03], [int(2 * radius / spacing) + 5] * 3, spacing)
-    return evened(
+    return even_out_triangles(
         isosurface(Volume(-np.linalg.norm(positions(grid), axis=-1), grid.affine), -radius)
     )
 

@@ -11,11 +11,11 @@ from measuring import FOLDER, print_table, timed_process
 from scipy.spatial.transform import Rotation
 
 import kneecart
-from kneecart.masks import dice as overlap
+from kneecart.image.masks import dice as overlap
+from kneecart.image.orientation import MIRROR
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Volume
 from kneecart.morphometry.regions import WHOLE
-from kneecart.orientation import MIRROR
-from kneecart.resample import resample
-from kneecart.volume import Array, Volume
 
 VALIDATION_SCANS, POSES = 6, 5
 PLATES = ["", *WHOLE.values()]

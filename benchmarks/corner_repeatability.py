@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 import kneecart
 from kneecart.filters.overlap import overlap_of_points
 from kneecart.filters.separable import smooth
-from kneecart.resample import resample
-from kneecart.volume import Array, Grid, Volume, bounding_box
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, bounding_box
 
 SPACING, TOLERANCE, POINTS = 0.5, 1.5, 50
 CHANGES = {
@@ -27,7 +27,7 @@ def points_of(shape: Volume, change: Array, rng: np.random.Generator) -> dict[st
     matrix[:3] = np.c_[change, rng.random(3)]
     moved = Volume(shape.array, matrix @ shape.affine)
     grid = Grid.covering(
-        moved.with_array(moved.array > 0.5).thinned(1).points_of(1), SPACING, margin=8
+        moved.with_array(moved.array > 0.5).downsample(1).points_of(1), SPACING, margin=8
     )
     grid.affine[:3, 3] += rng.random(3) * SPACING
     mask = Volume(resample(moved, grid).array > 0.5, grid.affine)
@@ -52,7 +52,7 @@ def main(labels: Path, knees: int) -> None:
     }
     for file in sorted(labels.glob("*_00m.nii.gz"))[:knees]:
         volume = kneecart.read_scan(file).volume
-        plate = volume.with_array(volume.array == 2).part(bounding_box(volume.array == 2, 4))
+        plate = volume.with_array(volume.array == 2).crop(bounding_box(volume.array == 2, 4))
         shape = plate.with_array(smooth(plate.array, 0.3, plate.grid.spacing))
         unchanged = points_of(shape, np.eye(3), rng)
         for change, (degrees, scale) in CHANGES.items():

@@ -6,13 +6,13 @@ import click
 import numpy as np
 from measuring import FOLDER, label_maps, print_table, read_upright
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.atlases import Atlas, atlases_of
 from kneecart.methods.aam.registration import register
 from kneecart.shape.correspondence import correspond
 from kneecart.shape.quality import qualities
-from kneecart.shape.surfaces import surface_of
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array
+from kneecart.shape.surfaces import extract_surface
 
 WARP_HEIGHT, WARP_WIDTH = 3.0, 18.0  # mm
 
@@ -25,7 +25,7 @@ def recovery_error(atlas: Atlas, seed: int) -> float:
     def warp(points: Array) -> Array:
         return points + WARP_HEIGHT * np.sin(points @ waves + phases)
 
-    reference, target = surface_of(atlas.binary, 1.4, 0.35), atlas.surface()
+    reference, target = extract_surface(atlas.binary, 1.4, 0.35), atlas.surface()
     found = correspond(reference, target.with_vertices(warp(target.vertices)))
     return float(np.linalg.norm(found.mesh.vertices - warp(reference.vertices), axis=1).mean())
 

@@ -10,9 +10,9 @@ import SimpleITK as sitk
 from measuring import FOLDER, label_maps, print_table
 
 import kneecart
+from kneecart.image.volume import Array, Volume, mask_of
+from kneecart.labels.structures import FC, MTC, PLATES
 from kneecart.morphometry.regions import WHOLE
-from kneecart.structures import FC, MTC, PLATES
-from kneecart.volume import Array, Volume, mask_of
 
 RADIUS = 7.0  # mm
 

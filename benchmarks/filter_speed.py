@@ -16,8 +16,8 @@ import kneecart
 from kneecart.filters.corners import CornerSettings
 from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
 from kneecart.filters.overlap import overlap_of_masks
+from kneecart.image.volume import Array, Volume
 from kneecart.io.images import write_volume
-from kneecart.volume import Array, Volume
 
 SIGMA = 1.1
 
@@ -45,7 +45,7 @@ def plain_harris(volume: Volume) -> list[Array]:
 @click.argument("scan", type=Path)
 def main(scan: Path) -> None:
     """Time each on the middle of a scan of the benchmark cohort; the best of three."""
-    volume = kneecart.read_scan(scan).volume.part((slice(8, 151), slice(52, 332), slice(52, 332)))
+    volume = kneecart.read_scan(scan).volume.crop((slice(8, 151), slice(52, 332), slice(52, 332)))
     volume = volume.with_array(volume.array.astype(np.float32))
     image, spacing = volume.to_sitk(), volume.grid.spacing
     contenders: dict[str, Callable[[], object]] = {

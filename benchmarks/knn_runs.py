@@ -11,11 +11,11 @@ from unittest import mock
 import numpy as np
 
 import kneecart
-from kneecart.io.atomic import written_whole
+from kneecart.image.volume import Array, Volume
+from kneecart.io.atomic import atomic_write
 from kneecart.io.model_file import Model, read_model
+from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.knn.classifier import Classifier
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array, Volume
 
 KEYS = [STRUCTURES[plate].key for plate in PLATES]
 
@@ -44,7 +44,7 @@ class Run:
 def _pair(image: Path, halved: bool) -> tuple[Volume, Volume]:
     box = (slice(None, None, 1 + halved), slice(None), slice(None))
     scan, labels = (
-        kneecart.read_scan(p).volume.part(box)
+        kneecart.read_scan(p).volume.crop(box)
         for p in (image, image.parents[1] / "labels" / image.name)
     )
     return scan, labels
@@ -96,7 +96,8 @@ def score(run: Run, image: Path, work: Path) -> dict[str, Any]:
             found = kneecart.segment(
                 scan, model=model, side="left" if side == "left" else "right", settings=settings
             )
-            passes = [found.extras["before_alignment"].array, found.labels.array]
+            first = found.extras.before_alignment or found.labels
+            passes = [first.array, found.labels.array]
         except kneecart.KneeCartError as error:
             result["refused"] = str(error)  # and scored as empty
     result["total_s"] = time.process_time() - start
@@ -104,7 +105,7 @@ def score(run: Run, image: Path, work: Path) -> dict[str, Any]:
         result[stage] = {
             k: _overlap(labels == p, truth.array == p) for k, p in zip(KEYS, PLATES, strict=True)
         }
-    with written_whole(kept) as draft:
+    with atomic_write(kept) as draft:
         draft.write_text(json.dumps(result))
     return result
 

@@ -11,7 +11,7 @@ from knn_runs import KEYS, Run, Training, score, train
 from measuring import FOLDER, print_table
 from scipy.stats import ttest_rel
 
-from kneecart.threads import thread_count
+from kneecart.settings import thread_count
 
 ALL, FEW = 23, 5
 DEFAULT = Training("default")

@@ -7,16 +7,16 @@ import numpy as np
 from measuring import FOLDER, label_maps, print_table, read_upright
 from scipy.spatial.transform import Rotation
 
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, bounding_box
+from kneecart.labels.structures import FC, LTC, MTC, STRUCTURES
 from kneecart.morphometry.change import paired_maps
-from kneecart.morphometry.knee import Survey, maps_of
+from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import Values
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import SMALLEST, WHOLE, number_of
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import silent
-from kneecart.resample import resample
-from kneecart.structures import FC, LTC, MTC, STRUCTURES
-from kneecart.volume import Array, Grid, Volume, bounding_box
 
 SUBREGIONS = [name for name in SMALLEST if name not in ("TrF", "pMF", "pLF", "P")]
 HOLE_RADIUS, THINNING = 7.0, 0.3  # mm
@@ -34,12 +34,12 @@ BOUNDS = {
 
 
 def measured(
-    survey: Survey, labels: Array | None = None
+    survey: MeasurableKnee, labels: Array | None = None
 ) -> tuple[dict[str, Values], dict[int, PlateMap]]:
     """With other `labels` on the survey's bones, which no change of cartilage moves."""
     own = survey.labels if labels is None else survey.labels.with_array(labels)
-    survey = Survey(own, dict(survey.volumes), survey.bones)
-    maps = maps_of(survey, MeasureSettings(), silent)
+    survey = MeasurableKnee(own, dict(survey.volumes), survey.bones)
+    maps = map_plates(survey, MeasureSettings(), silent)
     return survey.values(maps), maps
 
 
@@ -57,11 +57,11 @@ def turned(labels: Volume, rng: np.random.Generator) -> Volume:
         20 * axis / np.linalg.norm(axis), degrees=True
     ).as_matrix()
     moved = Volume(labels.array, motion @ labels.affine)
-    grid = Grid.covering(moved.thinned(3).points_of(*STRUCTURES), labels.grid.spacing, margin=3)
+    grid = Grid.covering(moved.downsample(3).points_of(*STRUCTURES), labels.grid.spacing, margin=3)
     return resample(moved, grid, nearest=True)
 
 
-def holes_found(survey: Survey, at_margin: bool, rng: np.random.Generator) -> list[float]:
+def holes_found(survey: MeasurableKnee, at_margin: bool, rng: np.random.Generator) -> list[float]:
     """Of one hole in each plate, the added denuded area over the hole's."""
     (before, maps), labels, areas = measured(survey), survey.labels.array.copy(), {}
     for plate, own in maps.items():
@@ -85,13 +85,13 @@ def holes_found(survey: Survey, at_margin: bool, rng: np.random.Generator) -> li
     return [(bare[0][name] - bare[1][name]) / area for name, area in areas.items()]
 
 
-def thinning_errors(survey: Survey) -> list[Array]:
+def thinning_errors(survey: MeasurableKnee) -> list[Array]:
     """In three thinned subregions and the largest in any other: measured apart, then compared."""
     (before, maps), labels = measured(survey), survey.labels.array.copy()
     for name, plate in THINNED.items():
         ground, box = maps[plate].ground, bounding_box(labels == plate, 6)
         mask = labels[box] == plate
-        points = survey.labels.grid.part(box).points(np.argwhere(mask))
+        points = survey.labels.grid.crop(box).points(np.argwhere(mask))
         nearest = ground.mesh.tree.query(points)[1]
         under_surface = maps[plate].cartilage.thickness[nearest] - ground.mesh.distances(points)
         region = np.isin(ground.layout.regions if ground.layout else [], number_of(name))
@@ -101,7 +101,7 @@ def thinning_errors(survey: Survey) -> list[Array]:
         labels[box][
             tuple(np.argwhere(mask)[order[: round(volume / survey.labels.grid.voxel_volume)]].T)
         ] = 0
-    later = Survey(survey.labels.with_array(labels), dict(survey.volumes), survey.bones)
+    later = MeasurableKnee(survey.labels.with_array(labels), dict(survey.volumes), survey.bones)
     paired = [survey.values(own) for own in paired_maps(survey, later, MeasureSettings(), silent)]
     others, errors = [name for name in SUBREGIONS if name not in THINNED], []
     for first, second in ((before, measured(later)[0]), paired):
@@ -117,8 +117,11 @@ def main(data: Path) -> None:
     rng, errors = np.random.default_rng(0), []
     for file in label_maps(data, "test"):
         labels = read_upright(file)
-        survey = Survey.of(labels, silent)
-        plain, other = measured(survey)[0], measured(Survey.of(turned(labels, rng), silent))[0]
+        survey = MeasurableKnee.of(labels, silent)
+        plain, other = (
+            measured(survey)[0],
+            measured(MeasurableKnee.of(turned(labels, rng), silent))[0],
+        )
         turning = [
             np.abs(changes(other, plain, names)).max()
             for names in (list(WHOLE.values()), SUBREGIONS)

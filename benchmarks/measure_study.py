@@ -8,8 +8,8 @@ import numpy as np
 from measuring import FOLDER, print_table
 
 import kneecart
+from kneecart.image.volume import Array
 from kneecart.io.tables import write_csv
-from kneecart.volume import Array
 
 REGIONS = ("MT", "LT", "cMF", "cLF", "P")
 COLUMNS = ("VC_mm3", "tAB_cm2", "ThCtAB_mm", "dABp_percent")

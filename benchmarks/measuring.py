@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
+from kneecart.image.volume import Volume
 from kneecart.io.label_files import read_labels
-from kneecart.methods.examples import upright_labels
-from kneecart.volume import Volume
+from kneecart.labels.compartments import upright_labels
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -11,19 +11,19 @@ from measuring import FOLDER, print_table, timed_process
 from scipy import stats
 
 import kneecart
-from kneecart.bones.labelled import BoneSurface
+from kneecart.anatomy.labelled_bones import BoneSurface
+from kneecart.image.masks import dice
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model, read_model
-from kneecart.masks import dice
+from kneecart.labels.structures import BONES, LTC, MTC, PLATES, PLATES_OF, STRUCTURES
 from kneecart.methods.aam.method import appearances, fit_plates, synthesised
 from kneecart.methods.base import Knee
-from kneecart.methods.examples import example_of
 from kneecart.methods.hybrid.method import fuse
 from kneecart.methods.hybrid.settings import HybridSettings
 from kneecart.methods.knn import method as knn
 from kneecart.progress import silent
-from kneecart.resample import values_at
-from kneecart.structures import BONES, LTC, MTC, PLATES, PLATES_OF, STRUCTURES
-from kneecart.volume import Array, Volume, mask_of
+from kneecart.workflows.train.cases import read_training_case
 
 GROUPS = {own.key: (label,) for label, own in STRUCTURES.items()} | {"TC": (MTC, LTC)}
 
@@ -43,8 +43,8 @@ def results(model: Model, image: Volume) -> Iterator[tuple[str, Array]]:
             except kneecart.KneeCartError:
                 yield name, np.zeros(image.grid.shape, np.uint8)
         return
-    settings, shapes = HybridSettings(probabilities=True), model.part("aam")
-    classified = knn.segment(Knee(image), shapes.part("knn"), settings, silent)
+    settings, shapes = HybridSettings(probabilities=True), model.submodel("aam")
+    classified = knn.segment(Knee(image), shapes.submodel("knn"), settings, silent)
     found = image.with_array(classified.labels)
     yield "knn", found.array
     for name, flexibility in (("aam, learned modes only", 0.0), ("aam", 1.0)):
@@ -86,7 +86,7 @@ def main(cohort: Path, method: str, work: Path) -> None:
     for scan in sorted(cohort.glob("test/images/*"))[: 6 if method == "auto" else None]:
         kept = work / f"{method}-{scan.stem}.json"
         if not kept.exists():
-            image, truth = example_of(
+            image, truth = read_training_case(
                 scan.stem, (scan, cohort / "test/labels" / scan.name), None, None
             ).load()
             own = {

@@ -4,19 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kneecart.errors import Cancelled, KneeCartError, UsageError
-from kneecart.version import __version__
 
 if TYPE_CHECKING:
-    from kneecart.detection import corners, edges
-    from kneecart.evaluation.study import evaluate
-    from kneecart.io.scans import read_scan
-    from kneecart.measuring.verbs import compare, measure
-    from kneecart.methods.pipeline import segment
-    from kneecart.methods.training import train
-    from kneecart.simulate.samples import sample
-    from kneecart.study.running import batch
-    from kneecart.volume import Volume
+    from kneecart.image.volume import Volume
+    from kneecart.io.scan_files import read_scan
+    from kneecart.workflows.batch.running import batch
+    from kneecart.workflows.compare.comparing import compare
+    from kneecart.workflows.detect import corners, edges
+    from kneecart.workflows.evaluate.evaluation import evaluate
+    from kneecart.workflows.measure.measuring import measure
+    from kneecart.workflows.sample import sample
+    from kneecart.workflows.segment.road import segment
+    from kneecart.workflows.train.training import train
 
+__version__ = "0.1.0"
 __all__ = [
     "Cancelled",
     "KneeCartError",
@@ -37,17 +38,17 @@ __all__ = [
 
 # Imported on first use, so that neither Slicer's start nor `--help` waits for them.
 _HOMES = {
-    "Volume": "volume",
-    "read_scan": "io.scans",
-    "sample": "simulate.samples",
-    "segment": "methods.pipeline",
-    "edges": "detection",
-    "corners": "detection",
-    "train": "methods.training",
-    "evaluate": "evaluation.study",
-    "measure": "measuring.verbs",
-    "compare": "measuring.verbs",
-    "batch": "study.running",
+    "Volume": "image.volume",
+    "read_scan": "io.scan_files",
+    "sample": "workflows.sample",
+    "segment": "workflows.segment.road",
+    "edges": "workflows.detect",
+    "corners": "workflows.detect",
+    "train": "workflows.train.training",
+    "evaluate": "workflows.evaluate.evaluation",
+    "measure": "workflows.measure.measuring",
+    "compare": "workflows.compare.comparing",
+    "batch": "workflows.batch.running",
 }
 
 

@@ -10,6 +10,6 @@ def silent(share: float, message: str) -> None:
     """Ignore progress."""
 
 
-def part(progress: Progress, start: float, end: float) -> Progress:
+def subprogress(progress: Progress, start: float, end: float) -> Progress:
     """A callback for one step that fills the range `start` to `end` of the whole."""
     return lambda share, message: progress(start + share * (end - start), message)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -74,7 +75,7 @@ class Setting:
         return number
 
 
-def describe(settings_class: Any) -> dict[str, Setting]:
+def describe_settings(settings_class: Any) -> dict[str, Setting]:
     """The fields of a settings dataclass, by name."""
     kinds = get_type_hints(settings_class)
     return {
@@ -83,15 +84,15 @@ def describe(settings_class: Any) -> dict[str, Setting]:
     }
 
 
-def build(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
+def build_settings(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
     """Settings from the defaults and these values, checked."""
-    return build_together([settings_class], values)[0]
+    return build_several_settings([settings_class], values)[0]
 
 
-def build_together(classes: Sequence[type], values: Mapping[str, Any] | None) -> list[Any]:
+def build_several_settings(classes: Sequence[type], values: Mapping[str, Any] | None) -> list[Any]:
     """One object of each class, from values that may belong to any of them."""
     values = values or {}
-    described = [describe(settings_class) for settings_class in classes]
+    described = [describe_settings(settings_class) for settings_class in classes]
     known = [name for own in described for name in own]
     for name in values:
         if name not in known:
@@ -102,11 +103,11 @@ def build_together(classes: Sequence[type], values: Mapping[str, Any] | None) ->
     ]
 
 
-def recorded(settings: Any) -> dict[str, Any]:
+def settings_to_json(settings: Any) -> dict[str, Any]:
     """The values to keep with a model or a result. Names and paths may identify patients."""
     return {
         name: getattr(settings, name)
-        for name, own in describe(type(settings)).items()
+        for name, own in describe_settings(type(settings)).items()
         if not own.reads and own.kind is not str
     }
 
@@ -118,3 +119,11 @@ def as_text(value: Any) -> str:
     if isinstance(value, (list, tuple)):
         return ", ".join(f"{number:g}" for number in value)
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS` if set, or else the cores that this process may run on."""
+    requested = os.environ.get("OMP_NUM_THREADS", "")
+    if requested.isdigit() and int(requested) > 0:
+        return int(requested)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,6 @@
 """Rebuild the networks of the built-in `auto` model; a stopped run goes on from its checkpoints."""
 
 import logging
-from functools import partial
 from pathlib import Path
 
 import click
@@ -9,14 +8,14 @@ import torch
 from cohort import MENISCI_SOURCE, SOURCE, knees_with_donated_menisci, knees_with_own_menisci
 
 from kneecart.io.model_file import BUILTIN, Model
-from kneecart.methods.auto import layout, patches
-from kneecart.methods.auto.fitting import Schedule, fit
-from kneecart.methods.auto.network import UNet, to_onnx
+from kneecart.learning.unet import UNet, to_onnx
+from kneecart.learning.unet_training import Outputs, Schedule, fit
+from kneecart.methods.auto import patches
+from kneecart.methods.auto.patches import COARSE, FINE
 
-LAYOUTS = {"coarse": layout.COARSE, "fine": layout.FINE}
+LAYOUTS = {"coarse": COARSE, "fine": FINE}
 WIDTHS = {"coarse": (16, 48, 64, 96), "fine": (32, 48, 96)}
 SCHEDULES = {"coarse": Schedule(7000, 2, 0.008), "fine": Schedule(16400, 4, 0.007)}
-SCENES = {"coarse": patches.CoarseScene, "fine": patches.FineScene}
 
 
 def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:
@@ -24,8 +23,15 @@ def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:
     torch.manual_seed(0)
     classes = len(LAYOUTS[name].classes.labels)
     network = UNet(7 + len(LAYOUTS[name].inputs), classes + (name == "coarse"), WIDTHS[name])
-    draw = patches.PatchPool(partial(SCENES[name], knees))
-    return fit(network, classes, SCHEDULES[name], draw, work / f"{name}.pt")
+    scene = patches.CoarseScene if name == "coarse" else patches.FineScene
+    draw = patches.PatchPool(lambda rng: scene(knees, rng))
+    return fit(
+        network,
+        Outputs(classes, LAYOUTS[name].classes.bulky),
+        SCHEDULES[name],
+        draw,
+        work / f"{name}.pt",
+    )
 
 
 @click.command(help=__doc__)

@@ -6,16 +6,16 @@ from pathlib import Path
 from cohort import SOURCE, tool
 from simulated import simulated_examples
 
-from kneecart.bones.population import builtin_bones
+from kneecart.anatomy.mean_knee import mean_knee
+from kneecart.anatomy.population import builtin_bones
 from kneecart.methods.atlas.method import model_of
 from kneecart.methods.bci import training as bci
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
-from kneecart.methods.bonefirst.study import Study
+from kneecart.methods.bonefirst.training_bones import TrainingBones
 from kneecart.methods.logismos import training as logismos
 from kneecart.methods.table import METHODS
-from kneecart.progress import Progress, part
-from kneecart.settings import recorded
-from kneecart.simulate.mean_knee import mean_knee
+from kneecart.progress import Progress, subprogress
+from kneecart.settings import settings_to_json
 from kneecart.simulate.scans import Protocol, simulate_scan
 
 ATLAS = Protocol(
@@ -26,12 +26,17 @@ ATLAS = Protocol(
 def build(data: Path, work: Path, progress: Progress) -> None:
     """The first two share the built-in shapes; the atlas is a simulated scan of the mean knee."""
     examples, source = simulated_examples(data, work)
-    study = replace(Study.of(examples, part(progress, 0, 0.4)), bones=builtin_bones())
+    study = replace(
+        TrainingBones.of(examples, subprogress(progress, 0, 0.4)), bones=builtin_bones()
+    )
     settings = BoneFirstTraining(start="network")
     for learn, span in ((bci.learn, (0.4, 0.6)), (logismos.learn, (0.6, 1))):
-        model = learn(study, settings, 0, part(progress, *span))
+        model = learn(study, settings, 0, subprogress(progress, *span))
         model = replace(
-            model, settings=recorded(settings), trained_on=source, parts={"population": None}
+            model,
+            settings=settings_to_json(settings),
+            trained_on=source,
+            parts={"population": None},
         )
         model.save(METHODS[model.method].builtin_model)
     image, labels = simulate_scan(mean_knee(), 7, ATLAS)

@@ -8,15 +8,15 @@ from cohort import tool
 from simulated import simulated_examples
 
 from kneecart.methods.table import METHODS
-from kneecart.methods.training import train_on
 from kneecart.progress import Progress
+from kneecart.workflows.train.training import train_on
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:
     """Train on one scan of each person, and write the two files."""
     examples, source = simulated_examples(data, work)
     model = train_on(examples, METHODS["hybrid"], SETTINGS, progress)
-    shapes = replace(model.part("aam"), settings=model.settings, trained_on=source)
+    shapes = replace(model.submodel("aam"), settings=model.settings, trained_on=source)
     replace(shapes, parts={"knn": None}).save(METHODS["aam"].builtin_model)
     replace(model, trained_on=source, parts={"aam": None}).save(METHODS["hybrid"].builtin_model)
 

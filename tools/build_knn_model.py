@@ -8,8 +8,8 @@ from simulated import simulated_examples
 
 from kneecart.methods.knn.classifier import as_arrays, sample_sets
 from kneecart.methods.table import METHODS
-from kneecart.methods.training import train_on
 from kneecart.progress import Progress
+from kneecart.workflows.train.training import train_on
 
 SETTINGS = {"centring": "bones", "most_samples": 220_000}
 

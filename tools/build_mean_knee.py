@@ -6,12 +6,12 @@ import numpy as np
 from cohort import SOURCE, anatomy_of, label_files, tool
 from scipy import linalg
 
-from kneecart.masks import distance_to
+from kneecart.anatomy.fields import Anatomy, BoneShape, Field
+from kneecart.anatomy.mean_knee import MEAN_KNEE_FILE, as_model, pose_of_bone
+from kneecart.image.masks import distance_to
+from kneecart.image.volume import Array, Grid, Volume
+from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.progress import Progress
-from kneecart.simulate.anatomy import Anatomy, BoneShape, Field
-from kneecart.simulate.mean_knee import MEAN_KNEE_FILE, as_model, pose_of_bone
-from kneecart.structures import BONES, FEMUR, TIBIA
-from kneecart.volume import Array, Grid, Volume
 
 SPACING = 1.0
 ROUNDS = 2
@@ -40,7 +40,7 @@ def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
     thickness = np.maximum(np.median(thicknesses, axis=0), 0)
     covered = distance - np.where(thickness > 0.25, thickness, 0)
     plate = Volume((covered < 0) & (distance > 0) & (thickness > 0.6), grid.affine)
-    near = plate.with_array(distance_to(plate).round()).thinned(2)
+    near = plate.with_array(distance_to(plate).round()).downsample(2)
     return BoneShape(_rounded(distance, grid), _rounded(covered, grid), Field.of(near))
 
 

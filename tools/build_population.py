@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from cohort import SOURCE, label_files, labels_of, tool
 
-from kneecart.bones.labelled import labelled_bones
-from kneecart.bones.population import BoneModel, as_model
-from kneecart.bones.template import joint_end, template
+from kneecart.anatomy.joint_model import joint_model
+from kneecart.anatomy.labelled_bones import labelled_bones
+from kneecart.anatomy.population import POPULATION_FILE, BoneModel, as_model
+from kneecart.anatomy.template import joint_end, template
+from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.progress import Progress
 from kneecart.shape.mesh import spread_out
-from kneecart.simulate.variation import POPULATION_FILE, joint_model
-from kneecart.structures import BONES, FEMUR, PATELLA, TIBIA
 
 ANCHORS = {FEMUR: 300, TIBIA: 200, PATELLA: 60}
 

@@ -12,14 +12,14 @@ import joblib
 import numpy as np
 import SimpleITK as sitk
 
+from kneecart.anatomy.fields import Anatomy
 from kneecart.cli.common import progress_bar
-from kneecart.io.atomic import written_whole
-from kneecart.orientation import upright
+from kneecart.image.orientation import upright
+from kneecart.image.volume import Volume
+from kneecart.io.atomic import atomic_write
+from kneecart.labels.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
 from kneecart.progress import Progress
-from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.menisci import transplant_menisci
-from kneecart.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
-from kneecart.volume import Volume
 
 SOURCE = "label maps by Woo et al. (arXiv:2211.16696)"
 VALIDATION_PEOPLE = 6
@@ -61,7 +61,7 @@ def labels_of(file: Path) -> Volume:
 def kept(file: Path, make: Callable[[], Value]) -> Value:
     """What `make` gives, kept in the work folder for the next run. Arrays stay on disk."""
     if not file.exists():
-        with written_whole(file) as draft:
+        with atomic_write(file) as draft:
             joblib.dump(make(), draft)
     return joblib.load(file, mmap_mode="r")
 

@@ -6,22 +6,22 @@ from pathlib import Path
 from cohort import SOURCE, anatomy_of, label_files
 
 import kneecart
+from kneecart.image.volume import Volume
 from kneecart.io.images import write_volume
-from kneecart.methods.base import Example
-from kneecart.methods.intake import clean_signal
+from kneecart.labels.structures import BONES_AND_PLATES
+from kneecart.methods.base import TrainingCase
+from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.structures import BONES_AND_PLATES
-from kneecart.volume import Volume
 
 SEQUENCES = ("dess", "dess", "spgr", "dess")
 SLICES = (0.7, 1.0, 1.5)
 
 
-def simulated_examples(data: Path, work: Path) -> tuple[list[Example], str]:
+def simulated_examples(data: Path, work: Path) -> tuple[list[TrainingCase], str]:
     """One scan of each person, and what a model file says of them."""
     files = [file for file in label_files(data) if "_00m" in file.name]
     examples = [
-        Example(file.name, BONES_AND_PLATES, partial(_simulated, file, number, work))
+        TrainingCase(file.name, BONES_AND_PLATES, partial(_simulated, file, number, work))
         for number, file in enumerate(files)
     ]
     return examples, f"Simulated scans of {len(files)} {SOURCE}"
@@ -38,4 +38,4 @@ def _simulated(file: Path, number: int, work: Path) -> tuple[Volume, Volume]:
         ):
             write_volume(volume, path)
     image, labels = (kneecart.read_scan(path).volume for path in paths)
-    return image.with_array(clean_signal(image)[0]), labels
+    return image.with_array(preprocess_signal(image)[0]), labels

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.structures import STRUCTURES, Side
-from kneecart.volume import Array, Volume
-from KneeCommon import models, nodes, segments
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Array, Volume
+from kneecart.labels.structures import STRUCTURES
 from KneeCommon.kneeLogic import SEGMENT_IDS
-from KneeCommon.labels import segmentMask
-from KneeCommon.nodes import Node
-from KneeCommon.tables import writeTable
+from KneeCommon.nodes import models, segments
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import segmentMask
+from KneeCommon.nodes.tables import writeTable
+from KneeCommon.nodes.volumes import Node
 
 ATLAS, INTENSITY, SIDE, REFERENCE = (
     f"KneeAAM.{n}" for n in ("atlas", "intensity", "side", "reference")

@@ -9,19 +9,20 @@ import numpy as np
 
 from KneeAAMLib import atlasNodes
 from kneecart.errors import KneeCartError
+from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.settings import AamTraining
-from kneecart.methods.models import load_model
-from kneecart.morphometry.palettes import ERROR
+from kneecart.report.palettes import ERROR
 from kneecart.shape.distribution import ShapeModel
-from kneecart.structures import PLATES, STRUCTURES
-from KneeCommon import models, nodes
-from KneeCommon.actions import Steps, action, stepsOf
-from KneeCommon.job import Call
+from kneecart.workflows.models import load_model
+from KneeCommon.jobs.actions import Steps, action, stepsOf
+from KneeCommon.jobs.job import Call
 from KneeCommon.kneeLogic import KneeLogic, namedPairs, unusedSeed
-from KneeCommon.labels import gridHolding, labelsFromNode
-from KneeCommon.nodes import Node
+from KneeCommon.nodes import models
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import gridHolding, labelsFromNode
+from KneeCommon.nodes.volumes import Node
 
-STEPS = "kneecart.methods.aam.steps"
+STEPS = "kneecart.workflows.appearance.steps"
 LABELS = {STRUCTURES[plate].key: plate for plate in PLATES}
 Pairs = Sequence[tuple[Node, Node]]
 

@@ -8,12 +8,12 @@ import slicer
 from KneeAAMLib import atlasNodes
 from KneeAAMLib.logic import LABELS
 from kneecart.methods.hybrid.settings import HybridTraining
-from KneeCommon.actions import stepsOf
+from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.kneeLogic import SEGMENT_IDS, pairName
-from KneeCommon.nodes import Node
-from KneeCommon.overwriting import confirm, mayOverwrite
-from KneeCommon.pairList import PairList
-from KneeCommon.tables import showTable
+from KneeCommon.nodes.tables import showTable
+from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.overwriting import confirm, mayOverwrite
+from KneeCommon.panels.pairList import PairList
 
 METHODS = {"hybrid": "hybrid: k-NN, appearance model and fusion", "aam": "aam: without the fusion"}
 

@@ -7,13 +7,13 @@ import slicer
 from KneeAAMLib.logic import LABELS, KneeAAMLogic
 from KneeAAMLib.trainingSections import TrainingSections
 from kneecart.errors import KneeCartError
-from kneecart.methods.result import remarks
-from kneecart.structures import STRUCTURES
-from KneeCommon.actions import stepsOf
+from kneecart.labels.structures import STRUCTURES
+from kneecart.workflows.segment.result import remarks
+from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.kneeLogic import SEGMENT_IDS
-from KneeCommon.nodes import Node
-from KneeCommon.overwriting import mayOverwrite
-from KneeCommon.panel import Panel
+from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.overwriting import mayOverwrite
+from KneeCommon.panels.panel import Panel
 
 MODES = 5
 STEPS_PER_SD = 10

@@ -4,12 +4,12 @@ from typing import Any
 
 import slicer
 
+from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.knn.catalogue import FEATURES
-from kneecart.schemes import SCHEMES
-from KneeCommon.actions import stepsOf
-from KneeCommon.nodes import Node
-from KneeCommon.overwriting import mayOverwrite
-from KneeCommon.tables import showTable
+from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.nodes.tables import showTable
+from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.overwriting import mayOverwrite
 
 
 class EvaluateSection:

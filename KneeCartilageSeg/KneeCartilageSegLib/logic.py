@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.errors import KneeCartError
-from kneecart.evaluation.report import COLUMNS, Evaluation
-from kneecart.numbering import LabelMap
-from kneecart.structures import BONES, Side
-from kneecart.volume import Volume
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Volume
+from kneecart.labels.numbering import LabelMap
+from kneecart.labels.structures import BONES
+from kneecart.workflows.evaluate.result import COLUMNS, Evaluation
 from KneeCartilageSegLib.maps import showMeasures
-from KneeCommon import nodes
-from KneeCommon.actions import Steps, action
-from KneeCommon.job import Call
+from KneeCommon.jobs.actions import Steps, action
+from KneeCommon.jobs.job import Call
+from KneeCommon.jobs.packages import ensurePackages
 from KneeCommon.kneeLogic import KneeLogic, scanFromNode
-from KneeCommon.labels import gridHolding, labelsFromNode
-from KneeCommon.nodes import Node, scanOf
-from KneeCommon.packages import ensurePackages
-from KneeCommon.tables import writeTable
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import gridHolding, labelsFromNode
+from KneeCommon.nodes.tables import writeTable
+from KneeCommon.nodes.volumes import Node, scanOf
 
 
 class KneeCartilageSegLogic(KneeLogic):

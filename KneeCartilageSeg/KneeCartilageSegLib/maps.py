@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from kneecart.morphometry.palettes import CHANGE, DENUDED, THICKNESS
+from kneecart.image.volume import Array
+from kneecart.report.palettes import CHANGE, DENUDED, THICKNESS
 from kneecart.shape.mesh import Mesh
-from kneecart.volume import Array
-from KneeCommon import models, nodes
 from KneeCommon.kneeLogic import SUMMARY
-from KneeCommon.nodes import Node
-from KneeCommon.tables import writeTable
+from KneeCommon.nodes import models
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.tables import writeTable
+from KneeCommon.nodes.volumes import Node
 
 PLATES = ("FC", "MT", "LT", "P")
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import qt
 
+from kneecart.labels.schemes import SCHEMES
 from kneecart.morphometry.settings import MeasureSettings
-from kneecart.schemes import SCHEMES
-from KneeCommon.actions import stepsOf
-from KneeCommon.nodes import Node
-from KneeCommon.overwriting import confirm, mayOverwrite
-from KneeCommon.settingsForm import SettingsForm
-from KneeCommon.tables import showTable
+from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.nodes.tables import showTable
+from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.overwriting import confirm, mayOverwrite
+from KneeCommon.panels.settingsForm import SettingsForm
 
 LISTED_FAILURES = 5
 

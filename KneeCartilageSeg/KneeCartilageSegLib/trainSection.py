@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.io.model_file import read_model
-from kneecart.methods.models import training_remarks
+from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.table import METHODS
-from kneecart.schemes import SCHEMES
-from KneeCommon.actions import stepsOf
-from KneeCommon.overwriting import confirm
-from KneeCommon.pairList import PairList
-from KneeCommon.settingsForm import SettingsForm
+from kneecart.workflows.models import training_remarks
+from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.panels.overwriting import confirm
+from KneeCommon.panels.pairList import PairList
+from KneeCommon.panels.settingsForm import SettingsForm
 
 SOURCES = {"folders": "Two folders", "scene": "Pairs in this scene"}
 

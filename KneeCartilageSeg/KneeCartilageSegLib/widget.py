@@ -7,18 +7,18 @@ import slicer
 
 from kneecart.errors import KneeCartError
 from kneecart.io.model_file import read_model
-from kneecart.methods.result import remarks
 from kneecart.methods.table import METHODS
+from kneecart.workflows.segment.result import remarks
 from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
 from KneeCartilageSegLib.measureSections import BatchSection, MeasureSection
 from KneeCartilageSegLib.trainSection import TrainSection
-from KneeCommon.actions import stepsOf
+from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.kneeLogic import SEGMENT_IDS, unusedSeed
-from KneeCommon.nodes import Node, scanOf
-from KneeCommon.overwriting import mayOverwrite
-from KneeCommon.panel import Panel
-from KneeCommon.settingsForm import SettingsForm
+from KneeCommon.nodes.volumes import Node, scanOf
+from KneeCommon.panels.overwriting import mayOverwrite
+from KneeCommon.panels.panel import Panel
+from KneeCommon.panels.settingsForm import SettingsForm
 
 SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
 

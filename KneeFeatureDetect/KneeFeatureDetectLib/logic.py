@@ -11,12 +11,13 @@ from kneecart.errors import KneeCartError
 from kneecart.filters.corners import Corners, CornerSettings
 from kneecart.filters.edges import Edges, EdgeSettings
 from kneecart.filters.overlap import Overlap, overlap_of_masks, overlap_of_points
-from kneecart.settings import build
-from kneecart.volume import Array, Volume
-from KneeCommon import nodes, segments
-from KneeCommon.actions import Logic, Steps, action
-from KneeCommon.job import Call
-from KneeCommon.nodes import Node
+from kneecart.image.volume import Array, Volume
+from kneecart.settings import build_settings
+from KneeCommon.jobs.actions import Logic, Steps, action
+from KneeCommon.jobs.job import Call
+from KneeCommon.nodes import segments
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.volumes import Node
 from KneeFeatureDetectLib import points
 from KneeFeatureDetectLib.source import Source
 
@@ -109,7 +110,7 @@ class KneeFeatureDetectLogic(Logic):
     def compareEdges(self, source: Any, first: Settings, second: Settings) -> Steps[Overlap]:
         """Find edges under two settings, show both, and return their overlap."""
         source = _checked(source)
-        sigma = max(build(EdgeSettings, settings).sigma for settings in (first, second))
+        sigma = max(build_settings(EdgeSettings, settings).sigma for settings in (first, second))
         one = yield _edgesCall(source, first, sigma)
         other = yield _edgesCall(source, second, sigma)
         node = nodes.addNode("vtkMRMLSegmentationNode", f"{source.name} edges compared")
@@ -155,12 +156,12 @@ def _checked(given: Any, outputNode: Node = None, responseNode: Node = None) -> 
 
 
 def _edgesCall(source: Source, settings: Settings, sigma: float = 0) -> Call:
-    sigma = max(sigma, build(EdgeSettings, settings).sigma)
+    sigma = max(sigma, build_settings(EdgeSettings, settings).sigma)
     return Call("kneecart.edges", settings=settings, **source.arguments(sigma))
 
 
 def _cornersCall(source: Source, settings: Settings) -> Call:
-    sigma = max(build(CornerSettings, settings).scales)
+    sigma = max(build_settings(CornerSettings, settings).scales)
     return Call("kneecart.corners", settings=settings, **source.arguments(sigma))
 
 

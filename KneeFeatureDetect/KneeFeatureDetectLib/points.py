@@ -6,12 +6,12 @@ import numpy as np
 import slicer
 
 from kneecart.filters.corners import Corners
+from kneecart.image.volume import Array
 from kneecart.io.markups import point_description
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array
-from KneeCommon import nodes
-from KneeCommon.nodes import Node
-from KneeCommon.tables import writeTable
+from kneecart.shape.pose import transform_points
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.tables import writeTable
+from KneeCommon.nodes.volumes import Node
 
 LISTS = "KneeFeatureDetect.points"
 COLUMNS = ("scale_mm", "strength", "R", "A", "S")
@@ -31,7 +31,7 @@ def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: 
     lists = pointLists(tableNode)
     for surplus in lists[len(corners.settings.scales) :]:
         slicer.mrmlScene.RemoveNode(surplus)
-    points = transformed(nodes.RAS_TO_LPS @ toLocal, corners.points)
+    points = transform_points(nodes.RAS_TO_LPS @ toLocal, corners.points)
     rows: list[list[float]] = []
     for number, scale in enumerate(corners.settings.scales):
         node = lists[number] if number < len(lists) else _newList(tableNode, number)

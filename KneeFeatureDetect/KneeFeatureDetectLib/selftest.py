@@ -4,8 +4,8 @@ import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from kneecart.volume import Grid, Volume
-from KneeCommon import nodes
+from kneecart.image.volume import Grid, Volume
+from KneeCommon.nodes import volumes as nodes
 from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import slicer
 
 from kneecart.errors import KneeCartError
-from kneecart.volume import Array, Volume, bounding_box
-from KneeCommon import nodes
-from KneeCommon.labels import segmentMask
-from KneeCommon.nodes import Node
+from kneecart.image.volume import Array, Volume, bounding_box
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import segmentMask
+from KneeCommon.nodes.volumes import Node
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Source:
 
 def _withRoom(mask: Volume, largestSigma: float) -> Volume:
     """Slicer may store a segment cut to its voxels; its outside must be there to be seen."""
-    tight = mask.part(bounding_box(mask.array))
+    tight = mask.crop(bounding_box(mask.array))
     room = min(8 * largestSigma, np.max(tight.grid.spacing * tight.array.shape))
     extra = np.ceil(room / tight.grid.spacing).astype(int) + 6
     affine = tight.affine.copy()

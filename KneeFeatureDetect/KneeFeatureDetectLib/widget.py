@@ -8,11 +8,11 @@ import slicer
 from kneecart.errors import KneeCartError
 from kneecart.filters.corners import THRESHOLDS, CornerSettings
 from kneecart.filters.edges import EdgeSettings
-from KneeCommon.actions import stepsOf
-from KneeCommon.nodes import Node
-from KneeCommon.overwriting import mayOverwrite
-from KneeCommon.panel import Panel
-from KneeCommon.settingsForm import SettingsForm
+from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.overwriting import mayOverwrite
+from KneeCommon.panels.panel import Panel
+from KneeCommon.panels.settingsForm import SettingsForm
 from KneeFeatureDetectLib.logic import EDGES, KneeFeatureDetectLogic
 from KneeFeatureDetectLib.points import COLUMNS
 from KneeFeatureDetectLib.source import Source

@@ -4,7 +4,7 @@ from typing import Literal
 import pytest
 
 from kneecart import UsageError
-from kneecart.settings import build, setting
+from kneecart.settings import build_settings, setting
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,10 @@ class Example:
 
 
 def test_typed_text_and_values_give_the_same_settings():
-    typed = build(Example, {"count": "4", "scales": "0.5, 2", "on": "No", "form": "B"})
-    assert typed == build(Example, {"count": 4, "scales": [0.5, 2], "on": False, "form": "b"})
+    typed = build_settings(Example, {"count": "4", "scales": "0.5, 2", "on": "No", "form": "B"})
+    assert typed == build_settings(
+        Example, {"count": 4, "scales": [0.5, 2], "on": False, "form": "b"}
+    )
     assert typed == Example(4, (0.5, 2.0), False, "b")
 
 
@@ -34,4 +36,4 @@ def test_typed_text_and_values_give_the_same_settings():
 )
 def test_a_wrong_setting_is_named(values, cause):
     with pytest.raises(UsageError, match=cause):
-        build(Example, values)
+        build_settings(Example, values)

@@ -1,7 +1,8 @@
 """Put test data into the scene, and read results out of it."""
 
-from kneecart.structures import STRUCTURES
-from KneeCommon import nodes, segments
+from kneecart.labels.structures import STRUCTURES
+from KneeCommon.nodes import segments
+from KneeCommon.nodes import volumes as nodes
 
 
 def segmentationOf(labels, volumeNode, structures=tuple(STRUCTURES)):

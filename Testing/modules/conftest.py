@@ -29,7 +29,7 @@ def scene():
 
 @pytest.fixture
 def volumeNode(scene, knee):
-    from KneeCommon import nodes
+    from KneeCommon.nodes import volumes as nodes
 
     return nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "Knee <b>"))
 

@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 import kneecart
 from KneeAAM import KneeAAMTest  # noqa: F401 - pytest runs it
 from kneecart.io.model_file import read_model
-from KneeCommon import models, nodes
+from KneeCommon.nodes import models
+from KneeCommon.nodes import volumes as nodes
 
 
 @pytest.fixture

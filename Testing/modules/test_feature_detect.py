@@ -12,8 +12,9 @@ from support import box_phantom, run
 import kneecart
 from kneecart import KneeCartError, Volume
 from kneecart.io.images import write_volume
-from KneeCommon import nodes, segments
-from KneeCommon.labels import segmentMask
+from KneeCommon.nodes import segments
+from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes.labels import segmentMask
 from KneeFeatureDetect import KneeFeatureDetectLogic, Source
 
 BOX, CORNERS = box_phantom((0.7, 0.36, 0.36), True)

@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 from support import dice_by_label
 
 from kneecart import Cancelled, KneeCartError, Volume
-from kneecart.structures import STRUCTURES
+from kneecart.labels.structures import STRUCTURES
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon import nodes, packages
-from KneeCommon.job import Call, runAndWait
+from KneeCommon.jobs import packages
+from KneeCommon.jobs.job import Call, runAndWait
+from KneeCommon.nodes import volumes as nodes
 
 
 def labelsOf(segmentationNode, volumeNode):

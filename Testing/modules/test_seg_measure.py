@@ -7,9 +7,9 @@ from support import positions
 
 import kneecart
 from kneecart.io.segmentations import write_labels
-from kneecart.structures import LTC, MTC
+from kneecart.labels.structures import LTC, MTC
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon import nodes
+from KneeCommon.nodes import volumes as nodes
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_baseline_gives_the_change(panel, volumeNode, knee, worn):
 
 
 def test_a_batch_runs_from_the_panel_and_names_failures(panel, knee, tmp_path):
-    write_labels(knee[1].part(np.s_[:, :, ::2]), tmp_path / "in" / "a.seg.nrrd", "right")
+    write_labels(knee[1].crop(np.s_[:, :, ::2]), tmp_path / "in" / "a.seg.nrrd", "right")
     (tmp_path / "in" / "b.nrrd").touch()
     ui = panel.ui
     ui.batchFolderPath.currentPath, ui.batchOutputPath.currentPath = (

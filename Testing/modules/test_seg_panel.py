@@ -9,8 +9,8 @@ from host.application import choose, click, waitUntil
 from support import REAL, needs_shared, scorer
 
 import kneecart
-from kneecart.structures import STRUCTURES
-from KneeCommon import nodes
+from kneecart.labels.structures import STRUCTURES
+from KneeCommon.nodes import volumes as nodes
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from host.scene import column, segmentationOf
 
 import kneecart
 from kneecart.io.model_file import read_model
-from kneecart.structures import PLATES
+from kneecart.labels.structures import PLATES
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon import nodes
+from KneeCommon.nodes import volumes as nodes
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from kneecart.labels.schemes import SCHEMES
 from kneecart.progress import Progress
-from kneecart.schemes import SCHEMES
-from kneecart.settings import Setting, as_text, describe
+from kneecart.settings import Setting, as_text, describe_settings
 
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -87,7 +87,7 @@ def settings_help(classes: Mapping[str, Any]) -> str:
             f"  {setting.name}={_example(setting)}"
             + (f" (default {setting.default})" if setting.choices else "")
             + f"\n      {setting.description}"
-            for setting in describe(settings_class).values()
+            for setting in describe_settings(settings_class).values()
         )
         for heading, settings_class in classes.items()
     )

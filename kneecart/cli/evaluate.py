@@ -6,7 +6,7 @@ import click
 
 import kneecart
 from kneecart.cli import common
-from kneecart.evaluation.metrics import MEASURES
+from kneecart.morphometry.agreement import MEASURES
 
 
 @click.command("evaluate")
@@ -43,6 +43,6 @@ def command(
     if output:
         evaluation.save(output)
     if plot := plot or (output and output.with_suffix(".png")):
-        from kneecart.evaluation.plot import write_plot  # noqa: PLC0415 - matplotlib is slow to import
+        from kneecart.workflows.evaluate.plot import write_plot  # noqa: PLC0415 - matplotlib is slow to import
 
         write_plot(evaluation, plot)

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from kneecart import __version__
 from kneecart.cli import batch, compare, corners, edges, evaluate, measure, sample, segment, train
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.version import __version__
 
 
 class Commands(click.Group):

@@ -10,9 +10,9 @@ import kneecart
 from kneecart.cli import common
 from kneecart.io.atomic import check_not_an_input
 from kneecart.io.images import check_output
-from kneecart.methods.result import DICOM_ENDING, remarks
 from kneecart.methods.table import METHODS
-from kneecart.picture import write_picture
+from kneecart.report.slices import write_picture
+from kneecart.workflows.segment.result import DICOM_ENDING, remarks
 
 
 @click.command(

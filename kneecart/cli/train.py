@@ -8,8 +8,8 @@ import click
 import kneecart
 from kneecart.cli import common
 from kneecart.io.images import ending_of
-from kneecart.methods.models import training_remarks
 from kneecart.methods.table import METHODS
+from kneecart.workflows.models import training_remarks
 
 
 @click.command(

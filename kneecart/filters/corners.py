@@ -9,13 +9,13 @@ import numpy as np
 
 from kneecart.errors import UsageError
 from kneecart.filters import harris
+from kneecart.filters.detector_input import Slices, prepare_input
 from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
 from kneecart.filters.peaks import Layer, Window, parabola_offsets, spatial_maxima, suppress
 from kneecart.filters.separable import correlate
-from kneecart.filters.subject import Slices, prepare
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.progress import Progress, silent
-from kneecart.settings import build, setting
-from kneecart.volume import Array, Grid, Volume
+from kneecart.settings import build_settings, setting
 
 MOST_SCALES = 8
 THRESHOLDS = ("range_threshold", "margin", "most_points")
@@ -82,7 +82,9 @@ class Corners:
         """The same filtering under other values of the settings in `THRESHOLDS`."""
         if others := thresholds.keys() - set(THRESHOLDS):
             raise UsageError(f"Changing {', '.join(others)} needs a new filtering.")
-        return replace(self, settings=build(CornerSettings, asdict(self.settings) | thresholds))
+        return replace(
+            self, settings=build_settings(CornerSettings, asdict(self.settings) | thresholds)
+        )
 
     @cached_property
     def _passing(self) -> Array:
@@ -129,11 +131,11 @@ def find_corners(
     volume: Volume, settings: CornerSettings = CornerSettings(), mask: Volume | None = None,
     roi: Array | None = None, progress: Progress = silent,
 ) -> Corners:  # fmt: skip
-    """Filter a volume at each scale and find the peaks. See `prepare` for `mask` and `roi`."""
+    """Filter at each scale and find the peaks. See `prepare_input` for `mask` and `roi`."""
     progress(0, "Filtering")
     sigmas = {"harris": 3, "harris-intensity": 6, "log": 4}[settings.detector]
     reach = sigmas * max(settings.scales) + (settings.window // 2 + 4) * volume.grid.spacing.max()
-    subject = prepare(volume, mask, roi, list(settings.scales), reach)
+    subject = prepare_input(volume, mask, roi, list(settings.scales), reach)
     flat = subject.slice_axis(settings.slices) if settings.slicewise else None
     axes = tuple(axis for axis in range(3) if axis != flat)
     wanted = np.True_ if subject.wanted is None else subject.wanted

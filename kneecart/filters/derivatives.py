@@ -3,7 +3,7 @@
 import numpy as np
 
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, correlate, gaussian_kernel
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 MEAN_OF_THREE = np.full(3, 1 / 3)
 

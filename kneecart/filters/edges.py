@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from kneecart.filters.detector_input import DetectorInput, Slices, prepare_input
 from kneecart.filters.laplacian import full_laplacian, laplacian_kernels, separable_laplacian
-from kneecart.filters.subject import Slices, Subject, prepare
 from kneecart.filters.zero_crossings import crossing_indices, crossing_jumps
+from kneecart.image.volume import Array, Volume
 from kneecart.progress import Progress, silent
-from kneecart.settings import describe, setting
-from kneecart.volume import Array, Volume
+from kneecart.settings import describe_settings, setting
 
 ROUNDING = 2e-6  # of the second derivative kernels' gain; float32 leaves this much on a flat region
 
@@ -37,7 +37,7 @@ class EdgeSettings:
 class Edges:
     """The filtered subject, from which edges at any threshold follow at once."""
 
-    subject: Subject
+    subject: DetectorInput
     laplacian: Array
     strength: Array
     """Each crossing's jump, in mean absolute responses."""
@@ -46,7 +46,7 @@ class Edges:
 
     def with_threshold(self, threshold: float) -> "Edges":
         """The same filtering under another threshold."""
-        checked = describe(EdgeSettings)["threshold"].parse(threshold)
+        checked = describe_settings(EdgeSettings)["threshold"].parse(threshold)
         return replace(self, settings=replace(self.settings, threshold=checked))
 
     @property
@@ -74,9 +74,11 @@ def find_edges(
     volume: Volume, settings: EdgeSettings = EdgeSettings(), mask: Volume | None = None,
     roi: Array | None = None, progress: Progress = silent,
 ) -> Edges:  # fmt: skip
-    """Filter a volume and find the zero crossings. See `prepare` for `mask` and `roi`."""
+    """Filter a volume and find the zero crossings. See `prepare_input` for `mask` and `roi`."""
     progress(0, "Filtering")
-    subject = prepare(volume, mask, roi, [settings.sigma], settings.kernel_radius * settings.sigma)
+    subject = prepare_input(
+        volume, mask, roi, [settings.sigma], settings.kernel_radius * settings.sigma
+    )
     flat = subject.slice_axis(settings.slices) if settings.form == "slicewise" else None
     axes = tuple(axis for axis in range(3) if axis != flat)
     kernels = laplacian_kernels(

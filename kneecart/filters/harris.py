@@ -7,7 +7,7 @@ import numpy as np
 from kneecart.filters.peaks import beside
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate, gaussian_kernel
 from kneecart.filters.tensors import ELEMENTS, determinant
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 WINDOW_RADIUS = 3  # sigmas
 THESIS_GAIN = 10  # its derivative filter is [5, 0, -5] on cubic voxels; its margin assumes that

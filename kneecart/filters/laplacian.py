@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kneecart.filters.separable import correlate_along, gaussian_kernel, second_derivative_kernel
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 Kernels = dict[int, tuple[Array, Array]]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 
 @dataclass(frozen=True)

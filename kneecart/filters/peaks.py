@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 PEAK = np.dtype(
     [("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")]

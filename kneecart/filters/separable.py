@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from kneecart.resample import Banded, along_axis
-from kneecart.volume import Array
+from kneecart.image.resample import Banded, along_axis
+from kneecart.image.volume import Array
 
 SLAB_VOXELS = 600_000
 IDENTITY = np.ones(1)

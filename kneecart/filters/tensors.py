@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 ELEMENTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
 """The order in which a symmetric matrix's six distinct elements are given."""

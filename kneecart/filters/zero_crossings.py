@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 
 def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:

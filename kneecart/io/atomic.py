@@ -10,7 +10,7 @@ from kneecart.errors import KneeCartError, UsageError
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Give a path with the same ending to write to; it replaces `path` only on success."""
     with _folder_beside(path) as folder:
         draft = folder / f"draft{plain_ending(path)}"
@@ -37,7 +37,7 @@ def for_library(path: Path) -> Iterator[str]:
 
 def write_text(path: Path, text: str) -> None:
     """In UTF-8. Bytes of a file name that are no text become a question mark."""
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(text, "utf-8", "replace")
 
 

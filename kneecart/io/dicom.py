@@ -8,10 +8,11 @@ from typing import TypeVar
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array, Volume
 from kneecart.io.dicom_frames import Frame, frames_in, pixels_of
 from kneecart.io.images import check_voxel_count
-from kneecart.scan import Finding, Scan
-from kneecart.volume import Array, Volume
+from kneecart.io.scan import Scan
+from kneecart.labels.findings import Finding, FindingKind
 
 SAME_PLACE = 0.02  # mm
 T = TypeVar("T")
@@ -40,7 +41,9 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     findings = []
     if len(echoes) > 1:
         time = f" (TE {first[0].echo[0]:g} ms)" if first[0].echo[0] else ""
-        findings.append(Finding("first-echo", f"Used the first of {len(echoes)} echoes{time}."))
+        findings.append(
+            Finding(FindingKind.FIRST_ECHO, f"Used the first of {len(echoes)} echoes{time}.")
+        )
     volume = Volume(np.stack([pixels[frame] for frame in first]), affine)
     return Scan(
         volume, first[0].side, tuple(findings), tuple(dict.fromkeys(frame.file for frame in first))

@@ -14,10 +14,10 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels.decoders.base import get_decoder
 
 from kneecart.errors import KneeCartError
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Array
 from kneecart.io.atomic import for_library
-from kneecart.scan import side_in_header
-from kneecart.structures import Side
-from kneecart.volume import Array
+from kneecart.io.scan import side_in_header
 
 NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
 DAMAGE = (OSError, EOFError, ValueError, struct.error, BytesLengthException)

@@ -10,16 +10,16 @@ import pydicom
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from kneecart import terminology
+from kneecart import __version__
 from kneecart.errors import KneeCartError
-from kneecart.io.atomic import written_whole
+from kneecart.image.orientation import Side, Turn
+from kneecart.image.volume import Volume
+from kneecart.io.atomic import atomic_write
 from kneecart.io.label_files import on_grid, read_labels
-from kneecart.orientation import Turn
-from kneecart.plates import with_split_plates
-from kneecart.scan import Scan
-from kneecart.structures import STRUCTURES, Side, Structure
-from kneecart.version import __version__
-from kneecart.volume import Volume
+from kneecart.io.scan import Scan
+from kneecart.labels import terminology
+from kneecart.labels.compartments import with_split_plates
+from kneecart.labels.structures import STRUCTURES, Structure
 
 # The standard wants these present even if empty, but anonymisers often remove them.
 MAY_BE_EMPTY = (
@@ -88,7 +88,7 @@ def write_dicom_seg(
             )
         except (AttributeError, ValueError) as error:
             raise KneeCartError(f"The scan's DICOM headers do not allow a SEG: {error}") from error
-        with written_whole(path) as draft:
+        with atomic_write(path) as draft:
             segmentation.save_as(draft)
 
 

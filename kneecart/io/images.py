@@ -13,8 +13,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.io.atomic import check_not_an_input, for_library, written_whole
-from kneecart.volume import Array, Volume
+from kneecart.image.volume import Array, Volume
+from kneecart.io.atomic import atomic_write, check_not_an_input, for_library
 
 READ_ENDINGS = (".seg.nrrd", ".nrrd", ".nhdr", ".nii.gz", ".nii", ".mha", ".mhd")
 WRITE_ENDINGS = (".seg.nrrd", ".nrrd", ".nii.gz", ".nii", ".mha")
@@ -138,7 +138,7 @@ def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = 
     image = volume.to_sitk()
     for key, value in (header or {}).items():
         image.SetMetaData(key, value)
-    with written_whole(path) as draft, for_library(draft) as name:
+    with atomic_write(path) as draft, for_library(draft) as name:
         try:
             sitk.WriteImage(image, name, useCompression=True, compressionLevel=2)
             # ITK does not notice if the disk fills up during the last bytes.

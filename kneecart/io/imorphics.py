@@ -6,9 +6,9 @@ import numpy as np
 from scipy import io
 
 from kneecart.errors import KneeCartError
-from kneecart.scan import Scan
-from kneecart.structures import FC, LTC, MTC, PC
-from kneecart.volume import Array, Volume
+from kneecart.image.volume import Array, Volume
+from kneecart.io.scan import Scan
+from kneecart.labels.structures import FC, LTC, MTC, PC
 
 FIELDS = {
     "FemoralCartilage": FC, "MedialTibialCartilage": MTC, "LateralTibialCartilage": LTC,

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from kneecart.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.errors import KneeCartError
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.images import read_image
 from kneecart.io.json_files import read_json
+from kneecart.io.scan import Scan
 from kneecart.io.segmentations import METHOD_KEY, doubt_file
-from kneecart.numbering import LabelMap, from_names, from_numbers
-from kneecart.resample import resample
-from kneecart.scan import Scan
-from kneecart.schemes import structure_named
-from kneecart.volume import Array, Grid, Volume
+from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
+from kneecart.labels.numbering import LabelMap, from_names, from_numbers
+from kneecart.labels.schemes import structure_named
 
 LabelSource = LabelMap | Volume | Path | str
 LARGEST_LABEL = 65535

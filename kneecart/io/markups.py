@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.io.atomic import written_whole
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.io.atomic import atomic_write
 
 SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
@@ -51,7 +51,7 @@ def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None
             "glyphScale": 1.5,
         },
     }
-    with written_whole(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(json.dumps({"@schema": SCHEMA, "markups": [markup]}, indent=1), "utf-8")
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from kneecart import __version__
 from kneecart.errors import KneeCartError
-from kneecart.io.atomic import written_whole
-from kneecart.version import __version__
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.io.atomic import atomic_write
 
 FORMAT, FORMAT_VERSION = "kneecart-model", 2
 MANIFEST = "model.json"
@@ -44,7 +44,7 @@ class Model:
     """The models that this one builds on. `None` is the built-in one of that name, which only
     built-in models use: a user's file holds all that it needs."""
 
-    def part(self, name: str) -> "Model":
+    def submodel(self, name: str) -> "Model":
         """One of `parts`."""
         return self.parts[name] or read_model(BUILTIN / f"{name}.kcmodel")
 
@@ -54,12 +54,12 @@ class Model:
             name
             for own in self.parts
             if not self.parts[own]
-            for name in (own, *self.part(own).shared_parts())
+            for name in (own, *self.submodel(own).shared_parts())
         ]
 
     def save(self, path: Path | str) -> None:
         """Write the model file. The same model gives the same bytes."""
-        with written_whole(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+        with atomic_write(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
             self._write(archive, "")
 
     def _write(self, archive: zipfile.ZipFile, folder: str) -> None:

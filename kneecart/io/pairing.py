@@ -10,7 +10,7 @@ ROLE_SUFFIX = re.compile(r"[ _.-](labels?|seg|segmentation|masks?|image|img|0000
 EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment)$")
 
 
-def paired(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
+def pair_files(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
     """By name without ending or a suffix such as `_seg`. A subfolder counts as a DICOM scan."""
     left, right = _by_name(first), _by_name(second)
     alone = [

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from kneecart.doubt import DOUBT_TAG, Doubts
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Volume
 from kneecart.io.images import ending_of, write_volume
 from kneecart.io.json_files import write_json
-from kneecart.structures import STRUCTURES, Side
-from kneecart.terminology import terminology_entry
-from kneecart.volume import Volume
+from kneecart.labels.doubt import DOUBT_TAG, Doubts
+from kneecart.labels.structures import STRUCTURES
+from kneecart.labels.terminology import terminology_entry
 
 METHOD_KEY = "KneeCartilage_Method"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.errors import KneeCartError
-from kneecart.io.atomic import written_whole
+from kneecart.io.atomic import atomic_write
 
 Cell = str | float | None
 TITLE_LINES = 20
@@ -17,7 +17,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """`None` is an empty cell. Text that a spreadsheet would run gets an apostrophe in front."""
     with (
-        written_whole(path) as draft,
+        atomic_write(path) as draft,
         draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
         writer = csv.writer(file)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
 from kneecart.learning.stored import Stored
-from kneecart.volume import Array
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
 from kneecart.learning.libraries import scikit_learn
 from kneecart.learning.stored import Stored
-from kneecart.threads import thread_count
-from kneecart.volume import Array
+from kneecart.settings import thread_count
 
 DEPTH, LEAVES, SAMPLES_PER_TREE = 16, 1000, 50_000
 BLOCK = 2000  # rows; so that a block's nodes stay in the processor's cache

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from kneecart.image.volume import Array
 from kneecart.learning.libraries import scikit_learn
-from kneecart.volume import Array
 
 HIDDEN = (64, 32)
 SCHEDULE = ((3e-3, 0.5), (1e-3, 0.3), (2e-4, 0.2))  # learning rate, share of the steps

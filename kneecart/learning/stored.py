@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from kneecart.methods.auto.settings import AutoSettings, AutoTraining
 from kneecart.methods.bonefirst.settings import BciSettings, BoneFirstTraining, LogismosSettings
 from kneecart.methods.hybrid.settings import HYBRID_PRESETS, HybridSettings, HybridTraining
 from kneecart.methods.knn import settings as knn
-from kneecart.settings import describe
+from kneecart.settings import describe_settings
 
 DEFAULT_METHOD = "auto"
 
@@ -44,7 +44,9 @@ class Method:
     def defaults_of(self, model: Model) -> dict[str, Any]:
         """The segmentation settings that were stored with a model."""
         return {
-            name: model.settings[name] for name in describe(self.settings) if name in model.settings
+            name: model.settings[name]
+            for name in describe_settings(self.settings)
+            if name in model.settings
         }
 
     @property

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from kneecart.bones.labelled import BoneSurface
-from kneecart.bones.population import BoneModel, builtin_bones, fit_to_surface
-from kneecart.bones.template import joint_end
-from kneecart.morphometry.thickness import without_steps
+from kneecart.anatomy.labelled_bones import BoneSurface
+from kneecart.anatomy.population import BoneModel, builtin_bones, fit_to_surface
+from kneecart.anatomy.template import joint_end
+from kneecart.image.volume import Array, Volume, bounding_box, mask_of
+from kneecart.labels.structures import LTC, MTC, PLATES_OF
+from kneecart.morphometry.thickness import smooth_voxel_steps
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh, dot
-from kneecart.structures import LTC, MTC, PLATES_OF
-from kneecart.volume import Array, Volume, bounding_box, mask_of
 
 SPACING = 0.7  # mm
 REACH = 11.0  # mm around the cartilage, and around where it is usual
@@ -45,12 +45,12 @@ class Bone:
         away = surface.mesh.distances(end[surface.seen(end)][::3])
         wanted = [
             fit.mesh.vertices[model.cover > 0.5],
-            labels.thinned(1).points_of(*PLATES_OF[label]),
+            labels.downsample(1).points_of(*PLATES_OF[label]),
         ]
         near = KDTree(np.vstack(wanted)).query(
             surface.mesh.vertices, distance_upper_bound=REACH, eps=0.1
         )[0]
-        mesh = without_steps(surface.mesh.part(near < REACH)[0])
+        mesh = smooth_voxel_steps(surface.mesh.submesh(near < REACH)[0])
         return cls(label, surface, mesh, fit, float(np.median(away)) if len(away) else np.inf)
 
     @property

@@ -3,19 +3,20 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kneecart.bones.template import joint_end
+from kneecart.anatomy.template import joint_end
 from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array
+from kneecart.labels.findings import FindingKind
+from kneecart.labels.structures import PATELLA, PLATES_OF, STRUCTURES
 from kneecart.morphometry.bone import Bone
-from kneecart.morphometry.knee import Survey
-from kneecart.morphometry.plates import PlateMap, grounds_of
+from kneecart.morphometry.knee import MeasurableKnee
+from kneecart.morphometry.plates import PlateMap, find_subchondral_areas
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.progress import Progress
 from kneecart.shape.alignment import similarity
-from kneecart.shape.mesh import Mesh, dot, some_of, unit
-from kneecart.shape.pose import transformed
-from kneecart.structures import PATELLA, PLATES_OF, STRUCTURES
-from kneecart.volume import Array
+from kneecart.shape.mesh import Mesh, dot, normalise, sample_indices
+from kneecart.shape.pose import transform_points
 
 ANOTHER_PERSON = 0.5
 """The median distance in mm between femurs or tibias from which they are not one person's."""
@@ -27,9 +28,9 @@ def rigid_motion(first: Bone, second: Bone) -> tuple[Array, float]:
     end = joint_end(first.model.shape.mean, first.label)
     matrix = similarity(first.fit.mesh.vertices[end], second.fit.mesh.vertices[end], scaling=False)
     own, target = first.surface.mesh, second.surface.mesh
-    sampled = own.vertices[some_of(len(own.vertices), 6000)]
+    sampled = own.vertices[sample_indices(len(own.vertices), 6000)]
     for _ in range(15):
-        points = transformed(matrix, sampled)
+        points = transform_points(matrix, sampled)
         points = points[second.surface.seen(points)]
         away, nearest = target.tree.query(points)
         normals, centre = target.normals[nearest], points.mean(0)
@@ -47,7 +48,7 @@ def rigid_motion(first: Bone, second: Bone) -> tuple[Array, float]:
 
 
 def paired_maps(
-    first: Survey, second: Survey, settings: MeasureSettings, progress: Progress
+    first: MeasurableKnee, second: MeasurableKnee, settings: MeasureSettings, progress: Progress
 ) -> tuple[dict[int, PlateMap], dict[int, PlateMap]]:
     """Both visits' plates on the first one's bones.
 
@@ -68,7 +69,7 @@ def paired_maps(
         if misfit > UNLIKE or first.bones[label].has_its_shape != second.bones[label].has_its_shape:
             name = STRUCTURES[label].name
             message = f"The visits' outlines of the {name} differ, so only volumes are compared."
-            second.explain(PLATES_OF[label], f"unlike-{name}", message)
+            second.explain(PLATES_OF[label], FindingKind.UNLIKE, message, label)
             continue
         progress(number / len(motions), f"Comparing the cartilage on the {STRUCTURES[label].name}")
         bone = first.bones[label]
@@ -83,7 +84,7 @@ def paired_maps(
         covered = {
             plate: before.covered | after.covered for plate, (before, after) in layers.items()
         }
-        for plate, ground in grounds_of(bone, covered, settings.femoral_cut).items():
+        for plate, ground in find_subchondral_areas(bone, covered, settings.femoral_cut).items():
             for own, layer in zip(maps, layers[plate], strict=True):
                 own[plate] = PlateMap(ground, layer)
     return first.accepted(maps[0]), second.accepted(maps[1])
@@ -93,5 +94,5 @@ def _laid_on(mesh: Mesh, target: Mesh) -> Mesh:
     """Each vertex moved along its normal onto a surface that lies close by."""
     nearest = target.tree.query(mesh.vertices)[1]
     heights = np.clip(dot(target.vertices[nearest] - mesh.vertices, target.normals[nearest]), -3, 3)
-    normals = unit(mesh.smoothed(mesh.normals, 10))
+    normals = normalise(mesh.smoothed(mesh.normals, 10))
     return mesh.with_vertices(mesh.vertices + mesh.smoothed(heights, 3)[:, None] * normals)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from kneecart.image.volume import Array
 from kneecart.shape.mesh import Mesh, spread_out
-from kneecart.volume import Array
 
 STATION_SPACING = 1.5  # mm along the outline
 SAMPLINGS = 4  # of the outline; their mean depends less on how the voxels lie

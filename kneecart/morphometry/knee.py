@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kneecart.bones.labelled import poses_of_bones
+from kneecart.anatomy.labelled_bones import poses_of_bones
+from kneecart.image.volume import Volume, bounding_box, mask_of
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES
 from kneecart.morphometry.bone import Bone
 from kneecart.morphometry.measures import (
     MEASURES,
@@ -14,14 +17,12 @@ from kneecart.morphometry.measures import (
     compartment_values,
     plate_values,
 )
-from kneecart.morphometry.plates import PlateMap, grounds_of
+from kneecart.morphometry.plates import PlateMap, find_subchondral_areas
 from kneecart.morphometry.regions import PARTS, WHOLE
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.progress import Progress
-from kneecart.scan import Finding, thick_slices
-from kneecart.structures import BONES, PLATES, PLATES_OF, STRUCTURES
-from kneecart.volume import Volume, bounding_box, mask_of
+from kneecart.quality.preprocessing import thick_slices
 
 SMALLEST_BONE = 2000.0  # mm3
 SOME_OFF_BONE, MOST_OFF_BONE = 0.03, 0.15
@@ -29,7 +30,7 @@ WIDEST_CUT = 15.0  # mm2 of a plate in the first or last sagittal slice; a rim h
 
 
 @dataclass(frozen=True)
-class Survey:
+class MeasurableKnee:
     """A knee's plate volumes, the bones that can be measured on, and why others cannot."""
 
     labels: Volume
@@ -39,7 +40,9 @@ class Survey:
     """By plate."""
 
     @classmethod
-    def of(cls, labels: Volume, progress: Progress, unnamed: Collection[int] = ()) -> "Survey":
+    def of(
+        cls, labels: Volume, progress: Progress, unnamed: Collection[int] = ()
+    ) -> "MeasurableKnee":
         """Find each bone's surface and fit its model. The labels cannot hold the `unnamed`."""
         counts = (
             np.bincount(labels.array[labels.array > 0], minlength=len(STRUCTURES) + 1)
@@ -50,7 +53,7 @@ class Survey:
             * labels.grid.spacing[:2].prod()
         )
         if counts.any():
-            labels = labels.part(bounding_box(labels.array > 0, 6 / labels.grid.spacing))
+            labels = labels.crop(bounding_box(labels.array > 0, 6 / labels.grid.spacing))
         survey, usable = cls(labels, {plate: float(counts[plate]) for plate in PLATES}), []
         for bone, plates in PLATES_OF.items():
             name = STRUCTURES[bone].name
@@ -58,19 +61,21 @@ class Survey:
                 survey.volumes.update(dict.fromkeys(plates))
                 survey.explain(
                     plates,
-                    f"no-cartilage-{name}",
+                    FindingKind.NO_CARTILAGE,
                     f"The labels hold no cartilage on the {name}: it is worn away, or was not "
                     "outlined. It is not measured.",
+                    bone,
                 )
             elif thick := thick_slices(labels.grid):
-                survey.explain(plates, thick.code, thick.message)
+                survey.explain(plates, thick.kind, thick.message)
             elif counts[bone] < SMALLEST_BONE:
                 survey.explain(
                     plates,
-                    f"no-{name}",
+                    FindingKind.NO_BONE,
                     f"The labels hold no {name}. Areas, thickness and regions are measured on "
                     "the bone, so its cartilage gets only a volume. Give the scan, and the "
                     "bones are found in it.",
+                    bone,
                 )
             else:
                 usable.append(bone)
@@ -80,7 +85,7 @@ class Survey:
                     f"The labels do not name the {STRUCTURES[plate].name}. It is not measured."
                 )
                 survey.volumes[plate] = None
-                survey.explain((plate,), f"unnamed-{STRUCTURES[plate].key}", message)
+                survey.explain((plate,), FindingKind.UNNAMED, message, plate)
             elif edges[plate] > WIDEST_CUT:
                 survey.cut_off(plate)
         for number, (bone, pose) in enumerate(poses_of_bones(labels, usable).items()):
@@ -88,15 +93,18 @@ class Survey:
             survey.bones[bone] = Bone.of(labels, bone, pose)
         return survey
 
-    def explain(self, plates: tuple[int, ...], code: str, message: str) -> None:
-        """Note why these plates lack some measures."""
-        self.reasons.update(dict.fromkeys(plates, Finding(code, message)))
+    def explain(
+        self, plates: tuple[int, ...], kind: FindingKind, message: str, structure: int | None = None
+    ) -> None:
+        """Note why these plates lack some measures, or with `GAP` why they count as denuded."""
+        finding = Finding(kind, message, structure, withholds=kind != FindingKind.GAP)
+        self.reasons.update(dict.fromkeys(plates, finding))
 
     def cut_off(self, plate: int) -> None:
         """Part of a plate is no measure of it."""
         structure, self.volumes[plate] = STRUCTURES[plate], None
         message = f"Part of the {structure.name} or of its bone is cut off. It is not measured."
-        self.explain((plate,), f"partial-{structure.key}", message)
+        self.explain((plate,), FindingKind.CUT_OFF, message, plate)
 
     def mask(self, plate: int) -> Volume:
         """One plate's voxels."""
@@ -116,23 +124,25 @@ class Survey:
                 self.cut_off(plate)
             elif off_bone > MOST_OFF_BONE:
                 self.explain(
-                    (plate,), f"off-bone-{structure.key}", f"{where}, so it gets only a volume."
+                    (plate,), FindingKind.OFF_BONE, f"{where}, so it gets only a volume.", plate
                 )
             else:
                 kept[plate] = own
                 if off_bone > SOME_OFF_BONE:
                     self.explain(
                         (plate,),
-                        f"gap-{structure.key}",
+                        FindingKind.GAP,
                         f"{where}, and counts as denuded. Check the bone there.",
+                        plate,
                     )
                 if own.ground.layout is None:
                     name = STRUCTURES[structure.bone].name
                     self.explain(
                         (plate,),
-                        f"no-fit-{name}",
+                        FindingKind.NO_FIT,
                         f"The shape model does not fit the {name}, so tAB and the regions on it "
                         "are unknown.",
+                        structure.bone,
                     )
         return kept
 
@@ -153,13 +163,15 @@ class Survey:
         return tuple(dict.fromkeys(self.reasons.values()))
 
 
-def maps_of(survey: Survey, settings: MeasureSettings, progress: Progress) -> dict[int, PlateMap]:
+def map_plates(
+    survey: MeasurableKnee, settings: MeasureSettings, progress: Progress
+) -> dict[int, PlateMap]:
     """Of the plates that can be measured."""
     maps: dict[int, PlateMap] = {}
     for number, (label, bone) in enumerate(survey.bones.items()):
         progress(number / len(BONES), f"Measuring the cartilage on the {STRUCTURES[label].name}")
         layers = {plate: Cartilage.on(bone.mesh, survey.mask(plate)) for plate in PLATES_OF[label]}
-        grounds = grounds_of(
+        grounds = find_subchondral_areas(
             bone, {p: own.covered for p, own in layers.items()}, settings.femoral_cut
         )
         maps |= {plate: PlateMap(grounds[plate], own) for plate, own in layers.items()}

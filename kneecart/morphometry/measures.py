@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PARTS, WHOLE, number_of
-from kneecart.volume import Array
 
 Values = dict[str, float | None]
 

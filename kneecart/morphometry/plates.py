@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import FC, FEMUR, PC, TIBIA
 from kneecart.morphometry.bone import Bone
 from kneecart.morphometry.extent import extent_of
 from kneecart.morphometry.regions import Layout, femoral_layout, patellar_layout, tibial_layouts
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.shape.mesh import Mesh
-from kneecart.structures import FC, FEMUR, PC, TIBIA
-from kneecart.volume import Array
 
 
 @dataclass(frozen=True)
-class Ground:
+class SubchondralArea:
     """Where a plate is measured. Visits that are compared share one."""
 
     mesh: Mesh
@@ -29,12 +29,12 @@ class Ground:
 class PlateMap:
     """One visit's cartilage on a ground."""
 
-    ground: Ground
+    ground: SubchondralArea
     cartilage: Cartilage
 
     def surface(self, **more: Array) -> tuple[Mesh, dict[str, Array]]:
         """The part of the bone in tAB, and the named values at its vertices."""
-        mesh, old = self.ground.mesh.part(self.ground.extent >= 0.5)
+        mesh, old = self.ground.mesh.submesh(self.ground.extent >= 0.5)
         values: dict[str, Array] = more | {
             "thickness": self.cartilage.thickness.astype(np.float32),
             "denuded": (~self.cartilage.covered).astype(np.uint8),
@@ -44,19 +44,29 @@ class PlateMap:
         return mesh, {name: own[old] for name, own in values.items()}
 
 
-def grounds_of(bone: Bone, covered: Mapping[int, Array], femoral_cut: float) -> dict[int, Ground]:
+def find_subchondral_areas(
+    bone: Bone, covered: Mapping[int, Array], femoral_cut: float
+) -> dict[int, SubchondralArea]:
     """Of a bone's plates, given the vertices that each one covers."""
     if not bone.has_its_shape:
-        return {plate: Ground(bone.mesh, own.astype(float), None) for plate, own in covered.items()}
+        return {
+            plate: SubchondralArea(bone.mesh, own.astype(float), None)
+            for plate, own in covered.items()
+        }
     extents = {
         plate: extent_of(bone.mesh, own, *bone.expectation(plate)) for plate, own in covered.items()
     }
     if not all(own.any() for own in extents.values()):
-        return {plate: Ground(bone.mesh, own.astype(float), None) for plate, own in covered.items()}
+        return {
+            plate: SubchondralArea(bone.mesh, own.astype(float), None)
+            for plate, own in covered.items()
+        }
     if bone.label == FEMUR:
         layouts = {FC: femoral_layout(bone, extents[FC], femoral_cut / 100)}
     else:
         layouts = (
             tibial_layouts(bone, extents) if bone.label == TIBIA else {PC: patellar_layout(bone)}
         )
-    return {plate: Ground(bone.mesh, own, layouts[plate]) for plate, own in extents.items()}
+    return {
+        plate: SubchondralArea(bone.mesh, own, layouts[plate]) for plate, own in extents.items()
+    }

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.bone import Bone
-from kneecart.shape.mesh import Mesh, unit
-from kneecart.structures import FC, LTC, MTC, PC
-from kneecart.volume import Array
+from kneecart.shape.mesh import Mesh, normalise
 
 SMALLEST = (
     "TrF", "ccMF", "ecMF", "icMF", "ccLF", "ecLF", "icLF", "pMF", "pLF",
@@ -68,9 +68,9 @@ def tibial_layouts(bone: Bone, extents: dict[int, Array]) -> dict[int, Layout]:
     """In the plane of both plates, along the line between their centres."""
     points, weights = bone.mesh.vertices, {p: bone.mesh.areas * own for p, own in extents.items()}
     centres = {plate: np.average(points, 0, own) for plate, own in weights.items()}
-    medial = unit(centres[MTC] - centres[LTC])
+    medial = normalise(centres[MTC] - centres[LTC])
     up = np.average(bone.mesh.normals, 0, weights[MTC] + weights[LTC])
-    flat = (points - centres[LTC]) @ np.column_stack([medial, unit(np.cross(medial, up))])
+    flat = (points - centres[LTC]) @ np.column_stack([medial, normalise(np.cross(medial, up))])
     layouts = {}
     for plate, side, sign in ((MTC, "MT", 1), (LTC, "LT", -1)):
         own = flat - np.average(flat, 0, weights[plate])
@@ -86,7 +86,7 @@ def tibial_layouts(bone: Bone, extents: dict[int, Array]) -> dict[int, Layout]:
 
 def patellar_layout(bone: Bone) -> Layout:
     """One region, seen from behind."""
-    axes = unit(bone.fit.matrix[:3, :3].T)
+    axes = normalise(bone.fit.matrix[:3, :3].T)
     return Layout(
         np.full(len(bone.mesh.vertices), number_of("P")), bone.mesh.vertices @ axes[[0, 2]].T
     )
@@ -108,14 +108,14 @@ def _femoral_frame(bone: Bone) -> tuple[Array, Array]:
         _centre(fitted, (mean.vertices[:, 2] > a) & (mean.vertices[:, 2] < b))
         for a, b in SHAFT_LEVELS
     )
-    up, medial = unit(high - low), unit(bone.fit.matrix[:3, 0])
+    up, medial = normalise(high - low), normalise(bone.fit.matrix[:3, 0])
     condyles = [
         fitted.vertices[(bone.model.cover > 0.5) & (s * mean.vertices[:, 0] > 0)] for s in (1, -1)
     ]
     for _ in range(3):
-        back = unit(np.cross(up, medial))
+        back = normalise(np.cross(up, medial))
         backs = np.array([_farthest(own, own @ back, 0.5) for own in condyles])
-        medial = np.cross(unit(np.cross(up, backs[0] - backs[1])), up)
+        medial = np.cross(normalise(np.cross(up, backs[0] - backs[1])), up)
     return np.array([medial, np.cross(up, medial), up]), backs
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.masks import framed
-from kneecart.shape.mesh import Mesh, unit
+from kneecart.image.masks import crop_to_mask
+from kneecart.image.volume import Array, Volume
+from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.profiles import layer_over
-from kneecart.volume import Array, Volume
 
 SURFACE_BLUR, NORMAL_BLUR, THICKNESS_BLUR, RIM_BLUR = 1.3, 1.5, 1.0, 0.6  # mm
 THICK = 1.2  # mm
@@ -16,7 +16,7 @@ COVERED = 0.5
 """The smoothed peak of the mask along a ray from which the bone counts as covered."""
 
 
-def without_steps(mesh: Mesh) -> Mesh:
+def smooth_voxel_steps(mesh: Mesh) -> Mesh:
     """Smooth away what is left of the voxels' steps, and put back what that shrinks."""
     rounds = mesh.rounds_for(SURFACE_BLUR)
     smooth = mesh.smoothed(mesh.vertices, rounds)
@@ -55,8 +55,8 @@ class Cartilage:
                 bone.vertices, np.zeros(count, bool), thickness, back, surface_areas, volumes, 0
             )
         mask, normals = (
-            framed(mask),
-            unit(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR))),
+            crop_to_mask(mask),
+            normalise(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR))),
         )
         layer = layer_over(mask.with_array(mask.array.view(np.uint8)), bone.vertices, normals)
         covered = bone.smoothed(layer.peak, max(bone.rounds_for(RIM_BLUR), 1)) > COVERED
@@ -66,7 +66,7 @@ class Cartilage:
         sums = np.column_stack([layer.depth, layer.depth * layer.middle, share])
         depth, moment, weight = bone.smoothed(sums, max(bone.rounds_for(THICKNESS_BLUR), 1)).T
         half, middle = depth / np.maximum(weight, 0.3) / 2, moment / np.maximum(depth, 1e-6)
-        patch, old = bone.part(covered)
+        patch, old = bone.submesh(covered)
         points = mask.points_of(1)
         if len(old):
             inner, outer = (

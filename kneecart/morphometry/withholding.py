@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.doubt import CAUSES, PlateDoubt
+from kneecart.image.volume import Array
+from kneecart.labels.doubt import CAUSES, PlateDoubt
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.measures import Values, region_masks
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import SMALLEST, WHOLE
-from kneecart.scan import Finding
-from kneecart.structures import STRUCTURES
-from kneecart.volume import Array
 
 TRUSTED_TO = 0.3  # mm of mean thickness
 SUSPECTED_SHARE = 0.02  # of a region's area, from which a suspected hole withholds its dABp
@@ -78,9 +78,12 @@ def withhold(
             values[name].update(dict.fromkeys(OF_COVERAGE))
     findings = [
         Finding(
-            f"withheld-{structure.key}",
+            FindingKind.WITHHELD,
             f"The values of {', '.join(regions)} are withheld, as they may be over {TRUSTED_TO} mm "
             f"off: {reason}. Check the {structure.name}; once it is edited, it is measured.",
+            plate,
+            tuple(regions),
+            withholds=True,
         )
         for reason, regions in regions_by_reason.items()
     ]
@@ -89,9 +92,11 @@ def withhold(
         values[name].update(dict.fromkeys(OF_COVERAGE))
         message = (
             f"A patch of {name}, {2 * radius:.0f} mm across, may be a hole that is outlined as "
-            f"cartilage, so dABp is withheld there. Once the {structure.name} is edited, it is given."
+            f"cartilage, so dABp is withheld there until the {structure.name} is edited."
         )
-        findings.append(Finding(f"suspected-hole-{structure.key}", message))
+        findings.append(
+            Finding(FindingKind.SUSPECTED_HOLE, message, plate, (name,), withholds=True)
+        )
     return findings
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image
 
+from kneecart import __version__
 from kneecart.errors import KneeCartError
 from kneecart.io.atomic import write_text
-from kneecart.version import __version__
 
 
 def embedded(picture: Image.Image, kind: str = "png") -> str:

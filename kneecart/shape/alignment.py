@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.shape.pose import transform_points
 
 MOST_ROUNDS = 50
 
@@ -50,8 +50,8 @@ def iterative_closest_points(
     own, other = KDTree(points), KDTree(target)
     cost = np.inf
     for _ in range(MOST_ROUNDS):
-        there, forth = other.query(transformed(matrix, points))
-        back, home = own.query(transformed(np.linalg.inv(matrix), target))
+        there, forth = other.query(transform_points(matrix, points))
+        back, home = own.query(transform_points(np.linalg.inv(matrix), target))
         before, cost = cost, (there.mean() + back.mean() * np.cbrt(np.linalg.det(matrix))) / 2
         if cost >= before * (1 - least_gain):
             break

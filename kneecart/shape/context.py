@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 BINS = (10, 10, 7)
 NEAREST, FARTHEST = 1 / 8, 3.0  # the range of the distance bins, in units of the shape's radius

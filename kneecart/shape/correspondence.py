@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from kneecart.image.volume import Array
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.context import matches, shape_contexts
 from kneecart.shape.distribution import smooth_fields
-from kneecart.shape.mesh import Mesh, dot, some_of, spread_out
+from kneecart.shape.mesh import Mesh, dot, sample_indices, spread_out
 from kneecart.shape.warp import Lattice, Warp
-from kneecart.volume import Array
 
 COARSE_POINTS, FINE_POINTS = 500, 4000
 FIELDS = 40
@@ -55,7 +55,7 @@ def correspond(
         lattices.append(Lattice.fitted(points, moves, spacing, STIFFNESS).unfolding())
         return mesh.with_vertices(lattices[-1](mesh.vertices))
 
-    few = some_of(len(goals), 2500)
+    few = sample_indices(len(goals), 2500)
     for spacing in SMOOTH_SPACINGS:
         mesh = advance(mesh.vertices[few], (goals - mesh.vertices)[few], spacing * radius)
     for spacing in spacings:
@@ -91,7 +91,7 @@ def _smoothly_matched(
     goal_contexts = shape_contexts(goals, cloud, radius)
     mesh = start
     for limit in CONTEXT_LIMITS:
-        visible, old = mesh.part(seen(mesh.vertices))
+        visible, old = mesh.submesh(seen(mesh.vertices))
         chosen = old[spread_out(visible.vertices, COARSE_POINTS)]
         contexts = shape_contexts(mesh.vertices[chosen], _cloud(visible, FINE_POINTS), radius)
         own, other = matches(mesh.vertices[chosen], contexts, goals, goal_contexts, limit * radius)
@@ -116,7 +116,7 @@ def _smoothly_matched(
 def most_typical(shapes: Sequence[Mesh]) -> int:
     """The shape that lies nearest to the others after alignment: the best reference."""
     clouds = [_cloud(shape, 400) for shape in shapes]
-    others = some_of(len(clouds), COMPARED_SHAPES)
+    others = sample_indices(len(clouds), COMPARED_SHAPES)
 
     def cost(own: int) -> float:
         fits = (
@@ -146,7 +146,7 @@ def _closest_pairs(
     """Vertices and their partners, sought both ways so that the whole target gets covered."""
     visible = np.flatnonzero(seen(mesh.vertices))
     oriented = _oriented(mesh)[visible]
-    own, other = some_of(len(oriented), most), some_of(target_tree.n, most)
+    own, other = sample_indices(len(oriented), most), sample_indices(target_tree.n, most)
     forth = target_tree.query(oriented[own], eps=0.2)[1]
     back = KDTree(oriented, balanced_tree=False).query(target_tree.data[other], eps=0.2)[1]
     return visible[np.concatenate([own, back])], np.concatenate([forth, other])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from kneecart.image.volume import Array
 from kneecart.shape.alignment import similarity
 from kneecart.shape.mesh import Mesh, spread_out
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array
+from kneecart.shape.pose import transform_points
 
 KEPT_VARIANCE = 0.98
 
@@ -31,7 +31,7 @@ def principal_components(
     return mean, modes.reshape(count, *mean.shape), vectors[:, :count] * root
 
 
-def aligned(shapes: Sequence[Array], by: Array | slice = slice(None)) -> Array:
+def procrustes_align(shapes: Sequence[Array], by: Array | slice = slice(None)) -> Array:
     """Generalised Procrustes analysis on the vertices `by`, at the shapes' mean size and tilt."""
     centred = np.array([shape - shape[by].mean(0) for shape in shapes])
     size = np.mean([np.linalg.norm(shape[by]) for shape in centred])
@@ -39,7 +39,9 @@ def aligned(shapes: Sequence[Array], by: Array | slice = slice(None)) -> Array:
     for _ in range(3):
         mean = result.mean(0)[by]
         mean = mean * size / np.linalg.norm(mean)
-        result = np.array([transformed(similarity(shape[by], mean), shape) for shape in centred])
+        result = np.array(
+            [transform_points(similarity(shape[by], mean), shape) for shape in centred]
+        )
     return result + np.mean([shape[by].mean(0) for shape in shapes], axis=0)
 
 
@@ -66,8 +68,8 @@ class ShapeModel:
         cls, shapes: Sequence[Array], faces: Array, *, most: int | None = None,
         by: Array | slice = slice(None),
     ) -> "ShapeModel":  # fmt: skip
-        """From shapes whose vertices correspond; see `aligned`."""
-        mean, modes, _ = principal_components(aligned(shapes, by), most=most)
+        """From shapes whose vertices correspond; see `procrustes_align`."""
+        mean, modes, _ = principal_components(procrustes_align(shapes, by), most=most)
         return cls(Mesh(mean, faces), modes.astype(np.float32))
 
     @classmethod

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kneecart.image.volume import Array
 from kneecart.shape.distribution import ShapeModel
 from kneecart.shape.mesh import Mesh, dot
-from kneecart.volume import Array
 
 POSE = 7
 """Rotation, translation and log scale precede the modes' weights in a change."""

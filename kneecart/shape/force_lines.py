@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from kneecart.shape.mesh import Mesh, unit
-from kneecart.volume import Array, Grid
+from kneecart.image.volume import Array, Grid
+from kneecart.shape.mesh import Mesh, normalise
 
 EXPONENT = 4
 """The field of a charge falls with this power of the distance: the paper's m."""
@@ -34,14 +34,14 @@ def field_of(mesh: Mesh, reach: float) -> tuple[Array, Grid]:
 def force_lines(mesh: Mesh, offsets: Array, vertices: Array | slice = slice(None)) -> Array:
     """`(vertices, offsets, 3)`: points at these ascending arc lengths, positive outwards."""
     field, grid = field_of(mesh, float(np.abs(offsets).max()))
-    origins, normals = mesh.vertices[vertices], unit(mesh.smoothed(mesh.normals, 1))[vertices]
+    origins, normals = mesh.vertices[vertices], normalise(mesh.smoothed(mesh.normals, 1))[vertices]
 
     def trace(sign: int, length: float) -> list[Array]:
         heading = sign * normals
         points = [origins + STRAIGHT * heading]
         for _ in range(int(np.ceil((length - STRAIGHT) / STEP))):
             indices = grid.indices(points[-1] + STEP / 2 * heading).T
-            force = unit(
+            force = normalise(
                 np.column_stack([ndimage.map_coordinates(f, indices, order=1) for f in field])
             )
             # A line ends where the field turns against it, in the middle of a bone or a groove.

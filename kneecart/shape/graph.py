@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 INFINITE = 2**30
 """SciPy's capacities are 32-bit and wrap silently, so the finite ones are scaled to sum to less."""

@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.shape.pose import transform_points
 
 
-def unit(vectors: Array) -> Array:
+def normalise(vectors: Array) -> Array:
     """Vectors `(..., 3)` scaled to length 1; zero stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
@@ -33,7 +33,7 @@ def spread_out(points: Array, count: int) -> Array:
     return np.array(chosen)
 
 
-def some_of(count: int, most: int) -> Array:
+def sample_indices(count: int, most: int) -> Array:
     """At most `most` of the indices below `count`, always the same, without a regular stride."""
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
@@ -55,9 +55,9 @@ class Mesh:
     def moved(self, matrix: Array) -> "Mesh":
         """Under a 4 x 4 transform, which may mirror."""
         faces = self.faces if np.linalg.det(matrix) > 0 else self.faces[:, ::-1]
-        return Mesh(transformed(matrix, self.vertices), faces)
+        return Mesh(transform_points(matrix, self.vertices), faces)
 
-    def part(self, kept: Array) -> tuple["Mesh", Array]:
+    def submesh(self, kept: Array) -> tuple["Mesh", Array]:
         """The faces whose vertices are all kept, and the old numbers of their vertices."""
         faces = self.faces[kept[self.faces].all(1)]
         old, renumbered = np.unique(faces, return_inverse=True)
@@ -72,7 +72,7 @@ class Mesh:
     @cached_property
     def normals(self) -> Array:
         """Outward unit vectors at the vertices."""
-        return unit(np.column_stack([self._to_vertices(part) for part in self.face_vectors.T]))
+        return normalise(np.column_stack([self._to_vertices(part) for part in self.face_vectors.T]))
 
     @cached_property
     def areas(self) -> Array:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kneecart.resample import values_at
-from kneecart.volume import Array, Volume
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Volume
 
 STEPS = 25
 OUTLIER_DISTANCE = 2.5  # mm; osteophytes lie further out, and should not pull
@@ -26,7 +26,7 @@ class Pose:
         return float(np.cbrt(np.linalg.det(self.matrix[:3, :3])))
 
 
-def transformed(matrix: Array, points: Array) -> Array:
+def transform_points(matrix: Array, points: Array) -> Array:
     """Apply a 4 x 4 transform to points `(n, 3)`."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
@@ -36,7 +36,7 @@ def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
     matrix = np.eye(4)
     matrix[:3, 3] = shift
     for step in range(STEPS):
-        moved = transformed(matrix, points)
+        moved = transform_points(matrix, points)
         residual = values_at(distance, moved)
         slope = np.column_stack(
             [values_at(distance, moved + unit) - residual for unit in np.eye(3)]
@@ -53,5 +53,5 @@ def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
         update[:3, :3] = Rotation.from_rotvec(change[:3]).as_matrix() * np.exp(change[6])
         update[:3, 3] = centre + change[3:6] - update[:3, :3] @ centre
         matrix = update @ matrix
-    distances = np.abs(values_at(distance, transformed(matrix, points)))
+    distances = np.abs(values_at(distance, transform_points(matrix, points)))
     return Pose(matrix, distances / np.cbrt(np.linalg.det(matrix[:3, :3])))

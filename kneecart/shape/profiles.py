@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.resample import values_at
-from kneecart.volume import Array, Grid, Volume
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Grid, Volume
 
 RAY_STEP = 0.2  # mm
 RAY = np.arange(-1.2, 9, RAY_STEP)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.shape.distribution import aligned, principal_components
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.shape.distribution import principal_components, procrustes_align
 
 DRAWS = 100
 
@@ -26,7 +26,7 @@ class Quality:
 
 def qualities(shapes: Sequence[Array]) -> list[Quality]:
     """For each number of modes, of three or more shapes whose vertices correspond."""
-    rows = aligned(shapes)[:, :: max(len(shapes[0]) // 2000, 1)]
+    rows = procrustes_align(shapes)[:, :: max(len(shapes[0]) // 2000, 1)]
     mean, modes, _ = principal_components(rows, 1)
     variances = np.square(modes).sum((1, 2))
     rng, result = np.random.default_rng(0), []

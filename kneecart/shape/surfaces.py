@@ -6,10 +6,10 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from kneecart.filters.separable import smooth
-from kneecart.masks import framed
-from kneecart.resample import resample
+from kneecart.image.masks import crop_to_mask
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.shape.mesh import Mesh, dot
-from kneecart.volume import Array, Grid, Volume, bounding_box
 
 
 def isosurface(field: Volume, level: float) -> Mesh:
@@ -30,28 +30,28 @@ def isosurface(field: Volume, level: float) -> Mesh:
     return Mesh(voxels, faces.reshape(-1, 3)).moved(field.affine)
 
 
-def blurred(mask: Volume, sigma: float, *, closed: bool = True) -> Volume:
+def blur_mask(mask: Volume, sigma: float, *, closed: bool = True) -> Volume:
     """A mask that is not empty, cropped and smoothed by `sigma` mm or half a voxel, if more.
 
     With `closed`, it falls to 0 also where the mask meets the edge of its array.
     """
     spacing = mask.grid.spacing
     margin = np.ceil(3 * sigma / spacing).astype(int) + 2
-    crop = framed(mask, margin) if closed else mask.part(bounding_box(mask.array, margin))
+    crop = crop_to_mask(mask, margin) if closed else mask.crop(bounding_box(mask.array, margin))
     return crop.with_array(smooth(crop.array, np.maximum(sigma, spacing / 2), spacing, 3))
 
 
-def surface_of(
+def extract_surface(
     mask: Volume, spacing: float, sigma: float = 0.4, *, level: float = 0.5, closed: bool = True
 ) -> Mesh:
-    """A mask's sub-voxel surface, with even triangles of about `spacing` mm; see `blurred`."""
-    field = blurred(mask, sigma, closed=closed)
+    """A mask's sub-voxel surface, with even triangles of about `spacing` mm; see `blur_mask`."""
+    field = blur_mask(mask, sigma, closed=closed)
     extent = field.grid.spacing * (np.array(field.grid.shape) - 1)
     grid = Grid.around(field.grid.corners.mean(0), extent // spacing + 1, spacing, field.grid.axes)
-    return evened(isosurface(resample(field, grid), level))
+    return even_out_triangles(isosurface(resample(field, grid), level))
 
 
-def evened(mesh: Mesh, rounds: int = 3) -> Mesh:
+def even_out_triangles(mesh: Mesh, rounds: int = 3) -> Mesh:
     """Slide vertices along the surface towards the middle of their neighbours."""
     normals = mesh.smoothed(mesh.normals, 1)
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
@@ -62,7 +62,7 @@ def evened(mesh: Mesh, rounds: int = 3) -> Mesh:
     return mesh.with_vertices(vertices)
 
 
-def voxelised(mesh: Mesh, grid: Grid) -> Array:
+def voxelise(mesh: Mesh, grid: Grid) -> Array:
     """Which voxel centres a closed mesh winds around. It may cut itself, or leave the grid.
 
     Each line of voxels along the first axis counts the faces that it enters and leaves.

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array, Grid
+from kneecart.image.volume import Array, Grid
+from kneecart.shape.pose import transform_points
 
 # A lattice is one-to-one while no control point moves by more than 1 / 2.48 of the spacing along
 # any axis (Choi and Lee 2000), and a chain of such lattices is too.
@@ -90,7 +90,7 @@ class Warp:
 
     def __call__(self, points: Array) -> Array:
         """Where points `(n, 3)` go."""
-        points = transformed(self.matrix, points)
+        points = transform_points(self.matrix, points)
         for lattice in self.lattices:
             points = lattice(points)
         return points

@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from kneecart.filters.separable import smooth
-from kneecart.resample import along_axis, box_weights, linear_weights
+from kneecart.image.resample import along_axis, box_weights, linear_weights
+from kneecart.image.volume import Array
 from kneecart.simulate.canvas import Canvas
-from kneecart.volume import Array
 
 STEEPEST_COIL = 4.0  # the gain's ratio over 100 mm
 
@@ -75,7 +75,7 @@ def _shaken(canvas: Canvas, image: Array, motion: float) -> Array:
 
 
 def _with_noise(canvas: Canvas, image: Array, noise: float) -> Array:
-    """The magnitude. Zero-filling makes the noise of neighbours alike; many coils lift its floor."""
+    """The magnitude. Zero-filling makes neighbours' noise alike; many coils lift its floor."""
     parts = list(canvas.rng.standard_normal((2, *image.shape), np.float32))
     if canvas.chance(0.5):
         sigma = canvas.rng.uniform(0.2, 0.65, 3)

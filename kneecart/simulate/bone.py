@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import PATELLA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import Contrast
 from kneecart.simulate.skeleton import Skeleton
-from kneecart.structures import PATELLA
-from kneecart.volume import Array
 
 
 def paint_bones(canvas: Canvas, skeleton: Skeleton, contrast: Contrast) -> None:

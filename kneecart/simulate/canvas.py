@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kneecart.resample import along_axis, linear_weights
-from kneecart.volume import Array, Grid
+from kneecart.image.resample import along_axis, linear_weights
+from kneecart.image.volume import Array, Grid
 
 Signal = Array | float
 

@@ -9,11 +9,11 @@ Cartilage fills a few per cent of a canvas, so the arrays here are flat lists of
 
 import numpy as np
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import Contrast
 from kneecart.simulate.skeleton import Skeleton
-from kneecart.structures import BONES, FEMUR, TIBIA
-from kneecart.volume import Array
 
 LIKE_CARTILAGE = (0.65, 1.22)
 """A filling with a plate's shape and this much of its signal cannot be told from it."""

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kneecart.anatomy.fields import FIELD_SPACING, UNITS_PER_MM, Anatomy, Field
+from kneecart.anatomy.mean_knee import pose_of_bone
 from kneecart.filters.separable import smooth
-from kneecart.resample import values_at
-from kneecart.simulate.anatomy import FIELD_SPACING, UNITS_PER_MM, Anatomy, Field
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Grid, Volume
+from kneecart.labels.structures import FEMUR, TIBIA
 from kneecart.simulate.canvas import Canvas
-from kneecart.simulate.mean_knee import pose_of_bone
-from kneecart.structures import FEMUR, TIBIA
-from kneecart.volume import Array, Grid, Volume
 
 LARGEST_LIFT = 3.0  # mm
 

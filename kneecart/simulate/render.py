@@ -4,16 +4,16 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from kneecart.classes import DEFECT, Classes, ClassMaps
-from kneecart.simulate.anatomy import Anatomy
+from kneecart.anatomy.fields import Anatomy
+from kneecart.image.volume import Array
+from kneecart.labels.classes import DEFECT, Classes, ClassMaps
+from kneecart.labels.structures import BONES, MM, PLATES_OF
 from kneecart.simulate.bone import paint_bones
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.cartilage import CartilageLayer
 from kneecart.simulate.contrast import Contrast
 from kneecart.simulate.skeleton import vary
 from kneecart.simulate.soft_tissue import SoftTissue
-from kneecart.structures import BONES, MM, PLATES_OF
-from kneecart.volume import Array
 
 TISSUES = Classes(
     (

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.classes import ClassMaps, with_background
-from kneecart.orientation import MIRROR
-from kneecart.plates import split_compartments
-from kneecart.resample import along_axis, box_weights
+from kneecart.anatomy.fields import Anatomy
+from kneecart.image.orientation import Side, mirroring
+from kneecart.image.resample import along_axis, box_weights
+from kneecart.image.volume import Grid, Volume
+from kneecart.labels.classes import ClassMaps, with_background
+from kneecart.labels.compartments import split_compartments
 from kneecart.simulate.acquisition import acquire
-from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
 from kneecart.simulate.render import TISSUES, Scene, random_pose
-from kneecart.structures import Side
-from kneecart.volume import Grid, Volume
 
 THICKEST_PAINTED_SLICE = 1.6  # mm; thicker slices are averaged from several
 SCANNER_UNITS = 500
@@ -59,5 +58,5 @@ def simulate_scan(
     affine = Grid.around([0, 0, 0], shape, protocol.voxel).affine
     labels = split_compartments(ClassMaps(shares, affine, TISSUES).most_probable())
     image = np.clip(image * SCANNER_UNITS, 0, 32767).astype(np.int16)
-    affine = MIRROR @ affine if side == "left" else affine
+    affine = mirroring(side) @ affine
     return Volume(image, affine), Volume(labels, affine)

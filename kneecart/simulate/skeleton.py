@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kneecart.simulate.anatomy import Anatomy
+from kneecart.anatomy.fields import Anatomy
+from kneecart.image.volume import Array, Grid
+from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.menisci import invent_menisci
-from kneecart.structures import BONES, FEMUR, PATELLA, TIBIA
-from kneecart.volume import Array, Grid
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ Positions are in mm for a femur 80 mm wide: x medial, y posterior, z superior.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kneecart.simulate.anatomy import Landmarks
+from kneecart.anatomy.fields import Landmarks
+from kneecart.image.volume import Array
+from kneecart.labels.structures import FEMUR, PATELLA, TIBIA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import Contrast
 from kneecart.simulate.skeleton import Skeleton
-from kneecart.structures import FEMUR, PATELLA, TIBIA
-from kneecart.volume import Array
 
 # Centre and radii. Each row's y is measured from the back of the condyles.
 MUSCLES = {

@@ -9,7 +9,7 @@ from kneecart import UsageError, Volume
 from kneecart.filters import harris, peaks
 from kneecart.filters.overlap import overlap_of_points
 from kneecart.filters.tensors import ELEMENTS, eigenvalues, eigenvectors
-from kneecart.volume import Grid
+from kneecart.image.volume import Grid
 
 
 @pytest.mark.parametrize("spacing", [(0.5, 0.5, 0.5), (0.7, 0.36, 0.36)])

@@ -8,7 +8,7 @@ from kneecart import KneeCartError, Volume
 from kneecart.filters import laplacian
 from kneecart.filters.separable import correlate_along
 from kneecart.filters.zero_crossings import crossing_jumps
-from kneecart.volume import Grid
+from kneecart.image.volume import Grid
 
 SPACINGS = [(0.7, 0.36, 0.36), (0.4, 1.2, 0.6)]
 
@@ -108,7 +108,7 @@ def test_crossings_lie_within_half_a_voxel_and_edge_voxels_within_one(spacing, s
 
 
 def test_the_separable_and_the_full_form_find_the_same_edges(knee):
-    volume = knee[0].part((slice(30, 110), slice(40, 120), slice(10, 50)))
+    volume = knee[0].crop((slice(30, 110), slice(40, 120), slice(10, 50)))
     separable, full = (
         kneecart.edges(volume, settings={"form": f}).mask.array for f in ("separable", "full")
     )

@@ -15,14 +15,14 @@ from support import REAL, needs_shared, run
 
 import kneecart
 from kneecart import KneeCartError
+from kneecart.image.volume import Volume
 from kneecart.io.dicom_seg import write_dicom_seg
 from kneecart.io.images import write_volume
 from kneecart.io.imorphics import read_contours
 from kneecart.io.label_files import read_labels
 from kneecart.io.model_file import Model, read_model
-from kneecart.scan import Scan
-from kneecart.structures import FC, PC, PLATES, STRUCTURES
-from kneecart.volume import Volume
+from kneecart.io.scan import Scan
+from kneecart.labels.structures import FC, PC, PLATES, STRUCTURES
 
 STUDY = {
     "StudyInstanceUID": "1.2",
@@ -163,7 +163,7 @@ def test_a_nifti_file_may_be_skewed_a_little(tmp_path, skew, accepted):
 
 @pytest.mark.parametrize("name", ["ä ö/膝 1".encode(), b"\xe4/\xf6"])
 def test_any_path_works_under_a_locale_that_is_not_utf8(knee, tmp_path, name):
-    write_volume(knee[1].part(np.s_[:, :, ::2]), tmp_path / "plain.nii.gz")
+    write_volume(knee[1].crop(np.s_[:, :, ::2]), tmp_path / "plain.nii.gz")
     file = bytes(tmp_path) + b"/" + name + b".nii.gz"
     os.renames(bytes(tmp_path / "plain.nii.gz"), file)
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -5,9 +5,9 @@ from support import oblique_grid
 
 import kneecart
 from kneecart import KneeCartError
-from kneecart.io.atomic import written_whole
+from kneecart.image.volume import Volume
+from kneecart.io.atomic import atomic_write
 from kneecart.io.images import write_volume
-from kneecart.volume import Volume
 
 VOLUME = Volume(
     np.random.default_rng(0).integers(0, 999, (20, 30, 40), np.int16),
@@ -55,7 +55,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     path.write_text("old")
 
     def write_half():
-        with written_whole(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text("ne")
             raise OSError(28, "No space left on device")
 

@@ -4,12 +4,12 @@ import SimpleITK as sitk
 from support import REAL, SHARED, needs_shared
 
 from kneecart import KneeCartError, UsageError, Volume
+from kneecart.image.volume import bounding_box
 from kneecart.io.label_files import on_grid, read_labels
-from kneecart.io.pairing import paired
+from kneecart.io.pairing import pair_files
 from kneecart.io.segmentations import write_segments
-from kneecart.schemes import TC, structure_named
-from kneecart.structures import FC, FEMUR, LTC, MTC, PATELLA, PC
-from kneecart.volume import bounding_box
+from kneecart.labels.schemes import TC, structure_named
+from kneecart.labels.structures import FC, FEMUR, LTC, MTC, PATELLA, PC
 
 # What each scheme writes for our labels 0 to 7, from the field's own descriptions.
 WRITTEN = {
@@ -88,7 +88,7 @@ def test_names_win_over_numbers_and_layers_may_overlap(knee, tmp_path):
 
 
 def test_labels_may_be_cropped_or_in_another_axis_order_but_not_shifted(knee):
-    cropped = knee[1].part(bounding_box(knee[1].array > 0))
+    cropped = knee[1].crop(bounding_box(knee[1].array > 0))
     stored = Volume.from_sitk(sitk.DICOMOrient(cropped.to_sitk(), "PIR"))
     assert np.array_equal(on_grid(stored, knee[0].grid, "", "").array, knee[1].array)
     for shift in (0.3, 48):
@@ -110,10 +110,10 @@ def test_files_pair_by_name(tmp_path):
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert list(paired(tmp_path / "a", tmp_path / "b")) == ["x.1", "y"]
+    assert list(pair_files(tmp_path / "a", tmp_path / "b")) == ["x.1", "y"]
     (tmp_path / "b" / "y.nrrd").touch()
     with pytest.raises(KneeCartError, match="both named 'y'"):
-        paired(tmp_path / "a", tmp_path / "b")
+        pair_files(tmp_path / "a", tmp_path / "b")
 
 
 @needs_shared

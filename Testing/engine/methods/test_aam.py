@@ -18,18 +18,18 @@ from support import (
 
 import kneecart
 from kneecart import KneeCartError, UsageError
+from kneecart.image.masks import distance_to
+from kneecart.image.volume import Grid, Volume
 from kneecart.io.model_file import read_model
-from kneecart.masks import distance_to
+from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
 from kneecart.methods.aam import search
 from kneecart.methods.aam.atlases import Atlas, atlases_of, closed, combined
-from kneecart.methods.aam.error_maps import error_maps
 from kneecart.methods.aam.landmarks import candidates, picked, snapped
 from kneecart.methods.aam.method import appearances
 from kneecart.methods.aam.registration import register
-from kneecart.methods.models import load_model
-from kneecart.shape.surfaces import voxelised
-from kneecart.structures import FC, LTC, MTC, PC, PLATES
-from kneecart.volume import Grid, Volume
+from kneecart.shape.surfaces import voxelise
+from kneecart.workflows.appearance.error_maps import error_maps
+from kneecart.workflows.models import load_model
 
 GRID = Grid.around([0, 0, 0], (40, 80, 60), (0.5, 0.5, 0.7))
 
@@ -102,7 +102,7 @@ def test_a_fit_that_diverges_is_tried_again(knee, monkeypatch):
     monkeypatch.setattr(search, "_starts", lambda *arguments: [wrong, *starts(*arguments)])
     assert (
         dice(
-            voxelised(search.fit_plate(model, masked).mesh, masked.binary.grid), masked.binary.array
+            voxelise(search.fit_plate(model, masked).mesh, masked.binary.grid), masked.binary.array
         )
         > 0.88
     )
@@ -117,7 +117,7 @@ def test_the_fusion_leaves_a_full_thickness_defect_open_that_the_model_spans(kne
     worn = image.with_array(np.where((labels.array == FC) & (away < 6), fluid, image.array))
     result = kneecart.segment(worn, method="hybrid", settings={"surfaces": True})
     middle = (labels.array == FC) & (away < 4.5)
-    assert result.extras["surface_FC"].distances(centre[None]) < 1.5
+    assert result.extras.surface(2).distances(centre[None]) < 1.5
     assert (result.labels.array[middle] == FC).mean() < 0.03
     assert dice_by_label(result.labels.array, labels.array, PLATES).min() > 0.78
 

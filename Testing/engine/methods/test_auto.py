@@ -8,17 +8,17 @@ from support import dice_by_label
 
 import kneecart
 from kneecart import Cancelled, KneeCartError, Volume
-from kneecart.methods.auto import layout
-from kneecart.methods.auto.tidy import tidy
-from kneecart.methods.auto.tiles import OVERLAP, tiles_over
-from kneecart.orientation import MIRROR
-from kneecart.resample import resample
-from kneecart.scan import Scan
-from kneecart.simulate.anatomy import Anatomy, Field
-from kneecart.simulate.mean_knee import mean_knee
+from kneecart.anatomy.fields import Anatomy, Field
+from kneecart.anatomy.mean_knee import mean_knee
+from kneecart.image.orientation import MIRROR
+from kneecart.image.resample import resample
+from kneecart.image.volume import Grid
+from kneecart.io.scan import Scan
+from kneecart.labels.structures import FC, FEMUR, LTC, MTC, TIBIA
+from kneecart.learning.folding import fold, unfold
+from kneecart.learning.tiles import OVERLAP, tiles_over
+from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.structures import FC, FEMUR, LTC, MTC, TIBIA
-from kneecart.volume import Grid
 
 GOOD = [0.96, 0.84, 0.96, 0.8, 0.8, 0.9, 0.8]
 
@@ -80,7 +80,7 @@ def test_a_given_side_overrides_the_anatomy_and_disagreement_is_reported(knee, s
     result = kneecart.segment(Scan(knee[0], "right"), side="left", settings={"probabilities": True})
     assert codes(result) == ["side-anatomy-disagrees", "side-header-disagrees"]
     assert dice_by_label(result.labels.array == MTC, segmented.labels.array == LTC, [1]) > 0.9
-    probable = result.extras["probability_FC"].array > 0.5
+    probable = result.extras.probabilities["FC"].array > 0.5
     assert dice_by_label(probable, result.labels.array == FC, [1]) > 0.95
 
 
@@ -106,7 +106,7 @@ def test_meniscus_or_fluid_in_the_place_of_a_plate_is_reported(knee, factor):
 
 
 def test_cartilage_cut_off_by_the_scan_is_reported(knee):
-    cut = knee[0].part((slice(None), slice(None), slice(None, 63)))
+    cut = knee[0].crop((slice(None), slice(None), slice(None, 63)))
     assert {"cut-off-FC", "cut-off-MTC"} <= set(codes(kneecart.segment(cut)))
 
 
@@ -189,8 +189,8 @@ def test_the_progress_callback_can_cancel(knee):
 
 def test_folding_puts_each_block_in_the_channels():
     array = np.arange(2 * 4 * 6 * 8).reshape(2, 4, 6, 8)
-    assert np.array_equal(layout.fold(array)[8:, 1, 2, 3], array[1, 2:4, 4:6, 6:8].ravel())
-    assert np.array_equal(layout.unfold(layout.fold(array)), array)
+    assert np.array_equal(fold(array)[8:, 1, 2, 3], array[1, 2:4, 4:6, 6:8].ravel())
+    assert np.array_equal(unfold(fold(array)), array)
 
 
 def test_tidying_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
@@ -202,5 +202,5 @@ def test_tidying_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
     drawn[15:18, 10:13, 10:13], drawn[27:, 10:13, 10:13], drawn[22, 9, 9] = 0, 0, 2
     drawn[1:4, 24:28, 24:28], drawn[10:14, 24:28, 24:28] = 1, 2
     probabilities = np.moveaxis(np.eye(7, dtype=np.uint8)[drawn], -1, 0) * 255
-    tidy(probabilities, 5)
+    postprocess(probabilities, 5)
     assert np.array_equal(probabilities.argmax(0), truth)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from kneecart.methods.auto.defects import fluid_signal, worn
-from kneecart.structures import FC, FEMUR
-from kneecart.volume import Grid, Volume
+from kneecart.image.volume import Grid, Volume
+from kneecart.labels.structures import FC, FEMUR
+from kneecart.methods.auto.augmentation import fluid_signal, worn
 
 NOISE = 0.05
 

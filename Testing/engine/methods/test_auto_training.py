@@ -4,14 +4,15 @@ from support import dice_by_label, run
 
 import kneecart
 from kneecart.io.images import write_volume
-from kneecart.structures import BONES, FC, MTC, PLATES
+from kneecart.labels.structures import BONES, FC, MTC, PLATES
 
 torch = pytest.importorskip("torch", reason="PyTorch is the optional extra [train]")
 
-from kneecart.methods.auto import fitting, patches  # noqa: E402
-from kneecart.methods.auto.network import UNet, from_onnx, to_onnx  # noqa: E402
-from kneecart.methods.auto.runtime import Network  # noqa: E402
-from kneecart.simulate.mean_knee import mean_knee  # noqa: E402
+from kneecart.anatomy.mean_knee import mean_knee  # noqa: E402
+from kneecart.learning import unet_training as fitting  # noqa: E402
+from kneecart.learning.onnx_network import Network  # noqa: E402
+from kneecart.learning.unet import UNet, from_onnx, to_onnx  # noqa: E402
+from kneecart.methods.auto import patches  # noqa: E402
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -14,9 +14,14 @@ from support import (
 
 import kneecart
 from kneecart import KneeCartError
+from kneecart.anatomy.joint_model import draw_random_knee
+from kneecart.image.masks import distance_to
+from kneecart.image.orientation import MIRROR
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Grid, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.markups import write_points
-from kneecart.masks import distance_to
+from kneecart.labels.structures import BONES, FC, PC, PLATES, STRUCTURES
 from kneecart.methods.atlas.deformation import moves_on
 from kneecart.methods.atlas.information import BINS, information, values_and_slopes
 from kneecart.methods.bci.tissues import Gaussian, refined
@@ -24,14 +29,9 @@ from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.logismos import boxes
 from kneecart.methods.logismos.columns import Columns
 from kneecart.methods.logismos.joint import Joint
-from kneecart.orientation import MIRROR
-from kneecart.resample import values_at
-from kneecart.shape.surfaces import voxelised
+from kneecart.shape.surfaces import voxelise
 from kneecart.shape.warp import Lattice
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.simulate.variation import drawn_knee
-from kneecart.structures import BONES, FC, PC, PLATES, STRUCTURES
-from kneecart.volume import Grid, Volume
 
 
 def test_haar_features_are_differences_of_box_means():
@@ -107,7 +107,7 @@ def test_logismos_draws_all_seven_structures(left, solved):
 def test_a_correction_moves_the_surface_through_the_point_and_nothing_far_from_it(
     left, solved, tmp_path
 ):
-    before = solved.extras["surface_femur_with_cartilage"]
+    before = solved.extras.surface(1, with_cartilage=True)
     vertex = before.vertices[:, 1].argmax()
     point = before.vertices[vertex] + 1.8 * before.normals[vertex]
     write_volume(left[0], tmp_path / "scan.nrrd")
@@ -119,7 +119,7 @@ def test_a_correction_moves_the_surface_through_the_point_and_nothing_far_from_i
         "surfaces": True,
     }
     result = kneecart.segment(tmp_path / "scan.nrrd", method="logismos", settings=settings)
-    assert result.extras["surface_femur_with_cartilage"].distances(point[None]) < 0.4
+    assert result.extras.surface(1, with_cartilage=True).distances(point[None]) < 0.4
     changed = left[0].grid.points(np.argwhere(result.labels.array != solved.labels.array))
     assert 0 < np.linalg.norm(changed - point, axis=1).max() < 12
     with pytest.raises(KneeCartError, match="Bone point 1 is out of reach"):
@@ -134,7 +134,7 @@ def test_a_correction_moves_the_surface_through_the_point_and_nothing_far_from_i
 
 @pytest.mark.parametrize("method", ["logismos", "bci"])
 def test_a_short_shaft_and_a_bare_patella_work(knee, method):
-    image, labels = (volume.part(np.s_[25:-22, :, :]) for volume in knee)
+    image, labels = (volume.crop(np.s_[25:-22, :, :]) for volume in knee)
     near = (distance_to(labels.with_array(labels.array == PC)) < 4) & np.isin(labels.array, (0, PC))
     fat = np.median(image.array[(labels.array == 0) & near])
     bare = np.where(near, fat, image.array)
@@ -151,7 +151,9 @@ def pairs():
     protocol = Protocol(
         voxel=(0.8, 0.8, 1.3), field_of_view=(120, 120, 104), wear=0, oddities=False
     )
-    knees = [simulate_scan(drawn_knee(np.random.default_rng(n)), n, protocol) for n in range(3)]
+    knees = [
+        simulate_scan(draw_random_knee(np.random.default_rng(n)), n, protocol) for n in range(3)
+    ]
     knees[0][1].array[knees[0][1].array == PC] = 0
     return dict(zip("abc", knees, strict=True))
 
@@ -206,13 +208,12 @@ def test_no_constraint_is_broken_on_the_real_dess_and_the_probes_are_hit(tmp_pat
     assert min(scorer().probes(tmp_path / "a.nrrd", REAL / "dess_probes.csv").values()) >= 0.85
     keys = {bone: STRUCTURES[bone].key for bone in BONES}
     joint = Joint.of(
-        {b: Columns.from_arrays(result.extras["graph"].arrays, k) for b, k in keys.items()},
+        {b: Columns.from_arrays(result.extras.graph.arrays, k) for b, k in keys.items()},
         LogismosSettings(),
     )
     assert broken(joint.constraints, joint.solve()) == 0
     femur, *others = (
-        voxelised(result.extras[f"surface_{k}_with_cartilage"], result.labels.grid)
-        for k in keys.values()
+        voxelise(result.extras.surface(b, with_cartilage=True), result.labels.grid) for b in keys
     )
     assert sum((femur & other).sum() for other in others) * result.labels.grid.voxel_volume < 40
 

@@ -10,9 +10,9 @@ import kneecart
 from kneecart import KneeCartError, UsageError, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.model_file import read_model
+from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
+from kneecart.localise.template import frame_by_template
 from kneecart.methods.knn.catalogue import TABLE
-from kneecart.methods.template import frame_by_template
-from kneecart.structures import FC, LTC, MTC, PC, PLATES
 
 
 def test_a_new_knee_with_other_voxels_is_segmented_the_same_way_twice(knn_model, knee):
@@ -25,11 +25,11 @@ def test_a_new_knee_with_other_voxels_is_segmented_the_same_way_twice(knn_model,
         "right",
     )
     assert dice_by_label(result.labels.array, knee[1].array, PLATES).min() > 0.6
-    assert dice(result.extras["probability_FC"].array >= 0.5, result.labels.array == FC) > 0.85
+    assert dice(result.extras.probabilities["FC"].array >= 0.5, result.labels.array == FC) > 0.85
     unaligned = kneecart.segment(
         knee[0], model=knn_model, side="right", settings={"alignment": False}
     )
-    assert np.array_equal(unaligned.labels.array, result.extras["before_alignment"].array)
+    assert np.array_equal(unaligned.labels.array, result.extras.before_alignment.array)
 
 
 def test_the_template_finds_a_knee_that_lies_off_centre(knn_model, knee):

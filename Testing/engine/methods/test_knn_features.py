@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from support import positions
 
+from kneecart.image.volume import Grid, Volume
 from kneecart.methods.knn.catalogue import FEATURES, TABLE, THESIS_FEATURES
 from kneecart.methods.knn.classifier import adjusted
-from kneecart.methods.knn.features import FeatureBank, feature_volume
-from kneecart.volume import Grid, Volume
+from kneecart.methods.knn.features import FeatureBank
+from kneecart.workflows.feature_volume import feature_volume
 
 GRID = Grid.around([0, 0, 0], (131, 101, 71), (0.36, 0.45, 0.7))
 X, Y, Z = np.moveaxis(positions(GRID), -1, 0)

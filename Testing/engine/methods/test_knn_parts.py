@@ -3,7 +3,8 @@ import pytest
 from scipy import ndimage, optimize, special
 from scipy.spatial.distance import cdist
 
-from kneecart.masks import main_pieces
+from kneecart.image.masks import main_components
+from kneecart.labels.structures import FC, MTC
 from kneecart.methods.knn.classifier import Classifier, SampleSet
 from kneecart.methods.knn.growing import Growth
 from kneecart.methods.knn.postprocess import Claim, resolve
@@ -11,7 +12,6 @@ from kneecart.methods.knn.selection import consensus, forward_selection
 from kneecart.methods.knn.settings import KnnSettings
 from kneecart.methods.knn.subsampling import log_weights, subsample
 from kneecart.methods.knn.weighting import learn_weights, soft_error_gradient
-from kneecart.structures import FC, MTC
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_consensus_prefers_shared_features_then_shared_families():
 
 def test_sizeable_pieces_stay_unless_only_the_largest_is_wanted():
     region = np.array([1] * 20 + [0] + [1] * 5 + [0, 1], bool).reshape(1, 1, -1)
-    assert [main_pieces(region, share).sum() for share in (1, 0.1, 0)] == [20, 25, 26]
+    assert [main_components(region, share).sum() for share in (1, 0.1, 0)] == [20, 25, 26]
 
 
 def test_a_voxel_claimed_twice_goes_to_the_more_probable_plate_and_crumbs_go():

@@ -8,16 +8,16 @@ from support import REAL, SHARED, Page, needs_shared, positions, run
 
 import kneecart
 from kneecart import KneeCartError
+from kneecart.image.masks import distance_to
+from kneecart.image.orientation import MIRROR
+from kneecart.image.resample import resample
+from kneecart.image.volume import Grid, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.label_files import read_labels
-from kneecart.masks import distance_to
-from kneecart.methods.examples import upright_labels
+from kneecart.labels.compartments import upright_labels
+from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES
 from kneecart.morphometry.regions import PARTS, SMALLEST, WHOLE, number_of
-from kneecart.orientation import MIRROR
-from kneecart.resample import resample
-from kneecart.simulate.samples import sample_knee
-from kneecart.structures import FC, LTC, MTC, PATELLA, PC, PLATES
-from kneecart.volume import Grid, Volume
+from kneecart.workflows.sample import sample_knee
 
 LABELS = SHARED / "data" / "labels"
 SUBREGIONS = [name for name in SMALLEST if name not in ("TrF", "pMF", "pLF", "P")]
@@ -143,23 +143,23 @@ def test_without_bones_there_are_volumes_and_the_reason_and_the_scan_gives_the_r
 @pytest.mark.parametrize(
     ("change", "code", "region", "volume"),
     [
-        (lambda v: v.part(np.s_[:, :, ::3]), "thick-slices", "FC", True),
-        (lambda v: v.part(np.s_[:, :, :62]), "partial-MTC", "MT", False),
+        (lambda v: v.crop(np.s_[:, :, ::3]), "thick-slices", "FC", True),
+        (lambda v: v.crop(np.s_[:, :, :62]), "cut-off-MTC", "MT", False),
         (
             lambda v: v.with_array(v.array * (np.arange(v.array.shape[2]) < 62)),
-            "partial-MTC",
+            "cut-off-MTC",
             "MT",
             False,
         ),
         (
             lambda v: v.with_array((v.array * np.isin(v.array, PLATES))[:, :, :62]),
-            "partial-MTC",
+            "cut-off-MTC",
             "MT",
             False,
         ),
         (
-            lambda v: v.with_array(v.array * np.isin(v.array, PLATES)).part(np.s_[:, :100, :]),
-            "partial-FC",
+            lambda v: v.with_array(v.array * np.isin(v.array, PLATES)).crop(np.s_[:, :100, :]),
+            "cut-off-FC",
             "FC",
             False,
         ),
@@ -270,7 +270,9 @@ def test_evaluate_gives_the_error_in_thickness_with_the_references_bones(knee):
 def test_a_real_knee_turned_by_20_degrees_keeps_its_thicknesses():
     labels = upright_labels(read_labels(LABELS / "9004175_00m.nii.gz", "oai-uq").volume, "right")
     turned = Volume(labels.array, motion([12, 10, 12.5]) @ labels.affine)
-    grid = Grid.covering(turned.thinned(3).points_of(*range(1, 8)), labels.grid.spacing, margin=3)
+    grid = Grid.covering(
+        turned.downsample(3).points_of(*range(1, 8)), labels.grid.spacing, margin=3
+    )
     plain, other = (
         kneecart.measure(own).values for own in (labels, resample(turned, grid, nearest=True))
     )

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from support import positions
 
-from kneecart.bones.labelled import BoneSurface
+from kneecart.anatomy.labelled_bones import BoneSurface
+from kneecart.image.volume import Grid, Volume
+from kneecart.labels.structures import PATELLA, PC
 from kneecart.morphometry.measures import plate_values
-from kneecart.morphometry.plates import Ground, PlateMap
-from kneecart.morphometry.thickness import Cartilage, without_steps
-from kneecart.structures import PATELLA, PC
-from kneecart.volume import Grid, Volume
+from kneecart.morphometry.plates import PlateMap, SubchondralArea
+from kneecart.morphometry.thickness import Cartilage, smooth_voxel_steps
 
 RADIUS, OPENING = 24.0, np.radians(50)
 GRIDS = {"OAI": (0.365, 0.365, 0.7), "1.5 mm slices": (0.31, 0.31, 1.5)}
@@ -22,9 +22,11 @@ def measured(spacing, thickness, gap=0.0, taper=False):
     height = radii - RADIUS - gap
     cap = (angle < 1) & (height >= 0) & (height < thickness * (1 - taper * angle**4))
     labels = Volume(np.where(radii < RADIUS, PATELLA, PC * cap).astype(np.uint8), grid.affine)
-    mesh = without_steps(BoneSurface.of(labels, PATELLA, 0.7).mesh)
+    mesh = smooth_voxel_steps(BoneSurface.of(labels, PATELLA, 0.7).mesh)
     cartilage = Cartilage.on(mesh, labels.with_array(cap))
-    return plate_values(PC, PlateMap(Ground(mesh, cartilage.covered * 1.0, None), cartilage))["P"]
+    return plate_values(
+        PC, PlateMap(SubchondralArea(mesh, cartilage.covered * 1.0, None), cartilage)
+    )["P"]
 
 
 def cap_area(radius):

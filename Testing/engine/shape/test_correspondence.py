@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import ball_mesh
 
+from kneecart.labels.structures import FC
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.shape.alignment import iterative_closest_points, normalising, similarity
 from kneecart.shape.context import matches, shape_contexts
@@ -10,11 +11,10 @@ from kneecart.shape.correspondence import correspond, most_typical
 from kneecart.shape.distribution import ShapeModel, principal_components
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import dot, mean_surface_distance
-from kneecart.shape.pose import transformed
+from kneecart.shape.pose import transform_points
 from kneecart.shape.quality import qualities
-from kneecart.shape.surfaces import surface_of
+from kneecart.shape.surfaces import extract_surface
 from kneecart.shape.warp import Lattice, Warp
-from kneecart.structures import FC
 
 
 def pose(rotation, scale, shift):
@@ -33,22 +33,25 @@ def plate(knee):
 def test_the_quaternion_solution_is_scipys_rotation(seed):
     rng = np.random.default_rng(seed)
     points = rng.normal(0, 10, (30, 3))
-    partners = transformed(pose(rng.normal(0, 90, 3), 1.3, [4, 5, 6]), points) + rng.normal(
+    partners = transform_points(pose(rng.normal(0, 90, 3), 1.3, [4, 5, 6]), points) + rng.normal(
         0, 1, (30, 3)
     )
     expected, _ = Rotation.align_vectors(partners - partners.mean(0), points - points.mean(0))
     assert np.allclose(similarity(points, partners, scaling=False)[:3, :3], expected.as_matrix())
     assert np.linalg.det(similarity(points, partners)) == pytest.approx(1.3**3, 0.1)
-    assert np.linalg.norm(transformed(normalising(points), points), axis=1).mean() == pytest.approx(
-        1
-    )
+    assert np.linalg.norm(
+        transform_points(normalising(points), points), axis=1
+    ).mean() == pytest.approx(1)
 
 
 def test_icp_finds_a_known_similarity(plate):
     points, truth = plate.surface().vertices, pose([8, -10, 12], 1.15, [30, -20, 5])
-    found, _ = iterative_closest_points(points[::17], transformed(truth, points[::19]))
+    found, _ = iterative_closest_points(points[::17], transform_points(truth, points[::19]))
     assert (
-        np.linalg.norm(transformed(found, points) - transformed(truth, points), axis=1).mean() < 0.7
+        np.linalg.norm(
+            transform_points(found, points) - transform_points(truth, points), axis=1
+        ).mean()
+        < 0.7
     )
 
 
@@ -78,9 +81,11 @@ def test_a_known_smooth_warp_is_recovered_point_to_point(plate, seed):
     waves = np.random.default_rng(seed).normal(0, 1 / 18, (3, 3))
 
     def warp(points):
-        return transformed(pose([5, 0, 8], 0.9, [9, 0, 4]), points + 3 * np.sin(points @ waves + 1))
+        return transform_points(
+            pose([5, 0, 8], 0.9, [9, 0, 4]), points + 3 * np.sin(points @ waves + 1)
+        )
 
-    reference, target = surface_of(plate.binary, 1.4, 0.35), plate.surface()
+    reference, target = extract_surface(plate.binary, 1.4, 0.35), plate.surface()
     target = target.with_vertices(warp(target.vertices))
     found = correspond(reference, target)
     assert np.linalg.norm(found.mesh.vertices - warp(reference.vertices), axis=1).mean() < 1.5
@@ -112,7 +117,7 @@ def eggs():
     )
     shapes = ball.vertices * [1.5, 1, 2] + np.tensordot(rng.normal(0, 1, (12, 2)), modes, 1)
     return ball, [
-        transformed(pose(rng.normal(0, 15, 3), 1, rng.normal(0, 9, 3)), s) for s in shapes
+        transform_points(pose(rng.normal(0, 15, 3), 1, rng.normal(0, 9, 3)), s) for s in shapes
     ]
 
 

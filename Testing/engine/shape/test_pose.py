@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from kneecart.shape.pose import transformed
-from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
-from kneecart.structures import FEMUR, TIBIA
+from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone
+from kneecart.labels.structures import FEMUR, TIBIA
+from kneecart.shape.pose import transform_points
 
 
 @pytest.mark.parametrize("bone", [FEMUR, TIBIA])
@@ -15,4 +15,4 @@ def test_a_known_pose_is_recovered(bone, scale):
     moved = scale * surface @ rotation.T + [40, -80, 15]
     pose = pose_of_bone(moved, bone, mean_knee())
     assert pose.scale == pytest.approx(1 / scale, rel=0.01)
-    assert np.linalg.norm(transformed(pose.matrix, moved) - surface, axis=1).mean() < 0.6
+    assert np.linalg.norm(transform_points(pose.matrix, moved) - surface, axis=1).mean() < 0.6

@@ -5,29 +5,29 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOGeometry import vtkSTLReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
-from kneecart.orientation import MIRROR
-from kneecart.shape.files import write_mesh
+from kneecart.image.orientation import MIRROR
+from kneecart.image.volume import Grid, Volume
+from kneecart.io.meshes import write_mesh
 from kneecart.shape.force_lines import field_of, force_lines
-from kneecart.shape.mesh import dot, unit
-from kneecart.shape.surfaces import surface_of, voxelised
-from kneecart.volume import Grid, Volume
+from kneecart.shape.mesh import dot, normalise
+from kneecart.shape.surfaces import extract_surface, voxelise
 
 
 @pytest.mark.parametrize("mirror", [np.eye(4), MIRROR])
 def test_a_ball_has_its_radius_area_and_outward_normals_on_any_grid(mirror):
     grid = oblique_grid((40, 70, 70), (0.7, 0.4, 0.4)).moved(mirror)
     ball = np.linalg.norm(positions(grid), axis=-1) < 11
-    mesh = surface_of(Volume(ball, grid.affine), 0.8)
+    mesh = extract_surface(Volume(ball, grid.affine), 0.8)
     assert np.linalg.norm(mesh.vertices, axis=1).mean() == pytest.approx(11, abs=0.05)
     assert mesh.areas.sum() == pytest.approx(4 * np.pi * 11**2, 0.02)
-    assert dot(mesh.normals, unit(mesh.vertices)).min() > 0.9
-    assert mesh.distances(unit(mesh.vertices[::50]) * 13) == pytest.approx(2, abs=0.2)
+    assert dot(mesh.normals, normalise(mesh.vertices)).min() > 0.9
+    assert mesh.distances(normalise(mesh.vertices[::50]) * 13) == pytest.approx(2, abs=0.2)
 
 
 @pytest.mark.parametrize("mirror", [np.eye(4), MIRROR])
 def test_voxelising_gives_the_centres_inside_even_where_the_mesh_leaves_the_grid(mirror):
     grid = oblique_grid((12, 50, 30), (1.5, 0.5, 0.5), centre=(3, 0, 0)).moved(mirror)
-    radii, inside = np.linalg.norm(positions(grid), axis=-1), voxelised(ball_mesh(10, 0.7), grid)
+    radii, inside = np.linalg.norm(positions(grid), axis=-1), voxelise(ball_mesh(10, 0.7), grid)
     assert inside[radii < 9.9].all()
     assert not inside[radii > 10.1].any()
 
@@ -48,7 +48,7 @@ def test_mesh_files_are_read_by_vtk_with_their_values_and_space(tmp_path):
 def dumbbell():
     grid = Grid.around([0, 0, 0], (60, 60, 100), 0.5)
     away = [np.linalg.norm(positions(grid) - [x, 0, 0], axis=-1) for x in (-9, 9)]
-    return surface_of(Volume(np.minimum(*away) < 11, grid.affine), 1.2, 1.0)
+    return extract_surface(Volume(np.minimum(*away) < 11, grid.affine), 1.2, 1.0)
 
 
 def test_the_field_is_that_of_coulombs_sum_with_the_fourth_power():
@@ -60,15 +60,15 @@ def test_the_field_is_that_of_coulombs_sum_with_the_fourth_power():
     exact = (
         mesh.areas[:, None] * offsets / np.linalg.norm(offsets, axis=2, keepdims=True) ** 5
     ).sum(1)
-    outside = ~voxelised(mesh, grid)[tuple(voxels.T)]
-    assert dot(unit(exact), unit(field[:, *voxels.T].T))[outside].min() > 0.98
+    outside = ~voxelise(mesh, grid)[tuple(voxels.T)]
+    assert dot(normalise(exact), normalise(field[:, *voxels.T].T))[outside].min() > 0.98
 
 
 def test_lines_of_force_do_not_cross_in_a_groove_where_normals_do():
     mesh, offsets = dumbbell(), np.arange(-3, 8.1, 0.5)
 
     def flipped(lines):
-        layer, onward = mesh.with_vertices(lines[:, -1]), unit(lines[:, -1] - lines[:, -3])
+        layer, onward = mesh.with_vertices(lines[:, -1]), normalise(lines[:, -1] - lines[:, -3])
         return np.count_nonzero(dot(layer.face_vectors, onward[mesh.faces].mean(1)) < -1e-3)
 
     assert flipped(mesh.vertices[:, None] + offsets[:, None] * mesh.normals[:, None]) > 50

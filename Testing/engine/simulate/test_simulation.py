@@ -3,12 +3,12 @@ import pytest
 from scipy import ndimage
 from support import positions
 
-from kneecart.simulate.anatomy import Anatomy, _signed_distance
+from kneecart.anatomy.fields import Anatomy, _signed_distance
+from kneecart.anatomy.mean_knee import mean_knee
+from kneecart.image.volume import Grid, Volume
+from kneecart.labels.structures import BONES, FC, FEMUR, LTC, MTC, PC
 from kneecart.simulate.canvas import Canvas
-from kneecart.simulate.mean_knee import mean_knee
 from kneecart.simulate.scans import Protocol, simulate_scan
-from kneecart.structures import BONES, FC, FEMUR, LTC, MTC, PC
-from kneecart.volume import Grid, Volume
 
 SMALL = {"voxel": (1.0, 1.0, 1.5), "field_of_view": (100, 110, 100)}
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from kneecart.filters.separable import smooth
+from kneecart.image.resample import block_average, values_at
+from kneecart.image.volume import Array, Volume
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.resample import averaged, values_at
 from kneecart.shape.alignment import similarity
-from kneecart.shape.distribution import ShapeModel, aligned, principal_components
-from kneecart.shape.mesh import Mesh, some_of
-from kneecart.shape.pose import transformed
-from kneecart.volume import Array, Volume
+from kneecart.shape.distribution import ShapeModel, principal_components, procrustes_align
+from kneecart.shape.mesh import Mesh, sample_indices
+from kneecart.shape.pose import transform_points
 
 SIGMAS = (3.2, 1.6, 0.8, 0.4)
 """The blur of each scale, in mm."""
@@ -82,7 +82,7 @@ def pyramid(atlas: Atlas) -> list[Volume]:
     image = atlas.intensity.with_array(np.minimum(atlas.intensity.array / atlas.level, 1.5))
     levels = []
     for sigma in SIGMAS[::-1]:
-        image = averaged(image, 0.6 * sigma)
+        image = block_average(image, 0.6 * sigma)
         levels.append(image.with_array(smooth(image.array, sigma, image.grid.spacing, 3)))
     return levels[::-1]
 
@@ -92,23 +92,23 @@ def learn_appearance(
     rng: np.random.Generator,
 ) -> Appearance:  # fmt: skip
     """From corresponding meshes, and the `pyramid` of each one's atlas."""
-    shapes = aligned([mesh.vertices for mesh in meshes])
+    shapes = procrustes_align([mesh.vertices for mesh in meshes])
     mean, modes, shape_weights = principal_components(shapes, most=MOST_SHAPE_MODES)
     model = ShapeModel(meshes[0].with_vertices(mean), modes.astype(np.float32))
     poses = [similarity(shape, mesh.vertices) for shape, mesh in zip(shapes, meshes, strict=True)]
     normals, scales = _normals(model.mean), []
     for level, (sigma, share) in enumerate(zip(SIGMAS, SAMPLED_SHARES, strict=True)):
-        vertices = some_of(len(mean), max(round(share * len(mean)), 250))
+        vertices = sample_indices(len(mean), max(round(share * len(mean)), 250))
         textures = []
         spread, effect = 1e-3 * np.eye(3), np.zeros((len(vertices), len(DEPTHS), 3))
         for shape, pose, images in zip(shapes, poses, pyramids, strict=True):
             points = _sample_points(shape, normals, vertices, sigma)
-            textures.append(values_at(images[level], transformed(pose, points)))
+            textures.append(values_at(images[level], transform_points(pose, points)))
             for _ in range(DISPLACEMENTS):
                 moves = _known_displacement(modes[:, vertices], sigma, rng)
                 repeated = np.repeat(moves, len(DEPTHS), 0)
                 ahead, behind = (
-                    values_at(images[level], transformed(pose, points + sign * repeated))
+                    values_at(images[level], transform_points(pose, points + sign * repeated))
                     for sign in (1, -1)
                 )
                 spread = spread + moves[:, :, None] * moves[:, None, :]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.masks import distance_to, framed, main_pieces
-from kneecart.resample import resample
+from kneecart.image.masks import crop_to_mask, distance_to, main_components
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, bounding_box
+from kneecart.labels.structures import PLATES
 from kneecart.shape.mesh import Mesh
-from kneecart.shape.surfaces import surface_of
-from kneecart.structures import PLATES
-from kneecart.volume import Array, Grid, Volume, bounding_box
+from kneecart.shape.surfaces import extract_surface
 
 # Five dilations by a ball five pixels across, at the thesis's pixels of 0.365 mm.
 CLOSING_RADIUS = 3.65
@@ -30,7 +30,7 @@ class Atlas:
     def of(cls, image: Volume, mask: Array) -> "Atlas":
         """The scan under a mask that is not empty, as it is."""
         box = bounding_box(mask, MARGIN / image.grid.spacing)
-        crop = image.part(box)
+        crop = image.crop(box)
         return cls(crop.with_array(mask[box].copy()), crop.with_array(crop.array * mask[box]))
 
     @property
@@ -45,14 +45,14 @@ class Atlas:
 
     def surface(self) -> Mesh:
         """The plate's surface, fine enough to be a target of the correspondence."""
-        return surface_of(self.binary, 0.7, 0.35)
+        return extract_surface(self.binary, 0.7, 0.35)
 
 
 def closed(mask: Volume, radius: float) -> Array:
     """Morphological closing by a ball of `radius` mm, also at the edge of the array."""
     box = bounding_box(mask.array)
     margins = np.ceil(radius / mask.grid.spacing).astype(int) + 2
-    padded = framed(mask, margins)
+    padded = crop_to_mask(mask, margins)
     dilated = padded.with_array(distance_to(padded) > radius)
     result = mask.array.copy()
     result[box] |= (distance_to(dilated) > radius)[tuple(slice(n, -n) for n in margins)]
@@ -61,7 +61,7 @@ def closed(mask: Volume, radius: float) -> Array:
 
 def atlases_of(image: Volume, labels: Volume, radius: float = CLOSING_RADIUS) -> dict[int, Atlas]:
     """Of each plate that the labels hold. Large loose pieces stay; crumbs are dropped."""
-    masks = {plate: main_pieces(labels.array == plate, SMALLEST_PIECE) for plate in PLATES}
+    masks = {plate: main_components(labels.array == plate, SMALLEST_PIECE) for plate in PLATES}
     return {
         plate: Atlas.of(image, closed(labels.with_array(mask), radius))
         for plate, mask in masks.items()
@@ -74,9 +74,9 @@ def combined(atlases: Mapping[int, Atlas], grid: Grid) -> tuple[Volume, Volume]:
     labels, intensity = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.float32)
     for plate, atlas in atlases.items():
         box = grid.box_around(atlas.binary.grid.corners)
-        inside = resample(atlas.binary, grid.part(box), nearest=True).array > 0
+        inside = resample(atlas.binary, grid.crop(box), nearest=True).array > 0
         labels[box][inside] = plate
-        intensity[box][inside] = resample(atlas.intensity, grid.part(box), nearest=True).array[
+        intensity[box][inside] = resample(atlas.intensity, grid.crop(box), nearest=True).array[
             inside
         ]
     return Volume(labels, grid.affine), Volume(intensity, grid.affine)

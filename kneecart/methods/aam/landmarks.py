@@ -4,10 +4,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kneecart.filters.corners import CornerSettings, find_corners
+from kneecart.image.volume import Array
+from kneecart.labels.structures import FC, PC
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.shape.mesh import spread_out
-from kneecart.structures import FC, PC
-from kneecart.volume import Array
 
 SLICEWISE_HARRIS = CornerSettings(
     scales=(0.7,), range_threshold=0, margin=0, most_points=600, slicewise=True, slices="sagittal"

@@ -5,30 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
+from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.appearance import Appearance
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.methods.aam.search import PlateFit, fit_plate
 from kneecart.methods.aam.settings import AamSettings
 from kneecart.methods.aam.training import train
-from kneecart.methods.base import Drawing, Knee
+from kneecart.methods.base import Knee, Prediction
+from kneecart.methods.extras import Surface
 from kneecart.methods.knn import method as knn
-from kneecart.progress import Progress, part
-from kneecart.scan import Finding
-from kneecart.shape.surfaces import voxelised
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array, Volume
+from kneecart.progress import Progress, subprogress
+from kneecart.shape.surfaces import voxelise
 
 __all__ = ["segment", "train"]
 
 SMALLEST_MASK = 40.0  # mm3
 
 
-def segment(knee: Knee, model: Model, settings: AamSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: AamSettings, progress: Progress) -> Prediction:
     """Fit each plate's model to the scan under the k-NN result."""
-    classified = knn.segment(knee, model.part("knn"), settings, part(progress, 0, 0.8))
+    classified = knn.segment(knee, model.submodel("knn"), settings, subprogress(progress, 0, 0.8))
     found = knee.image.with_array(classified.labels)
-    fits = fit_plates(knee.image, found, appearances(model), settings, part(progress, 0.8, 1))
+    fits = fit_plates(
+        knee.image, found, appearances(model), settings, subprogress(progress, 0.8, 1)
+    )
     return with_fits(classified, synthesised(fits, found), fits, settings)
 
 
@@ -62,23 +65,24 @@ def synthesised(fits: Mapping[int, PlateFit], found: Volume) -> Array:
     for plate, fit in fits.items():
         box = found.grid.box_around(fit.mesh.vertices)
         free = (labels[box] == 0) | (found.array[box] == plate)
-        labels[box][voxelised(fit.mesh, found.grid.part(box)) & free] = plate
+        labels[box][voxelise(fit.mesh, found.grid.crop(box)) & free] = plate
     return labels
 
 
 def with_fits(
-    classified: Drawing, labels: Array, fits: Mapping[int, PlateFit], settings: AamSettings
-) -> Drawing:
+    classified: Prediction, labels: Array, fits: Mapping[int, PlateFit], settings: AamSettings
+) -> Prediction:
     """The k-NN drawing with other labels, the surfaces if wanted, and the fits that failed."""
-    surfaces = {f"surface_{STRUCTURES[plate].key}": fit.mesh for plate, fit in fits.items()}
+    surfaces = tuple(Surface(plate, fit.mesh) for plate, fit in fits.items())
     findings = tuple(
         Finding(
-            f"diverged-{STRUCTURES[plate].key}",
+            FindingKind.DIVERGED,
             f"The appearance model does not fit the {STRUCTURES[plate].name} that k-NN found "
             f"(Dice {fit.agreement:.2f}). Check that plate.",
+            plate,
         )
         for plate, fit in fits.items()
         if fit.diverged
     )
-    extras = classified.extras | (surfaces if settings.surfaces else {})
+    extras = replace(classified.extras, surfaces=surfaces if settings.surfaces else ())
     return replace(classified, labels=labels, extras=extras, findings=findings)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.volume import Array
 from kneecart.io.tables import Cell
+from kneecart.labels.structures import FC, STRUCTURES
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.methods.aam.landmarks import candidates, picked, snapped
 from kneecart.progress import Progress, silent
 from kneecart.shape.correspondence import Correspondence, correspond, most_typical
 from kneecart.shape.mesh import Mesh, mean_surface_distance
-from kneecart.shape.surfaces import surface_of
-from kneecart.structures import FC, STRUCTURES
-from kneecart.volume import Array
+from kneecart.shape.surfaces import extract_surface
 
 WORN = 0.4
 """A plate with less than this share of the median volume is too worn to be an atlas."""
@@ -87,7 +87,7 @@ def register(
     reference = reference or list(usable)[most_typical(list(surfaces.values()))]
     marks = _landmarks(usable, plate, reference, landmarks or {})
     # A little too large, so that thin parts get no holes; the matching takes that back.
-    mesh = surface_of(usable[reference].binary, 1.4 if plate == FC else 1.1, 0.7, level=0.3)
+    mesh = extract_surface(usable[reference].binary, 1.4 if plate == FC else 1.1, 0.7, level=0.3)
     matches = {}
     for number, (name, surface) in enumerate(surfaces.items()):
         progress((number + 1) / (len(surfaces) + 1), f"Matching the {title} of {name}")

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kneecart.masks import dice
+from kneecart.image.masks import dice
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Volume
 from kneecart.methods.aam.appearance import DEPTHS, SIGMAS, Appearance, pyramid
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.resample import values_at
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.distribution import ShapeModel
 from kneecart.shape.fitting import POSE, ShapeFit
-from kneecart.shape.mesh import Mesh, some_of
-from kneecart.shape.pose import transformed
-from kneecart.shape.surfaces import voxelised
-from kneecart.volume import Array, Volume
+from kneecart.shape.mesh import Mesh, sample_indices
+from kneecart.shape.pose import transform_points
+from kneecart.shape.surfaces import voxelise
 
 STEPS = 8
 EVIDENCE = (100.0, 500.0, 2000.0, 4000.0)
@@ -78,7 +78,7 @@ def _scale_models(model: Appearance, flexibility: float) -> list[ShapeModel]:
 
 def _starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
     inside = mask.points_of(1)
-    points, cloud = (p[some_of(len(p), 1200)] for p in (mean.vertices, inside))
+    points, cloud = (p[sample_indices(len(p), 1200)] for p in (mean.vertices, inside))
     yield iterative_closest_points(points, cloud)[0]
     # A mask that lacks much of the plate, or has much else, misleads the fit of size and turn.
     for degrees in ([0, 0, 0], [15, 0, 0], [-15, 0, 0], [0, 0, 15], [0, 0, -15]):
@@ -94,7 +94,7 @@ def _search(model: Appearance, level: int, fit: ShapeFit, image: Volume) -> Shap
     texture_modes = scale.to_texture @ scale.texture_modes
     combined = len(texture_modes)
     for _ in range(STEPS):
-        points = transformed(fit.matrix, model.sample_points(fit.shape.vertices, level))
+        points = transform_points(fit.matrix, model.sample_points(fit.shape.vertices, level))
         error = values_at(image, points) - scale.texture - fit.weights[:combined] @ texture_modes
         jacobian = fit.jacobian(vertices, scale.slopes)
         jacobian[:, POSE : POSE + combined] -= texture_modes.T
@@ -113,6 +113,6 @@ def _synthesised(model: Appearance, fit: ShapeFit, mask: Volume) -> PlateFit:
     return PlateFit(
         fit.mesh,
         inner[sampled.tree.query(model.shape.mean.vertices)[1]],
-        dice(voxelised(fit.mesh, mask.grid), mask.array),
+        dice(voxelise(fit.mesh, mask.grid), mask.array),
         float(np.cbrt(np.linalg.det(fit.matrix))),
     )

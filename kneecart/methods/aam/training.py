@@ -6,17 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
+from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.appearance import Appearance, learn_appearance, pyramid
 from kneecart.methods.aam.atlases import Atlas, atlases_of
 from kneecart.methods.aam.registration import Registration, register
 from kneecart.methods.aam.settings import AamTraining
-from kneecart.methods.base import Example
-from kneecart.methods.inputs import on_right_side
+from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn import training as knn
-from kneecart.progress import Progress, part
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array, Volume
+from kneecart.progress import Progress, subprogress
 
 FEWEST_SCANS = 3
 LANDMARK_REACH = 5.0  # mm from a plate
@@ -40,11 +39,11 @@ class PlateAtlases:
 
 
 def train(
-    examples: Sequence[Example], settings: AamTraining, seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: AamTraining, seed: int, progress: Progress
 ) -> Model:
     """The appearance models, and the k-NN model whose result they start from."""
-    plates = corresponded(examples, settings, part(progress, 0, 0.45))
-    classifier = knn.train(examples, settings, seed, part(progress, 0.45, 0.95))
+    plates = corresponded(examples, settings, subprogress(progress, 0, 0.45))
+    classifier = knn.train(examples, settings, seed, subprogress(progress, 0.45, 0.95))
     progress(0.95, "Learning the appearance")
     return model_of(plates, classifier, np.random.default_rng(seed))
 
@@ -65,7 +64,7 @@ def model_of(plates: dict[int, PlateAtlases], classifier: Model, rng: np.random.
 
 
 def corresponded(
-    examples: Sequence[Example], settings: AamTraining, progress: Progress
+    examples: Sequence[TrainingCase], settings: AamTraining, progress: Progress
 ) -> dict[int, PlateAtlases]:
     """Build the atlases of every plate that the labels hold, and match them."""
     if len(examples) < FEWEST_SCANS:
@@ -73,9 +72,9 @@ def corresponded(
             f"An appearance model needs at least {FEWEST_SCANS} labelled scans, not "
             f"{len(examples)}."
         )
-    sides = {example.name: example.side for example in examples}
-    if settings.reference not in ("", *sides):
-        raise UsageError(f"The reference is one of {', '.join(sides)}; not '{settings.reference}'.")
+    names = [example.name for example in examples]
+    if settings.reference not in ("", *names):
+        raise UsageError(f"The reference is one of {', '.join(names)}; not '{settings.reference}'.")
     if settings.landmarks is not None and not settings.reference:
         raise UsageError("Name the reference that the landmarks lie on.")
     atlases: dict[int, dict[str, Atlas]] = {p: {} for p in PLATES if p in examples[0].structures}
@@ -85,13 +84,14 @@ def corresponded(
             atlases.get(plate, {})[example.name] = atlas
     plates = {}
     for number, (plate, own) in enumerate(atlases.items()):
-        step = part(part(progress, 0.3, 1), number / len(atlases), (number + 1) / len(atlases))
+        step = subprogress(
+            subprogress(progress, 0.3, 1), number / len(atlases), (number + 1) / len(atlases)
+        )
         registration = register(own, plate, settings.reference, progress=step)
         landmarks = registration.landmark_vertices
         if settings.landmarks is not None:
             surface = registration.matches[settings.reference].correspondence.mesh
-            points = on_right_side(settings.landmarks, sides[settings.reference])
-            away, vertices = surface.tree.query(points)
+            away, vertices = surface.tree.query(settings.landmarks)
             landmarks = (
                 vertices[away < LANDMARK_REACH] if (away < LANDMARK_REACH).any() else landmarks
             )

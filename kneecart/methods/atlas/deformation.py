@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage, optimize
 
+from kneecart.image.resample import along_axis, values_at
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.methods.atlas.information import in_bins, information, values_and_slopes
-from kneecart.resample import along_axis, values_at
 from kneecart.shape.warp import Lattice, basis, cubic_weights
-from kneecart.volume import Array, Grid, Volume
 
 ITERATIONS = 30
 BENDING = 0.4

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kneecart.image.volume import Array, Volume
 from kneecart.shape.warp import cubic_weights
-from kneecart.volume import Array, Volume
 
 BINS = 28
 BRIGHTEST = 1.8  # times the signal of muscle and cartilage

@@ -6,22 +6,22 @@ import numpy as np
 import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.intensity import signal_level
+from kneecart.image.masks import distance_to
+from kneecart.image.resample import resample, values_at
+from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
-from kneecart.masks import distance_to
+from kneecart.labels.structures import PLATES, STRUCTURES
+from kneecart.localise.template import affine_frame, centred_on, pattern
 from kneecart.methods.atlas.deformation import moves_on, refined
 from kneecart.methods.atlas.settings import AtlasSettings, AtlasTraining
-from kneecart.methods.base import Drawing, Example, Knee, check_support
+from kneecart.methods.base import Knee, Prediction, TrainingCase, check_support
 from kneecart.methods.bonefirst.scales import Scales
-from kneecart.methods.intake import signal_level
-from kneecart.methods.template import affine_frame, centred_on, pattern
 from kneecart.progress import Progress
-from kneecart.resample import resample, values_at
 from kneecart.shape.alignment import iterative_closest_points
-from kneecart.shape.mesh import some_of
-from kneecart.shape.pose import transformed
+from kneecart.shape.mesh import sample_indices
+from kneecart.shape.pose import transform_points
 from kneecart.shape.profiles import within
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array, Grid, Volume, bounding_box, mask_of
 
 COARSEST_GRID = 20.0  # mm
 NEAR_CARTILAGE, NEAR_BONE = 7.0, 5.0  # mm by which the mask is dilated
@@ -33,7 +33,7 @@ STORED_LEVEL = 100  # of muscle and cartilage, in the model's 8-bit scan
 
 
 def train(
-    examples: Sequence[Example], settings: AtlasTraining, _seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: AtlasTraining, _seed: int, progress: Progress
 ) -> Model:
     """Keep one knee: the named one, or that whose cartilage is most like the others'."""
     named = {example.name: example for example in examples}
@@ -46,26 +46,26 @@ def model_of(image: Volume, labels: Volume) -> Model:
     """A labelled upright right knee as a model, with the joint's centre as its origin."""
     box = bounding_box(labels.array > 0, KEPT_MARGIN / labels.grid.spacing)
     signal = image.array[box] * (STORED_LEVEL / signal_level(image))
-    frame = centred_on(labels.grid, labels.thinned(1).points_of(*PLATES).mean(0))
+    frame = centred_on(labels.grid, labels.downsample(1).points_of(*PLATES).mean(0))
     arrays = {
         "scan": np.clip(signal + 0.5, 0, 255).astype(np.uint8),
         "labels": labels.array[box],
-        "affine": frame @ labels.grid.part(box).affine,
+        "affine": frame @ labels.grid.crop(box).affine,
     }
     return Model("atlas", arrays=arrays)
 
 
-def _most_typical(examples: Sequence[Example], progress: Progress) -> Example:
+def _most_typical(examples: Sequence[TrainingCase], progress: Progress) -> TrainingCase:
     clouds, volumes = [], []
     for number, example in enumerate(examples):
         progress(number / len(examples), f"Comparing {example.name}")
-        labels = example.load()[1].thinned(1)
+        labels = example.load()[1].downsample(1)
         points = labels.points_of(*PLATES)
-        clouds.append(points[some_of(len(points), 600)])
+        clouds.append(points[sample_indices(len(points), 600)])
         sizes = [np.count_nonzero(labels.array == plate) + 1 for plate in PLATES]
         volumes.append(np.log(np.array(sizes) * labels.grid.voxel_volume))
     unusual = np.abs(volumes - np.median(volumes, axis=0)).mean(1)
-    others = [clouds[n] for n in some_of(len(clouds), 10)]
+    others = [clouds[n] for n in sample_indices(len(clouds), 10)]
     away = [
         np.mean([iterative_closest_points(own, o, least_gain=0.02)[1] for o in others])
         for own in clouds
@@ -73,7 +73,7 @@ def _most_typical(examples: Sequence[Example], progress: Progress) -> Example:
     return examples[int(np.argmin(np.log(np.add(away, 1e-9)) + unusual))]
 
 
-def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progress) -> Prediction:
     """Register the atlas to the scan, affinely and then freely, and carry its labels over."""
     if settings.atlas_scan is not None:
         model = model_of(settings.atlas_scan, settings.atlas_labels)
@@ -83,12 +83,12 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
     scan = scan.with_array(scan.array.astype(np.float32))
     progress(0, "Aligning the atlas")
     affine = affine_frame(knee.image, pattern(scan, np.eye(4)))
-    points = transformed(np.linalg.inv(affine), _mask_points(labels))
+    points = transform_points(np.linalg.inv(affine), _mask_points(labels))
     points = points[within(knee.image.grid, points)]
     if len(points) < POINTS:
         raise KneeCartError("No knee was found: the atlas fits nowhere in the scan.")
     grid = Grid.covering(knee.image.grid.corners, FIELD_SPACING, margin=FIELD_SPACING)
-    field, moved = np.zeros((*grid.shape, 3)), transformed(affine, points)
+    field, moved = np.zeros((*grid.shape, 3)), transform_points(affine, points)
     own, theirs = Scales.of(knee.image), Scales.of(scan)
     spacings = np.geomspace(
         COARSEST_GRID,
@@ -108,7 +108,7 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
     check_support("joint", float(np.corrcoef(np.minimum(pair, 1.3))[0, 1]), LEAST_CORRELATION)
     progress(0.9, "Carrying the labels over")
     structures = tuple(label for label in STRUCTURES if (labels.array == label).any())
-    return Drawing(
+    return Prediction(
         _carried(labels, affine, Volume(field, grid.affine), knee.image.grid), structures
     )
 

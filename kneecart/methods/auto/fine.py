@@ -3,23 +3,23 @@
 import numpy as np
 from scipy import ndimage
 
-from kneecart.classes import ClassMaps
+from kneecart.image.intensity import signal_level
+from kneecart.image.masks import largest_component
+from kneecart.image.resample import block_average, interpolate
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.model_file import Model
-from kneecart.masks import largest_piece
-from kneecart.methods.auto import layout
-from kneecart.methods.auto.articular import articular_map
-from kneecart.methods.auto.layout import Layout
+from kneecart.io.network_layout import Layout
+from kneecart.labels.classes import CERTAIN, ClassMaps
+from kneecart.labels.structures import BONES, FEMUR, LABEL_OF, PATELLA, PLATES_OF, STRUCTURES
+from kneecart.learning.folding import compress, fold, unfold
+from kneecart.learning.onnx_network import Network, softmax
+from kneecart.learning.tiles import tiles_over
+from kneecart.localise.coarse import CoarseSegmentation
+from kneecart.methods.auto.hints import articular_map, soften
 from kneecart.methods.auto.level import cartilage_level
-from kneecart.methods.auto.runtime import Network, softmax
-from kneecart.methods.auto.tiles import tiles_over
-from kneecart.methods.base import Outline
-from kneecart.methods.intake import signal_level
 from kneecart.progress import Progress
-from kneecart.resample import averaged, interpolated
-from kneecart.structures import BONES, FEMUR, LABEL_OF, PATELLA, PLATES_OF, STRUCTURES
-from kneecart.volume import Array, Grid, Volume
 
-CERTAIN = 255
+SIDE_MULTIPLE = 8  # the network folds its input, and then halves it twice
 MARGIN = 6.0  # mm around the outline
 THIN_PATELLA = 0.21  # its thickness over the femur's width; the label maps have 0.24 to 0.28
 ARTICULAR_HINTS = {
@@ -28,12 +28,12 @@ ARTICULAR_HINTS = {
 
 
 def fine_probabilities(
-    image: Volume, outline: Outline, model: Model, progress: Progress
+    image: Volume, coarse: CoarseSegmentation, model: Model, progress: Progress
 ) -> tuple[ClassMaps, Array]:
     """Each class's probability from 0 to `CERTAIN`, and the signal as the network saw it."""
     stated = Layout.of(model, "fine")
-    signal, hints = fine_inputs(image, outline, stated)
-    inputs = np.concatenate([layout.fold(layout.compress(signal.array)[None]), hints])
+    signal, hints = fine_inputs(image, coarse, stated)
+    inputs = np.concatenate([fold(compress(signal.array)[None]), hints])
     bones = [stated.inputs[1:].index(STRUCTURES[bone].key) for bone in BONES]
     network, tiles = Network(model.networks["fine"]), tiles_over(hints[bones].sum(0) > 0.3)
     count = len(stated.classes.labels)
@@ -49,39 +49,37 @@ def fine_probabilities(
             kept[:, :, z] = softmax(logits[:, :, z]) * CERTAIN + 0.5
         del logits
     del network
-    values = layout.unfold(folded.reshape(-1, *inputs.shape[1:]))
+    values = unfold(folded.reshape(-1, *inputs.shape[1:]))
     return ClassMaps(values, signal.affine, stated.classes), signal.array
 
 
-def fine_inputs(image: Volume, outline: Outline, stated: Layout) -> tuple[Volume, Array]:
-    """The relative signal on the network's grid, and the hints for its blocks `(hints, z, y, x)`."""
-    bones = _bone_hints(outline)
-    found = Volume(sum(bones.values()) > 0.4, outline.maps.affine)  # type: ignore[arg-type]
-    grid = Grid.covering(
-        found.points_of(1), stated.spacing, margin=MARGIN, multiple=layout.FINE_MULTIPLE
-    )
-    crop = image.part(image.grid.box_around(grid.corners, margin=2))
-    signal = interpolated(averaged(crop, 0.34), grid)
+def fine_inputs(image: Volume, coarse: CoarseSegmentation, stated: Layout) -> tuple[Volume, Array]:
+    """The relative signal on the network's grid, and its blocks' hints `(hints, z, y, x)`."""
+    bones = _bone_hints(coarse)
+    found = Volume(sum(bones.values()) > 0.4, coarse.maps.affine)  # type: ignore[arg-type]
+    grid = Grid.covering(found.points_of(1), stated.spacing, margin=MARGIN, multiple=SIDE_MULTIPLE)
+    crop = image.crop(image.grid.box_around(grid.corners, margin=2))
+    signal = interpolate(block_average(crop, 0.34), grid)
     by_cartilage = stated.inputs[0] == "signal over cartilage"
-    signal /= cartilage_level(crop, outline, grid) if by_cartilage else signal_level(crop)
+    signal /= cartilage_level(crop, coarse, grid) if by_cartilage else signal_level(crop)
 
-    blocks = grid.part((slice(None, None, 2),) * 3)
+    blocks = grid.crop((slice(None, None, 2),) * 3)
 
     def hint(name: str) -> Array:
         if name in ARTICULAR_HINTS:
             chosen = [LABEL_OF[key] for key in ARTICULAR_HINTS[name]]
-            return articular_map({bone: outline.poses[bone].matrix for bone in chosen}, blocks)
-        return interpolated(found.with_array(bones[LABEL_OF[name]]), blocks)
+            return articular_map({bone: coarse.poses[bone].matrix for bone in chosen}, blocks)
+        return interpolate(found.with_array(bones[LABEL_OF[name]]), blocks)
 
-    return Volume(signal, grid.affine), layout.soften(np.stack([*map(hint, stated.inputs[1:])]))
+    return Volume(signal, grid.affine), soften(np.stack([*map(hint, stated.inputs[1:])]))
 
 
-def _bone_hints(outline: Outline) -> dict[int, Array]:
+def _bone_hints(coarse: CoarseSegmentation) -> dict[int, Array]:
     """Each bone with its cartilage, without the stray pieces that wrap-around causes."""
-    maps = outline.maps
+    maps = coarse.maps
     bones = {bone: maps[bone] + maps[PLATES_OF[bone][0]] for bone in BONES}
     for bone in bones.values():
-        bone *= ndimage.binary_dilation(largest_piece(bone > 0.4), iterations=2)  # noqa: PLW2901
+        bone *= ndimage.binary_dilation(largest_component(bone > 0.4), iterations=2)  # noqa: PLW2901
     # The patella's front borders on fat as dark as marrow. From a hint that is too large the fine
     # network runs on to the skin; from one too small it stops at the cortex.
     femur_width = (maps[FEMUR] > 0.5).any((0, 1)).sum()

@@ -5,33 +5,20 @@ invent bare bone. So the network marks the fluid over bare bone as a class of it
 connected patch of that is judged as a whole, by the odds of fluid against cartilage in it.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
-from kneecart.classes import DEFECT, ClassMaps
 from kneecart.filters.separable import smooth
-from kneecart.masks import pieces
-from kneecart.methods.auto.fine import CERTAIN
-from kneecart.structures import BONES, PLATES_OF
-from kneecart.volume import Array, bounding_box
+from kneecart.image.masks import connected_components
+from kneecart.image.volume import bounding_box
+from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
+from kneecart.labels.doubt import SuspectedHole
+from kneecart.labels.structures import BONES, PLATES_OF
 
 FAINTEST = 0.15  # the probability of a defect from which a voxel belongs to a patch
 SURE, SUSPECTED = 0.6, 0.35
 """The share of fluid in a patch, of fluid and cartilage, from which it is a hole or may be one."""
 SMALLEST = 8.0  # mm3 of fluid, about a hole of 2.5 mm across
-
-
-@dataclass(frozen=True)
-class SuspectedHole:
-    """A patch that stays outlined as cartilage, though it may be fluid."""
-
-    bone: int
-    voxels: Array
-    """Their positions `(n, 3)`."""
-    volume: float
-    """In mm3."""
 
 
 def settle_defects(maps: ClassMaps) -> list[SuspectedHole]:
@@ -40,14 +27,14 @@ def settle_defects(maps: ClassMaps) -> list[SuspectedHole]:
     if channel is None or not (marked := maps.values[channel] > 0.02 * CERTAIN).any():
         return []
     box = bounding_box(marked, 2)
-    grid, background, defect = maps.grid.part(box), maps.values[0][box], maps.values[channel][box]
+    grid, background, defect = maps.grid.crop(box), maps.values[0][box], maps.values[channel][box]
     plates = [maps[PLATES_OF[bone][0]][box] for bone in BONES]
-    cartilage = np.sum(plates, 0, np.float32)
+    cartilage = np.array(plates, np.float32).sum(0)
     # A defect belongs to the bone that it lies on.
     nearness = [smooth(maps[bone][box].astype(np.float32), 1.5, grid.spacing, 3) for bone in BONES]
     owners = np.argmax(nearness, 0)
 
-    patches, sizes = pieces(defect > FAINTEST * CERTAIN)
+    patches, sizes = connected_components(defect > FAINTEST * CERTAIN)
     inside = patches > 0
     fluid, tissue = (
         np.bincount(patches[inside], values[inside], len(sizes)) for values in (defect, cartilage)

@@ -7,11 +7,11 @@ Dividing by this level makes cartilage about 1, whatever the sequence and the co
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from kneecart.methods.base import Outline
-from kneecart.methods.intake import signal_level
-from kneecart.resample import averaged, interpolated
-from kneecart.structures import FC, MTC, PC
-from kneecart.volume import Array, Grid, Volume, bounding_box
+from kneecart.image.intensity import signal_level
+from kneecart.image.resample import block_average, interpolate
+from kneecart.image.volume import Array, Grid, Volume, bounding_box
+from kneecart.labels.structures import FC, MTC, PC
+from kneecart.localise.coarse import CoarseSegmentation
 
 QUANTILE = 0.62  # above the median, since the coarse outline takes in some dark bone
 BUMP_WIDTH = 20.0  # mm; no defect is this wide, so none can pass for a change of the level
@@ -20,13 +20,13 @@ FEWEST_SAMPLES, MOST_SAMPLES = 200, 6000
 REACH = 20.0  # mm beyond the cartilage over which a slope is carried on
 
 
-def cartilage_level(image: Volume, outline: Outline, grid: Grid) -> Array:
+def cartilage_level(image: Volume, coarse: CoarseSegmentation, grid: Grid) -> Array:
     """The signal that femoral cartilage would have at each voxel of a grid.
 
     Its logarithm is a plane, which a surface coil's slope changes and nothing else, plus a few wide
     bumps. They are fitted to the coarse outline's plates, each of which may differ by a factor.
     """
-    points, signal, plates = _samples(image, outline)
+    points, signal, plates = _samples(image, coarse)
     if len(points) < FEWEST_SAMPLES:
         return np.full(grid.shape, signal_level(image))
     centre = points.mean(0)
@@ -43,20 +43,20 @@ def cartilage_level(image: Volume, outline: Outline, grid: Grid) -> Array:
     at = lattice.points(np.indices(lattice.shape).reshape(3, -1).T)
     at = np.clip(at, points.min(0) - REACH, points.max(0) + REACH)
     level = np.exp(terms(at) @ coefficients[:-2]).reshape(lattice.shape).astype(np.float32)
-    return interpolated(Volume(level, lattice.affine), grid)
+    return interpolate(Volume(level, lattice.affine), grid)
 
 
-def _samples(image: Volume, outline: Outline) -> tuple[Array, Array, Array]:
+def _samples(image: Volume, coarse: CoarseSegmentation) -> tuple[Array, Array, Array]:
     """Points in the middle of the plates `(n, 3)`, the signal there, and each one's label."""
-    maps, found = outline.maps, []
-    small = averaged(image, 0.8)
+    maps, found = coarse.maps, []
+    small = block_average(image, 0.8)
     for plate in (FC, MTC, PC):
         threshold = 0.6 * max(float(maps[plate].max()), 0.5)
         if (likely := maps[plate] > threshold).any():
-            crop = Volume(maps[plate], maps.affine).part(bounding_box(likely, 1))
+            crop = Volume(maps[plate], maps.affine).crop(bounding_box(likely, 1))
             grid = Grid.covering(crop.grid.corners, 1.0, crop.grid.axes)
-            signal = interpolated(small, grid)
-            sure = (interpolated(crop, grid) > threshold) & (signal > 0)
+            signal = interpolate(small, grid)
+            sure = (interpolate(crop, grid) > threshold) & (signal > 0)
             points = grid.points(np.argwhere(sure))
             found.append(np.column_stack([points, signal[sure], np.full(len(points), plate)]))
     samples = np.vstack([np.empty((0, 5)), *found])

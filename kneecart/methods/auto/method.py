@@ -4,52 +4,55 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.classes import ClassMaps
 from kneecart.errors import KneeCartError
+from kneecart.image.resample import interpolate
+from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
-from kneecart.methods.auto.fine import CERTAIN, fine_probabilities
+from kneecart.labels.classes import CERTAIN, ClassMaps
+from kneecart.labels.compartments import split_compartments
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.structures import BONES, MM, MTC, STRUCTURES
+from kneecart.methods.auto.fine import fine_probabilities
 from kneecart.methods.auto.holes import settle_defects
+from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
-from kneecart.methods.auto.tidy import tidy
-from kneecart.methods.auto.uncertainty import doubts_of
-from kneecart.methods.base import Drawing, Example, Knee
-from kneecart.methods.locating import marrow_is_bright
-from kneecart.plates import split_compartments
-from kneecart.progress import Progress, part
-from kneecart.resample import interpolated
-from kneecart.scan import Finding
-from kneecart.structures import BONES, MM, MTC, STRUCTURES
-from kneecart.volume import Array, Grid, Volume, bounding_box, mask_of
+from kneecart.methods.base import Knee, Prediction, TrainingCase
+from kneecart.methods.extras import Extras
+from kneecart.progress import Progress, subprogress
+from kneecart.quality.fat_suppression import marrow_is_bright
+from kneecart.quality.uncertainty import estimate_doubts
 
 BONES_ONLY = Finding(
-    "not-fat-suppressed",
+    FindingKind.NOT_FAT_SUPPRESSED,
     "The scan is not fat-suppressed, so only its bones were outlined: the fat's chemical shift "
     "hides or thickens the cartilage, which cannot be measured from it.",
 )
 SHARED_CLASSES = {MTC: "TC", MM: "menisci"}
 
 
-def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress) -> Prediction:
     """Draw the structures that the model states."""
-    outline = knee.outline
-    assert outline is not None  # noqa: S101 - every model of this method starts from one
-    maps, signal = fine_probabilities(knee.image, outline, model, part(progress, 0, 0.85))
+    coarse = knee.coarse
+    assert coarse is not None  # noqa: S101 - every model of this method starts from one
+    maps, signal = fine_probabilities(knee.image, coarse, model, subprogress(progress, 0, 0.85))
     progress(0.85, "Drawing bones and cartilage")
     suspected = settle_defects(maps)
-    tidy(maps, settings.smallest_piece / maps.grid.voxel_volume)
+    postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
     labels = knee.image.with_array(_most_probable(maps, knee.image.grid))
-    if marrow_is_bright(outline, knee.image) and not model.values.get("knows_bright_marrow"):
-        extras = _probability_maps(maps, BONES) if settings.probabilities else {}
-        return Drawing(labels.array * mask_of(labels.array, *BONES), BONES, extras, (BONES_ONLY,))
+    if marrow_is_bright(coarse.labels, knee.image) and not model.values.get("knows_bright_marrow"):
+        extras = _probability_maps(maps, BONES) if settings.probabilities else Extras()
+        return Prediction(
+            labels.array * mask_of(labels.array, *BONES), BONES, extras, (BONES_ONLY,)
+        )
     labels, structures = labels.with_array(split_compartments(labels)), maps.classes.structures
-    extras = _probability_maps(maps, structures) if settings.probabilities else {}
+    extras = _probability_maps(maps, structures) if settings.probabilities else Extras()
     calibration = model.values.get("doubt")
-    doubts = doubts_of(maps, signal, suspected, labels, calibration) if calibration else {}
-    return Drawing(labels.array, structures, extras, doubts=doubts)
+    doubts = estimate_doubts(maps, signal, suspected, labels, calibration) if calibration else {}
+    return Prediction(labels.array, structures, extras, doubts=doubts)
 
 
 def train(
-    examples: Sequence[Example], settings: AutoTraining, seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: AutoTraining, seed: int, progress: Progress
 ) -> Model:
     """Fine-tune the built-in model."""
     try:
@@ -61,14 +64,11 @@ def train(
     return tune(examples, settings, seed, segment, progress)
 
 
-def _probability_maps(maps: ClassMaps, structures: Sequence[int]) -> dict[str, Volume]:
-    return {
-        f"probability_{SHARED_CLASSES.get(label, STRUCTURES[label].key)}": Volume(
-            maps[label] / np.float32(CERTAIN), maps.affine
-        )
-        for label in maps.classes.labels.tolist()
-        if label in structures
-    }
+def _probability_maps(maps: ClassMaps, structures: Sequence[int]) -> Extras:
+    labels = [label for label in maps.classes.labels.tolist() if label in structures]
+    keys = [SHARED_CLASSES.get(label, STRUCTURES[label].key) for label in labels]
+    volumes = [Volume(maps[label] / np.float32(CERTAIN), maps.affine) for label in labels]
+    return Extras(dict(zip(keys, volumes, strict=True)))
 
 
 def _most_probable(maps: ClassMaps, grid: Grid) -> Array:
@@ -78,11 +78,11 @@ def _most_probable(maps: ClassMaps, grid: Grid) -> Array:
     for label, shares in zip(maps.classes.labels, maps.values, strict=True):
         if not label or not (likely := shares > CERTAIN // 10).any():
             continue
-        crop = Volume(shares, maps.affine).part(bounding_box(likely, 1))
+        crop = Volume(shares, maps.affine).crop(bounding_box(likely, 1))
         box = grid.box_around(crop.grid.corners)
-        if 0 in grid.part(box).shape:
+        if 0 in grid.crop(box).shape:
             continue
-        values = (interpolated(crop, grid.part(box)) + 0.5).astype(np.uint8)
+        values = (interpolate(crop, grid.crop(box)) + 0.5).astype(np.uint8)
         labels[box][values > best[box]] = label
         np.maximum(best[box], values, out=best[box])
         background[box] -= values

@@ -7,18 +7,29 @@ from typing import Protocol
 
 import numpy as np
 
-from kneecart.classes import with_background
-from kneecart.methods.auto import layout
-from kneecart.methods.auto.articular import articular_map
-from kneecart.methods.intake import typical_signal
+from kneecart.anatomy.fields import Anatomy
+from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone
+from kneecart.image.intensity import typical_signal
+from kneecart.image.volume import Array, Grid
+from kneecart.io.network_layout import (
+    Layout,
+)
+from kneecart.labels.classes import Classes, with_background
+from kneecart.labels.structures import BONES, FEMUR, TIBIA
+from kneecart.learning.folding import Patch, compress, fold
+from kneecart.methods.auto.hints import articular_map, soften
 from kneecart.simulate.acquisition import acquire
-from kneecart.simulate.anatomy import Anatomy
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
-from kneecart.simulate.mean_knee import mean_knee, pose_of_bone
-from kneecart.simulate.render import Scene, random_pose
-from kneecart.structures import BONES, FEMUR, TIBIA
-from kneecart.volume import Array, Grid
+from kneecart.simulate.render import TISSUES, Scene, random_pose
+
+# Those that training makes patches for.
+COARSE = Layout((2.0, 2.0, 2.0), ("signal over tissue",), Classes(TISSUES.keys[:6]))
+FINE = Layout(
+    (0.5, 0.5, 0.7),
+    ("signal over cartilage", "femur", "tibia", "patella", "articular femur", "articular tibia"),
+    TISSUES,
+)
 
 COARSE_SHAPE, FINE_SHAPE = (80, 64, 64), (64, 64, 48)
 COARSE_SEQUENCES = {"dess": 0.32, "spgr": 0.12, "pd": 0.28, "t2": 0.14, "unsuppressed": 0.14}
@@ -27,9 +38,6 @@ FINE_SEQUENCES = {"dess": 0.58, "spgr": 0.09, "pd": 0.2, "t2": 0.06, "unsuppress
 # cartilage is drawn coarsely teach the bones and the menisci.
 FINELY_DRAWN, COARSELY_DRAWN = (0.04, 0.36, 0.03, 0.37, 0.02, 0.18), (0.4, 0, 0.3, 0.15, 0.15, 0)
 POOL_SIZE, USES_OF_A_SCENE = 48, 5
-
-Patch = tuple[Array, Array]
-"""Folded network input, and the folded share of each class in each voxel."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +85,12 @@ class CoarseScene:
         centre = rng.normal([0, 0, 10], [10, 12, 16]) * (3 if rng.random() < 0.12 else 1)
         tilt = 18 if rng.random() < 0.35 else 8
         self.canvas = canvas = Canvas(
-            Grid.around(centre, COARSE_SHAPE, layout.COARSE.spacing, random_pose(rng, tilt, 0.08)),
+            Grid.around(centre, COARSE_SHAPE, COARSE.spacing, random_pose(rng, tilt, 0.08)),
             rng,
         )
         self.sequence = _pick(COARSE_SEQUENCES, rng)
         scene = Scene(knees.pick(rng, 0.55)[0], canvas, random_contrast(self.sequence, rng), 0.3)
-        self.shares = scene.paint()[: len(layout.COARSE.classes.keys)]
+        self.shares = scene.paint()[: len(COARSE.classes.keys)]
         if canvas.chance(0.04):
             _paint_no_knee(canvas)
             self.shares[:] = 0
@@ -101,10 +109,10 @@ class CoarseScene:
         image -= image.min() * canvas.between(0, 1)
         seen = _field_of_view(canvas, chance=0.55, most=0.24)
         level = typical_signal(image[::2, ::2, ::2][seen[::2, ::2, ::2]])
-        signal = layout.compress(image * seen / (level * float(np.exp(rng.normal(0, 0.15)))))
+        signal = compress(image * seen / (level * float(np.exp(rng.normal(0, 0.15)))))
         target = np.concatenate([with_background(self.shares * seen), self.lateral[None]])
         mirror = slice(None, None, rng.choice([-1, 1]))
-        return layout.fold(signal[None, ..., mirror]), layout.fold(target[..., mirror])
+        return fold(signal[None, ..., mirror]), fold(target[..., mirror])
 
 
 class FineScene:
@@ -115,10 +123,10 @@ class FineScene:
         places = _places(anatomy)[rng.choice(6, p=COARSELY_DRAWN if coarse else FINELY_DRAWN)]
         centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
         axes = random_pose(rng, 13 if rng.random() < 0.3 else 7, 0.07)
-        canvas = Canvas(Grid.around(centre, FINE_SHAPE, layout.FINE.spacing, axes), rng)
+        canvas = Canvas(Grid.around(centre, FINE_SHAPE, FINE.spacing, axes), rng)
         self.sequence = _pick(FINE_SEQUENCES, rng)
         self.scene = Scene(anatomy, canvas, random_contrast(self.sequence, rng), wear=0.2)
-        self.blocks = Canvas(canvas.grid.part((slice(None, None, 2),) * 3), rng)
+        self.blocks = Canvas(canvas.grid.crop((slice(None, None, 2),) * 3), rng)
         poses = {bone: pose.copy() for bone, pose in _poses(anatomy).items()}
         for pose in poses.values():
             pose[:3, 3] += rng.normal(0, 1.5, 3)
@@ -135,14 +143,14 @@ class FineScene:
         femoral = image[shares[1] > 0.5]
         level = float(np.percentile(femoral, 55)) if len(femoral) > 500 else 1.0
         image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(0, 0.11)))
-        hints = layout.soften(np.stack([*self._spoilt_bones(), *self.articular]))
+        hints = soften(np.stack([*self._spoilt_bones(), *self.articular]))
         if canvas.chance(0.2):
             seen = _field_of_view(canvas, chance=0.2, most=0.4)
             image, shares, hints = image * seen, shares * seen, hints * seen[::2, ::2, ::2]
         mirror = slice(None, None, rng.choice([-1, 1]))
-        signal = layout.fold(layout.compress(image)[None, ..., mirror])
+        signal = fold(compress(image)[None, ..., mirror])
         inputs = np.concatenate([signal, hints[..., mirror]])
-        return inputs, layout.fold(with_background(shares)[..., mirror])
+        return inputs, fold(with_background(shares)[..., mirror])
 
     def _spoilt_bones(self) -> list[Array]:
         """In place of the coarse network's, and often worse, so that edges come from the scan."""

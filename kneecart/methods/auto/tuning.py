@@ -8,26 +8,27 @@ from pathlib import Path
 
 import numpy as np
 
-from kneecart.classes import DEFECT, ClassMaps
 from kneecart.errors import KneeCartError
+from kneecart.image.masks import dice
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, mask_of
 from kneecart.io.model_file import BUILTIN, Model, read_model
-from kneecart.masks import dice
-from kneecart.methods.auto import layout
-from kneecart.methods.auto.defects import fluid_signal, with_defects
-from kneecart.methods.auto.fine import CERTAIN, fine_inputs
-from kneecart.methods.auto.fitting import Schedule, fit
-from kneecart.methods.auto.layout import FINE
-from kneecart.methods.auto.network import from_onnx, to_onnx
-from kneecart.methods.auto.patches import FINE_SHAPE, Patch
+from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
+from kneecart.labels.structures import BONES, LABEL_OF, PLATES, PLATES_OF, STRUCTURES
+from kneecart.learning.folding import Patch, compress, fold
+from kneecart.learning.unet import from_onnx, to_onnx
+from kneecart.learning.unet_training import Outputs, Schedule, fit
+from kneecart.localise.coarse import CoarseSegmentation
+from kneecart.localise.search import locate
+from kneecart.methods.auto.augmentation import fluid_signal, with_defects
+from kneecart.methods.auto.fine import fine_inputs
+from kneecart.methods.auto.patches import FINE, FINE_SHAPE
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
-from kneecart.methods.base import Drawing, Example, Knee, Outline
-from kneecart.methods.locating import locate, marrow_is_bright
-from kneecart.progress import Progress, part, silent
-from kneecart.resample import resample
-from kneecart.structures import BONES, LABEL_OF, PLATES, PLATES_OF, STRUCTURES
-from kneecart.volume import Array, Grid, Volume, mask_of
+from kneecart.methods.base import Knee, Prediction, TrainingCase
+from kneecart.progress import Progress, silent, subprogress
+from kneecart.quality.fat_suppression import marrow_is_bright
 
-Segmenter = Callable[[Knee, Model, AutoSettings, Progress], Drawing]
+Segmenter = Callable[[Knee, Model, AutoSettings, Progress], Prediction]
 PATCH_CHANCES = {
     "femur": 0.06, "FC": 0.33, "tibia": 0.05, "MTC": 0.25, "patella": 0.03, "PC": 0.2, "MM": 0.08,
 }  # fmt: skip
@@ -49,7 +50,7 @@ class Prepared:
 
 
 def tune(
-    examples: Sequence[Example],
+    examples: Sequence[TrainingCase],
     settings: AutoTraining,
     seed: int,
     segment: Segmenter,
@@ -66,19 +67,19 @@ def tune(
     with tempfile.TemporaryDirectory(prefix="kneecart-", ignore_cleanup_errors=True) as folder:
         for number, example in enumerate(used):
             progress(0.08 * number / len(used), f"Preparing {example.name}")
-            image, labels, outline = _located(example, builtin)
-            knows_bright_marrow |= marrow_is_bright(outline, image)
+            image, labels, coarse = _located(example, builtin)
+            knows_bright_marrow |= marrow_is_bright(coarse.labels, image)
             if missing := set(FINE.classes.structures) - set(example.structures):
                 # What the labels do not speak of stays as the built-in model sees it.
-                found = segment(Knee(image, outline), builtin, AutoSettings(), silent).labels
+                found = segment(Knee(image, coarse), builtin, AutoSettings(), silent).labels
                 labels.array[:] += found * ((labels.array == 0) & mask_of(found, *missing))
-            scans.append(_prepared(image, outline, labels, Path(folder, str(number)), rng))
+            scans.append(_prepared(image, coarse, labels, Path(folder, str(number)), rng))
         network = fit(
             from_onnx(builtin.networks["fine"]),
-            len(FINE.classes.labels),
+            Outputs(len(FINE.classes.labels), FINE.classes.bulky),
             Schedule(settings.steps, 4, 2 * settings.learning_rate),
             partial(_patch, scans),
-            progress=part(progress, 0.08, 0.95),
+            progress=subprogress(progress, 0.08, 0.95),
         )
         del scans  # Windows deletes no file that is mapped
     model = replace(
@@ -98,7 +99,7 @@ def tune(
     return model
 
 
-def _located(example: Example, model: Model) -> tuple[Volume, Volume, Outline]:
+def _located(example: TrainingCase, model: Model) -> tuple[Volume, Volume, CoarseSegmentation]:
     """The scan and a copy of its labels, set upright as for segmenting, and the outline."""
     image, labels = example.load()
     try:
@@ -106,13 +107,13 @@ def _located(example: Example, model: Model) -> tuple[Volume, Volume, Outline]:
     except KneeCartError as error:
         raise KneeCartError(f"Nothing was trained. {example.name}: {error}") from error
     image = image.moved(location.rotation)
-    return image, image.with_array(labels.array.copy()), location.outline
+    return image, image.with_array(labels.array.copy()), location.coarse
 
 
 def _prepared(
-    image: Volume, outline: Outline, labels: Volume, stem: Path, rng: np.random.Generator
+    image: Volume, coarse: CoarseSegmentation, labels: Volume, stem: Path, rng: np.random.Generator
 ) -> Prepared:
-    signal, hints = fine_inputs(image, outline, FINE)
+    signal, hints = fine_inputs(image, coarse, FINE)
     shares = np.zeros((len(FINE.classes.labels), *signal.grid.shape), np.uint8)
     for share, keys in zip(shares[1:], FINE.classes.keys, strict=True):
         if keys != (DEFECT,):
@@ -162,18 +163,16 @@ def _patch(scans: Sequence[Prepared], rng: np.random.Generator) -> Patch:
     signal += rng.uniform(0, 0.04) * rng.standard_normal(signal.shape, np.float32)
     mirror = slice(None, None, rng.choice([-1, 1]))
     inputs = [
-        layout.fold(layout.compress(signal)[None, ..., mirror]),
+        fold(compress(signal)[None, ..., mirror]),
         scan.hints[:, *blocks][..., mirror],
     ]
-    return np.concatenate(inputs, dtype=np.float32), layout.fold(shares[..., mirror])
+    return np.concatenate(inputs, dtype=np.float32), fold(shares[..., mirror])
 
 
 def _dice(
-    models: Sequence[Model], example: Example, plates: Sequence[int], segment: Segmenter
+    models: Sequence[Model], example: TrainingCase, plates: Sequence[int], segment: Segmenter
 ) -> list[list[float]]:
     """Of each model on each plate."""
-    image, labels, outline = _located(example, models[0])
-    found = [
-        segment(Knee(image, outline), model, AutoSettings(), silent).labels for model in models
-    ]
+    image, labels, coarse = _located(example, models[0])
+    found = [segment(Knee(image, coarse), model, AutoSettings(), silent).labels for model in models]
     return [[dice(drawn == plate, labels.array == plate) for plate in plates] for drawn in found]

@@ -8,12 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 from scipy.cluster.vq import kmeans2
 
-from kneecart.bones.labelled import rays_of
+from kneecart.anatomy.labelled_bones import smoothed_normals
+from kneecart.image.volume import Array, Grid
 from kneecart.methods.bonefirst.scales import Scales
 from kneecart.shape.fitting import ShapeFit
-from kneecart.shape.mesh import Mesh, dot, some_of
+from kneecart.shape.mesh import Mesh, dot, sample_indices
 from kneecart.shape.profiles import along, profiles, within
-from kneecart.volume import Array, Grid
 
 SAMPLES = np.arange(-5, 4)
 """Of a profile, in steps. More of it lies inside, where all bones look alike."""
@@ -50,7 +50,7 @@ class ProfileModel:
         """From `(scans, vertices, SAMPLES)` on and beside it, and which scans show each vertex."""
         sums = (samples * seen[..., None]).sum(0) + 1e-3 * samples[seen].mean(0)
         means = mean.smoothed(sums, 4) / mean.smoothed(seen.sum(0) + 1e-3, 4)[:, None]
-        groups = kmeans2(means, means[some_of(len(means), GROUPS)], minit="matrix")[1]
+        groups = kmeans2(means, means[sample_indices(len(means), GROUPS)], minit="matrix")[1]
         member, others = np.broadcast_to(groups, seen.shape)[seen], beside[seen]
         background = np.array(
             [
@@ -122,7 +122,11 @@ def _search(
     vertices: Array,
 ) -> tuple[Array, Array, Array]:
     """Each vertex's normal, its best shift along that, and how sure that is."""
-    model, points, normals = models[level], mesh.vertices[vertices], rays_of(mesh)[vertices]
+    model, points, normals = (
+        models[level],
+        mesh.vertices[vertices],
+        smoothed_normals(mesh)[vertices],
+    )
     odds = model.odds(windows(scales, level, points, normals, reach), vertices)
     shifts = STEPS[level] * np.arange(-2 * reach, 2 * reach + 1) / 2
     weights = special.softmax(odds, axis=1)
@@ -137,9 +141,11 @@ def shifted_to_best(fit: ShapeFit, model: ProfileModel, scales: Scales, reach: A
     grid = Grid.covering(np.array([-reach, reach]), 1.5)
     shifts, vertices = (
         grid.points(np.argwhere(np.ones(grid.shape, bool))),
-        some_of(len(fit.mesh.vertices), 150),
+        sample_indices(len(fit.mesh.vertices), 150),
     )
-    lines = along(fit.mesh.vertices[vertices], rays_of(fit.mesh)[vertices], STEPS[1] * SAMPLES)
+    lines = along(
+        fit.mesh.vertices[vertices], smoothed_normals(fit.mesh)[vertices], STEPS[1] * SAMPLES
+    )
     samples = _normalised(profiles(scales.medium, lines[:, None] + shifts[:, None]))
     matrix = fit.matrix.copy()
     matrix[:3, 3] += shifts[np.logaddexp(0, model.odds(samples, vertices)).sum(0).argmax()]
@@ -160,7 +166,7 @@ def fitted(
     Also returns how surely the profiles in the scan lay on a surface before that.
     """
     count = len(fit.mesh.vertices)
-    vertices = some_of(count, max(count // 4, 1000))
+    vertices = sample_indices(count, max(count // 4, 1000))
     for level, reach, trust in rounds:
         for _ in range(2):
             normals, shift, sureness = _search(scales, models, level, reach, fit.mesh, vertices)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.bones.labelled import rays_of
-from kneecart.bones.population import BoneModel
+from kneecart.anatomy.labelled_bones import smoothed_normals
+from kneecart.anatomy.population import BoneModel
+from kneecart.image.volume import Array, Volume
+from kneecart.labels.structures import FEMUR
 from kneecart.methods.bci.tissues import Gaussian, refined
 from kneecart.methods.bonefirst.scales import cartilage_levels
 from kneecart.shape.mesh import Mesh, dot
 from kneecart.shape.profiles import along, profiles
-from kneecart.structures import FEMUR
-from kneecart.volume import Array, Volume
 
 STEP = 0.18  # mm: half the usual pixel
 HEIGHTS = np.arange(0, 6.5, STEP)
@@ -46,7 +46,7 @@ def interfaces_of(
     for bone, mesh in meshes.items():
         cover = models[bone].cover
         near, signals[bone] = mesh.grown(cover > 0), np.zeros((len(cover), len(HEIGHTS)))
-        lines = along(mesh.vertices[near], rays_of(mesh)[near], HEIGHTS)
+        lines = along(mesh.vertices[near], smoothed_normals(mesh)[near], HEIGHTS)
         signals[bone][near] = profiles(image, lines) / levels[bone][near, None]
         starts[bone] = (cover >= SURE * cover.max()) & (cover > 0)
         drop = HEIGHTS[np.argmin(np.gradient(signals[bone], axis=1), 1)][:, None]
@@ -79,7 +79,7 @@ def _grown(mesh: Mesh, region: Array, possible: Array) -> Array:
 def _room(
     bone: int, vertices: Array, meshes: Mapping[int, Mesh], models: Mapping[int, BoneModel]
 ) -> Array:
-    points, normals = meshes[bone].vertices[vertices], rays_of(meshes[bone])[vertices]
+    points, normals = meshes[bone].vertices[vertices], smoothed_normals(meshes[bone])[vertices]
     own, room = models[bone].thickness[vertices] + 0.3, np.full(len(vertices), 2 * HEIGHTS[-1])
     for other in meshes.keys() - {FEMUR} if bone == FEMUR else {FEMUR}:
         gap, nearest = meshes[other].tree.query(points)

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from kneecart.bones.labelled import rays_of
-from kneecart.bones.population import BoneModel, bone_models
-from kneecart.bones.template import joint_end
+from kneecart.anatomy.labelled_bones import smoothed_normals
+from kneecart.anatomy.population import BoneModel, bone_models
+from kneecart.anatomy.template import joint_end
+from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
-from kneecart.methods.base import Drawing, Knee
+from kneecart.labels.structures import PATELLA, STRUCTURES
+from kneecart.localise.template import affine_frame
+from kneecart.methods.base import Knee, Prediction
 from kneecart.methods.bci.active_shape import (
     FROM_AFFINE,
     FROM_OUTLINE,
@@ -17,18 +20,15 @@ from kneecart.methods.bci.active_shape import (
 from kneecart.methods.bci.interface import interfaces_of
 from kneecart.methods.bci.thickness import learned_thickness, paper_thickness
 from kneecart.methods.bci.training import train
-from kneecart.methods.bonefirst.drawing import drawing_of, supported
+from kneecart.methods.bonefirst.rasterising import rasterise_surfaces, supported
 from kneecart.methods.bonefirst.scales import Scales
 from kneecart.methods.bonefirst.settings import BciSettings
 from kneecart.methods.bonefirst.starts import fits_to_outline
-from kneecart.methods.template import affine_frame
-from kneecart.progress import Progress, part
+from kneecart.progress import Progress, subprogress
 from kneecart.shape.alignment import similarity
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh
-from kneecart.shape.pose import transformed
-from kneecart.structures import PATELLA, STRUCTURES
-from kneecart.volume import Array, Volume
+from kneecart.shape.pose import transform_points
 
 __all__ = ["segment", "train"]
 
@@ -36,15 +36,15 @@ LEAST_SUPPORT = 0.3
 PATELLA_LEEWAY = np.array([9, 6, 15])  # mm by which it rides off its usual place on the femur
 
 
-def segment(knee: Knee, model: Model, settings: BciSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: BciSettings, progress: Progress) -> Prediction:
     """The bones, then their interfaces, then the cartilage."""
-    bones, scales = bone_models(model.part("population")), Scales.of(knee.image)
-    meshes = bones_in(knee, model, bones, scales, part(progress, 0, 0.7))
+    bones, scales = bone_models(model.submodel("population")), Scales.of(knee.image)
+    meshes = bones_in(knee, model, bones, scales, subprogress(progress, 0, 0.7))
     progress(0.7, "Searching for the cartilage")
     weights = model.arrays["search_weights"] if settings.search == "learned" else None
     surfaces = with_cartilage(meshes, bones, scales.fine, weights)
     progress(0.9, "Drawing the labels")
-    return drawing_of(surfaces, bones, knee.image.grid, keep=settings.surfaces)
+    return rasterise_surfaces(surfaces, bones, knee.image.grid, keep=settings.surfaces)
 
 
 def bones_in(
@@ -59,7 +59,7 @@ def bones_in(
         fits, rounds = {}, FROM_AFFINE
         for bone, own in bones.items():
             end = own.shape.mean.vertices[joint_end(own.shape.mean, bone)]
-            placed = transformed(onto_scan @ model.arrays[f"{STRUCTURES[bone].key}_pose"], end)
+            placed = transform_points(onto_scan @ model.arrays[f"{STRUCTURES[bone].key}_pose"], end)
             fits[bone] = ShapeFit.at(own.loosened(), similarity(end, placed))
         if PATELLA in fits:
             level = profile_models(model.arrays, STRUCTURES[PATELLA].key)[1]
@@ -80,6 +80,6 @@ def with_cartilage(
     surfaces = {}
     for bone, own in interfaces_of(meshes, bones, image).items():
         thickness = paper_thickness(own) if weights is None else learned_thickness(own, weights)
-        outer = own.mesh.vertices + thickness[:, None] * rays_of(own.mesh)
+        outer = own.mesh.vertices + thickness[:, None] * smoothed_normals(own.mesh)
         surfaces[bone] = own.mesh, own.mesh.with_vertices(outer)
     return surfaces

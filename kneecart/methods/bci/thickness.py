@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from kneecart.image.volume import Array
 from kneecart.methods.bci.interface import BLURRED, HEIGHTS, STEP, Interface
-from kneecart.volume import Array
 
 RANGES = (6.5, 3.0, 2.0, 1.2)  # mm about the likely thickness
 DETAIL = (6, 3, 2, 1)  # rounds of smoothing of what the thickness model misses

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 ROUNDS = 25
 NARROWEST = 0.03  # of the cartilage's signal

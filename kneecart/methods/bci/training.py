@@ -4,34 +4,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.bones.labelled import rays_of
-from kneecart.bones.population import BoneModel, as_model
-from kneecart.bones.template import joint_end
+from kneecart.anatomy.labelled_bones import smoothed_normals
+from kneecart.anatomy.population import BoneModel, as_model
+from kneecart.anatomy.template import joint_end
+from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
-from kneecart.methods.base import Example
+from kneecart.labels.structures import FEMUR, STRUCTURES
+from kneecart.localise.template import pattern
+from kneecart.methods.base import TrainingCase
 from kneecart.methods.bci.active_shape import STEPS, ProfileModel, profile_arrays, windows
 from kneecart.methods.bci.interface import Interface, interfaces_of
 from kneecart.methods.bci.thickness import learn_weights
 from kneecart.methods.bonefirst.scales import Scales
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
-from kneecart.methods.bonefirst.study import Study
-from kneecart.methods.template import pattern
-from kneecart.progress import Progress, part
+from kneecart.methods.bonefirst.training_bones import TrainingBones
+from kneecart.progress import Progress, subprogress
 from kneecart.shape.alignment import similarity
 from kneecart.shape.mesh import Mesh
-from kneecart.shape.pose import transformed
-from kneecart.structures import FEMUR, STRUCTURES
-from kneecart.volume import Array
+from kneecart.shape.pose import transform_points
 
 
 def train(
-    examples: Sequence[Example], settings: BoneFirstTraining, seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: BoneFirstTraining, seed: int, progress: Progress
 ) -> Model:
     """From scans whose labels have bones."""
-    return learn(Study.of(examples, part(progress, 0, 0.7)), settings, seed, part(progress, 0.7, 1))
+    return learn(
+        TrainingBones.of(examples, subprogress(progress, 0, 0.7)),
+        settings,
+        seed,
+        subprogress(progress, 0.7, 1),
+    )
 
 
-def learn(study: Study, settings: BoneFirstTraining, seed: int, progress: Progress) -> Model:
+def learn(
+    study: TrainingBones, settings: BoneFirstTraining, seed: int, progress: Progress
+) -> Model:
     """From scans whose bones are in correspondence."""
     femur = study.bones[FEMUR].shape.mean
     end = joint_end(femur, FEMUR)
@@ -66,7 +73,8 @@ def learn(study: Study, settings: BoneFirstTraining, seed: int, progress: Progre
         ]
         model.arrays.update(profile_arrays(levels, key))
         placed = [
-            transformed(f, k[bone].mesh.vertices) for f, k in zip(frames, study.knees, strict=True)
+            transform_points(f, k[bone].mesh.vertices)
+            for f, k in zip(frames, study.knees, strict=True)
         ]
         model.arrays[f"{key}_pose"] = similarity(mean.vertices, np.mean(placed, axis=0))
     return model
@@ -74,13 +82,13 @@ def learn(study: Study, settings: BoneFirstTraining, seed: int, progress: Progre
 
 def _profiles(scales: Scales, level: int, mesh: Mesh, rng: np.random.Generator) -> Array:
     """Each vertex's profile, and one from somewhere beside it."""
-    normals = rays_of(mesh)
+    normals = smoothed_normals(mesh)
     offsets = STEPS[level] * rng.uniform(1, 6, len(normals)) * rng.choice([-1, 1], len(normals))
     places = mesh.vertices, mesh.vertices + offsets[:, None] * normals
     return np.array([windows(scales, level, points, normals, 0)[:, 0] for points in places])
 
 
-def _without(study: Study, scan: int) -> dict[int, BoneModel]:
+def _without(study: TrainingBones, scan: int) -> dict[int, BoneModel]:
     """The cartilage of the other knees: a model that holds a knee's own would seem too good."""
     others = study.knees[:scan] + study.knees[scan + 1 :]
     return {

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.filters.separable import smooth
-from kneecart.methods.intake import signal_level
-from kneecart.resample import averaged
+from kneecart.image.intensity import signal_level
+from kneecart.image.resample import block_average
+from kneecart.image.volume import Array, Volume
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.profiles import along, profiles
-from kneecart.volume import Array, Volume
 
 LEVEL_LEEWAY = 1.3
 
@@ -28,7 +28,7 @@ class Scales:
         typical = signal_level(image)
         volumes = []
         for spacing, sigma in ((0.33, 0.35), (0.7, 0.85), (1.3, 1.7)):
-            image = averaged(image, spacing)
+            image = block_average(image, spacing)
             image = image.with_array(smooth(image.array, sigma, image.grid.spacing, 3))
             volumes.append(image.with_array(image.array / typical))
         return cls(*volumes)

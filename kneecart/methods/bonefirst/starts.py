@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kneecart.bones.labelled import BoneSurface, poses_of_bones
-from kneecart.bones.population import BoneModel, fit_to_surface
+from kneecart.anatomy.labelled_bones import BoneSurface, poses_of_bones
+from kneecart.anatomy.population import BoneModel, fit_to_surface
+from kneecart.image.volume import Volume
+from kneecart.labels.structures import FEMUR
 from kneecart.shape.fitting import ShapeFit
-from kneecart.structures import FEMUR
-from kneecart.volume import Volume
 
 FEWEST_VOXELS = 100
 

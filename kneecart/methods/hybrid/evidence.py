@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kneecart.filters.separable import smooth
+from kneecart.image.resample import resample, values_at
+from kneecart.image.volume import Array, Box, Volume, bounding_box
 from kneecart.methods.aam.appearance import Appearance
 from kneecart.methods.aam.search import PlateFit
-from kneecart.resample import resample, values_at
-from kneecart.shape.mesh import dot, unit
-from kneecart.shape.surfaces import voxelised
-from kneecart.volume import Array, Box, Volume, bounding_box
+from kneecart.shape.mesh import dot, normalise
+from kneecart.shape.surfaces import voxelise
 
 MARGIN = 7.0  # mm
 LEAST_SUPPORT = 0.06
@@ -37,7 +37,7 @@ def evidence_for(
 ) -> Evidence:  # fmt: skip
     """`found` are the k-NN labels, and `probabilities` its maps of all plates."""
     box = bounding_box(found == plate, MARGIN / image.grid.spacing)
-    image, region = image.part(box), found[box] == plate
+    image, region = image.crop(box), found[box] == plate
     grid, spacing = image.grid, image.grid.spacing
     own = resample(probabilities[plate], grid).array
     others = np.zeros(grid.shape, np.float32)
@@ -56,9 +56,9 @@ def evidence_for(
 
     mesh = fit.mesh
     away, nearest = mesh.tree.query(points, eps=0.3)
-    normals = unit(mesh.smoothed(mesh.normals, 2))[nearest]
+    normals = normalise(mesh.smoothed(mesh.normals, 2))[nearest]
     height = dot(points - mesh.vertices[nearest], normals)
-    inside = voxelised(mesh, grid)[candidates]
+    inside = voxelise(mesh, grid)[candidates]
     columns = [
         *(array[candidates] for array in (own, support, region, others, signal)),
         *(smooth(array, 1.5, spacing, 3)[candidates] for array in (own, others)),

@@ -1,24 +1,22 @@
 """The learned fusion's decision."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from kneecart.filters.separable import smooth
+from kneecart.image.volume import Array, Volume
+from kneecart.labels.structures import LABEL_OF
 from kneecart.learning.perceptron import Perceptron
+from kneecart.methods.extras import Extras
 from kneecart.methods.hybrid.evidence import Evidence
 from kneecart.methods.knn.postprocess import Claim
-from kneecart.structures import PLATES, STRUCTURES
-from kneecart.volume import Array, Volume
 
 SMOOTHING = 0.3  # mm
 THRESHOLD = 0.45  # the best for Dice is half the Dice that can be reached
 
 
-def probability_maps(extras: Mapping[str, Volume]) -> dict[int, Volume]:
-    """Each plate's, from the extras of a k-NN drawing."""
-    names = {plate: f"probability_{STRUCTURES[plate].key}" for plate in PLATES}
-    return {plate: extras[name] for plate, name in names.items() if name in extras}
+def probability_maps(extras: Extras) -> dict[int, Volume]:
+    """Each plate's, by its label, from the extras of a k-NN prediction."""
+    return {LABEL_OF[key]: volume for key, volume in extras.probabilities.items()}
 
 
 def claim(evidence: Evidence, classifier: Perceptron, spacing: Array) -> Claim:

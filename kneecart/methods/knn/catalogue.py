@@ -5,7 +5,7 @@ from itertools import product
 from typing import Literal
 
 from kneecart.filters.tensors import ELEMENTS
-from kneecart.structures import FC, LTC, MTC, PC
+from kneecart.labels.structures import FC, LTC, MTC, PC
 
 SCALES, OUTER_SCALES = (0.65, 1.1, 2.5), (1.1, 2.5)  # mm
 AXES = "zyx"

@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from kneecart.errors import UsageError
+from kneecart.image.volume import Array
 from kneecart.methods.knn.catalogue import FEATURES
 from kneecart.methods.knn.index import CellIndex, TreeIndex, find_cells, votes
 from kneecart.methods.knn.settings import KnnSettings
-from kneecart.volume import Array
 
 QUERIES_AT_ONCE = 200_000
 

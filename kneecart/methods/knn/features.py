@@ -5,20 +5,11 @@ from itertools import groupby
 
 import numpy as np
 
-from kneecart.errors import UsageError
 from kneecart.filters.derivatives import prewitt_derivative
 from kneecart.filters.separable import smooth
 from kneecart.filters.tensors import ELEMENTS, eigenvalues, eigenvectors
-from kneecart.methods.intake import clean_signal
+from kneecart.image.volume import Array, Volume
 from kneecart.methods.knn.catalogue import FEATURES, Feature
-from kneecart.methods.knn.frame import normalised
-from kneecart.methods.template import centred_on
-from kneecart.orientation import Turn
-from kneecart.progress import Progress, silent
-from kneecart.structures import Side
-from kneecart.volume import Array, Volume
-
-VOXELS_AT_ONCE = 500_000
 
 
 class FeatureBank:
@@ -74,27 +65,6 @@ class FeatureBank:
                     product, outer, self.image.grid.spacing, 3
                 )
         return [self._filtered[outer, inner, element] for element in ELEMENTS]
-
-
-def feature_volume(
-    volume: Volume, name: str, side: Side = "right", progress: Progress = silent
-) -> Volume:
-    """One feature at every voxel of a scan, for looking at. Positions count from its centre."""
-    if name not in FEATURES:
-        raise UsageError(
-            f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1."
-        )
-    turn = Turn.of(volume.grid, side)
-    image = normalised(turn.apply(clean_signal(volume)[0]), "cartilage")
-    bank = FeatureBank(
-        Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine)
-    )
-    values = np.empty(image.array.size, np.float32)
-    for start in range(0, values.size, VOXELS_AT_ONCE):
-        progress(start / values.size, f"Computing {name}")
-        voxels = np.arange(start, min(start + VOXELS_AT_ONCE, values.size))
-        values[voxels] = bank.at([name], voxels)[:, 0]
-    return turn.undo(values.reshape(image.array.shape))
 
 
 def _source(feature: Feature) -> tuple[str, tuple[float, ...]]:

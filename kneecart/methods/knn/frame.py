@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone, surface_points
 from kneecart.errors import KneeCartError
-from kneecart.methods.intake import signal_level
-from kneecart.resample import resample
-from kneecart.simulate.mean_knee import mean_knee, pose_of_bone, surface_points
-from kneecart.structures import FEMUR
-from kneecart.volume import Array, Grid, Volume
+from kneecart.image.intensity import signal_level
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume
+from kneecart.labels.structures import FEMUR
 
 
 def frame_of_bones(labels: Volume) -> Array:
     """From the patient to the mean knee, by the femur's position, rotation and size."""
-    return pose_of_bone(surface_points(labels.thinned(1.5), FEMUR), FEMUR, mean_knee()).matrix
+    return pose_of_bone(surface_points(labels.downsample(1.5), FEMUR), FEMUR, mean_knee()).matrix
 
 
 def cropped(
@@ -24,7 +24,7 @@ def cropped(
     """
     moved = Volume(volume.array, frame @ volume.affine)
     target = Grid.covering(crop, spacing)
-    inside = moved.part(moved.grid.box_around(target.corners))
+    inside = moved.crop(moved.grid.box_around(target.corners))
     if min(inside.array.shape) < 3:
         raise KneeCartError("The scan does not reach where the training scans have cartilage.")
     if np.allclose(moved.grid.axes, np.eye(3), atol=1e-6) and np.allclose(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 UNASKED = -1
 SEED_BATCH, MOST_SEED_BATCHES = 10_000, 20

@@ -7,8 +7,8 @@ sort then finds the nearest and carries their votes along, also across several i
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.threads import thread_count
-from kneecart.volume import Array
+from kneecart.image.volume import Array
+from kneecart.settings import thread_count
 
 SPILL = 3
 """A sample is listed in this many nearest cells, so that a query need only search its own."""

@@ -1,13 +1,16 @@
 """The `knn` method's entry points: `train`, and segmentation (thesis section 4.1.4)."""
 
-from typing import Any
-
 import numpy as np
 
 from kneecart.filters.separable import smooth
+from kneecart.image.masks import main_components
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
-from kneecart.masks import main_pieces
-from kneecart.methods.base import Drawing, Knee
+from kneecart.labels.structures import FC, PLATES, STRUCTURES
+from kneecart.localise.template import centred_on, frame_by_template
+from kneecart.methods.base import Knee, Prediction
+from kneecart.methods.extras import Extras
 from kneecart.methods.knn import frame as frames
 from kneecart.methods.knn.classifier import Classifier, adjusted, sample_sets
 from kneecart.methods.knn.features import FeatureBank
@@ -16,11 +19,7 @@ from kneecart.methods.knn.postprocess import Claim, resolve
 from kneecart.methods.knn.settings import KnnSettings
 from kneecart.methods.knn.subsampling import GAUSSIAN_WIDTH
 from kneecart.methods.knn.training import train
-from kneecart.methods.template import centred_on, frame_by_template
-from kneecart.progress import Progress, part
-from kneecart.resample import resample
-from kneecart.structures import FC, PLATES, STRUCTURES
-from kneecart.volume import Array, Volume
+from kneecart.progress import Progress, subprogress
 
 __all__ = ["segment", "train"]
 
@@ -28,7 +27,7 @@ SHARE_OF_TIME = np.array([0, 0.62, 0.74, 0.86, 1])  # at which each of PLATES st
 LEVEL_LEEWAY = 1.3  # how far one plate's signal may lie from what is expected
 
 
-def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress) -> Prediction:
     """Grow each plate that the model knows, align it, and grow it again."""
     frame = _frame(knee, model)
     crop = frames.cropped(
@@ -40,7 +39,11 @@ def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress)
     for number, plate in enumerate(PLATES):
         if STRUCTURES[plate].key in model.values["plates"]:
             search = PlateSearch(
-                crop, model, plate, settings, part(progress, *SHARE_OF_TIME[number : number + 2])
+                crop,
+                model,
+                plate,
+                settings,
+                subprogress(progress, *SHARE_OF_TIME[number : number + 2]),
             )
             first[plate], final[plate], found = search.both_passes(brightness)
             brightness = found if plate == FC else brightness
@@ -52,14 +55,13 @@ def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress)
     def combined(claims: dict[int, Claim]) -> Volume:
         return in_patient(resolve(claims, crop.array.shape, settings.smallest_piece), crop.affine)
 
-    extras: dict[str, Any] = (
-        {"before_alignment": combined(first)} if settings.before_alignment else {}
-    )
-    if settings.probabilities:
-        for plate, claim in final.items():
-            affine = crop.grid.part(claim.box).affine
-            extras[f"probability_{STRUCTURES[plate].key}"] = in_patient(claim.probability, affine)
-    return Drawing(
+    probabilities = {
+        STRUCTURES[plate].key: in_patient(claim.probability, crop.grid.crop(claim.box).affine)
+        for plate, claim in final.items()
+        if settings.probabilities
+    }
+    extras = Extras(probabilities, combined(first) if settings.before_alignment else None)
+    return Prediction(
         resample(combined(final), knee.image.grid, nearest=True).array, tuple(final), extras
     )
 
@@ -88,7 +90,7 @@ class PlateSearch:
         progress(0, self._message)
         self._box = crop.grid.box_around(np.array(learned["box"]))
         self._spread = GAUSSIAN_WIDTH * np.array(crop.array.shape)
-        self._bank = FeatureBank(crop.part(self._box))
+        self._bank = FeatureBank(crop.crop(self._box))
         self._classifier = Classifier(sample_sets(structure.key, model.arrays), settings)
         self._rng = np.random.default_rng([settings.seed, plate])
 
@@ -128,4 +130,4 @@ class PlateSearch:
         if self._settings.smoothing:
             probability = smooth(probability, self._settings.smoothing, grid.spacing, 3)
             region = probability >= self._settings.threshold - 1e-6
-        return Claim(self._box, main_pieces(region, self._settings.smallest_piece), probability)
+        return Claim(self._box, main_components(region, self._settings.smallest_piece), probability)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.masks import main_pieces
-from kneecart.structures import FC, LTC, MTC, PC
-from kneecart.volume import Array, Box
+from kneecart.image.masks import main_components
+from kneecart.image.volume import Array, Box
+from kneecart.labels.structures import FC, LTC, MTC, PC
 
 CLAIM_ORDER = (LTC, MTC, FC, PC)
 """Of two equally probable claims, the earlier keeps the voxel."""
@@ -32,5 +32,5 @@ def resolve(claims: Mapping[int, Claim], shape: tuple[int, ...], smallest_share:
         best[claim.box][wins] = claim.probability[wins]
     for plate, claim in claims.items():
         own = labels[claim.box] == plate
-        labels[claim.box][own & ~main_pieces(own, smallest_share)] = 0
+        labels[claim.box][own & ~main_components(own, smallest_share)] = 0
     return labels

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kneecart.image.volume import Array
 from kneecart.methods.knn.catalogue import FEATURES
 from kneecart.progress import Progress, silent
-from kneecart.volume import Array
 
 FOLDS, RANKED, KEPT = 10, 20, 18
 NEIGHBOURS = 15  # fewer than in segmentation, as the samples are far fewer

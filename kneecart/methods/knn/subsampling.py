@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kneecart.masks import distance_to
+from kneecart.image.masks import distance_to
+from kneecart.image.volume import Array, Volume
 from kneecart.methods.knn.settings import Background, Subsampling
-from kneecart.volume import Array, Volume
 
 SPARSENESS = {"vc-sparse": 0.9, "vc-dense": 0.67}
 RING_WIDTH = 2  # voxels that one dilation by a sphere of 5 voxels' diameter adds

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.io.model_file import Model
-from kneecart.methods.base import Example
+from kneecart.labels.structures import FEMUR, PLATES, STRUCTURES
+from kneecart.localise.template import centred_on, pattern
+from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn import frame as frames
 from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, listed_features
 from kneecart.methods.knn.classifier import SampleSet, adjusted, as_arrays
@@ -16,11 +19,8 @@ from kneecart.methods.knn.selection import consensus, forward_selection
 from kneecart.methods.knn.settings import KnnTraining
 from kneecart.methods.knn.subsampling import subsample
 from kneecart.methods.knn.weighting import learn_weights
-from kneecart.methods.template import centred_on, pattern
-from kneecart.progress import Progress, part
-from kneecart.settings import recorded
-from kneecart.structures import FEMUR, PLATES, STRUCTURES
-from kneecart.volume import Array, Volume, bounding_box
+from kneecart.progress import Progress, subprogress
+from kneecart.settings import settings_to_json
 
 CROP_MARGIN, PLATE_MARGIN = 6.0, 14.0  # mm around the training scans' cartilage
 SELECTION_SCANS = 3
@@ -31,7 +31,7 @@ RANGE_VOXELS = 200_000  # on which a feature's range in an image is found
 
 
 @dataclass(frozen=True)
-class Survey:
+class ScanSummary:
     """What one look at every training scan tells: where the plates lie, in which frame."""
 
     frames: list[Array]
@@ -56,22 +56,25 @@ class Harvest:
 class Samples:
     """Each plate's features, and each scan's samples of each plate."""
 
-    survey: Survey
+    survey: ScanSummary
     names: dict[int, list[str]]
     harvests: list[dict[int, Harvest]]
 
 
 def train(
-    examples: Sequence[Example], settings: KnnTraining, seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: KnnTraining, seed: int, progress: Progress
 ) -> Model:
     """Learn from the plates that the labels hold."""
     rng = np.random.default_rng(seed)
-    samples = gather(examples, settings, rng, part(progress, 0, 0.88))
-    return model_of(samples, range(len(examples)), settings, rng, part(progress, 0.88, 1))
+    samples = gather(examples, settings, rng, subprogress(progress, 0, 0.88))
+    return model_of(samples, range(len(examples)), settings, rng, subprogress(progress, 0.88, 1))
 
 
 def gather(
-    examples: Sequence[Example], settings: KnnTraining, rng: np.random.Generator, progress: Progress
+    examples: Sequence[TrainingCase],
+    settings: KnnTraining,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Samples:
     """Choose the features and draw every scan's samples, which is most of the work."""
     plates = [plate for plate in PLATES if plate in examples[0].structures]
@@ -79,17 +82,17 @@ def gather(
         FEMUR not in example.structures for example in examples
     ):
         raise KneeCartError("centring=bones needs labels with the femur.")
-    survey = _survey(examples, plates, settings, part(progress, 0, 0.08))
+    survey = _survey(examples, plates, settings, subprogress(progress, 0, 0.08))
     names = {
         plate: listed_features(plate, extended=settings.features == "extended") for plate in plates
     }
     start = 0.08
     if settings.features == "select":
         start = 0.65
-        names = _select(examples, survey, settings, rng, part(progress, 0.08, start))
+        names = _select(examples, survey, settings, rng, subprogress(progress, 0.08, start))
     harvests = []
     for number, example in enumerate(examples):
-        part(progress, start, 1)(number / len(examples), f"Sampling {example.name}")
+        subprogress(progress, start, 1)(number / len(examples), f"Sampling {example.name}")
         knee = _prepared(example, survey.frames[number], survey, settings)
         harvests.append(
             _harvest(*knee, names, settings, settings.most_samples // len(examples), rng)
@@ -103,7 +106,7 @@ def model_of(
 ) -> Model:  # fmt: skip
     """A model of the samples of these scans."""
     survey, names = samples.survey, samples.names
-    model = Model("knn", recorded(settings), arrays={"template": survey.template})
+    model = Model("knn", settings_to_json(settings), arrays={"template": survey.template})
     model.values.update(spacing=survey.spacing.tolist(), crop=survey.crop.tolist(), plates={})
     model.values["starts_from_outline"] = settings.centring == "bones"
     for number, plate in enumerate(names):
@@ -122,14 +125,14 @@ def model_of(
 
 
 def _survey(
-    examples: Sequence[Example], plates: list[int], settings: KnnTraining, progress: Progress
-) -> Survey:
+    examples: Sequence[TrainingCase], plates: list[int], settings: KnnTraining, progress: Progress
+) -> ScanSummary:
     found, spacings, patterns = [], [], []
     points: dict[int, list[Array]] = {plate: [] for plate in plates}
     for number, example in enumerate(examples):
         progress(number / len(examples), f"Locating the cartilage in {example.name}")
         image, labels = example.load()
-        sparse = labels.part(bounding_box(labels.array > 0)).thinned(1)
+        sparse = labels.crop(bounding_box(labels.array > 0)).downsample(1)
         if settings.centring == "bones":
             found.append(frames.frame_of_bones(labels))
         else:
@@ -142,7 +145,7 @@ def _survey(
         for plate in plates:
             points[plate].append(Volume(sparse.array, found[-1] @ sparse.affine).points_of(plate))
     pooled = {plate: np.vstack(clouds) for plate, clouds in points.items()}
-    return Survey(
+    return ScanSummary(
         frames=found,
         spacing=np.median(spacings, axis=0),
         crop=_corners(np.vstack(list(pooled.values())), CROP_MARGIN),
@@ -157,7 +160,7 @@ def _corners(points: Array, margin: float) -> Array:
 
 
 def _prepared(
-    example: Example, frame: Array, survey: Survey, settings: KnnTraining
+    example: TrainingCase, frame: Array, survey: ScanSummary, settings: KnnTraining
 ) -> tuple[FeatureBank, Array]:
     image, labels = example.load()
     image = frames.cropped(image, frame, survey.crop, survey.spacing)
@@ -193,7 +196,7 @@ def _harvest(
 
 
 def _scaling(
-    harvests: list[Harvest], names: list[str], survey: Survey, settings: KnnTraining
+    harvests: list[Harvest], names: list[str], survey: ScanSummary, settings: KnnTraining
 ) -> tuple[Array, Array]:
     """Offset and unit of each feature, from one scan's ranges or all scans' spread."""
     if settings.scaling == "per-image":
@@ -214,7 +217,7 @@ def _scaling(
 def _sample_sets(
     harvests: list[Harvest],
     names: list[str],
-    survey: Survey,
+    survey: ScanSummary,
     settings: KnnTraining,
     rng: np.random.Generator,
 ) -> tuple[list[SampleSet], list[str]]:
@@ -237,8 +240,8 @@ def _sample_sets(
 
 
 def _select(
-    examples: Sequence[Example],
-    survey: Survey,
+    examples: Sequence[TrainingCase],
+    survey: ScanSummary,
     settings: KnnTraining,
     rng: np.random.Generator,
     progress: Progress,
@@ -254,7 +257,7 @@ def _select(
         )
         for plate, harvest in harvests.items():
             offset, unit = _scaling([harvest], every, survey, settings)
-            step = part(progress, done / rounds, (done + 1) / rounds)
+            step = subprogress(progress, done / rounds, (done + 1) / rounds)
             chosen = forward_selection(
                 (harvest.features - offset) / unit, harvest.labels, progress=step
             )

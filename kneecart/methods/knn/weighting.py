@@ -6,7 +6,7 @@ scans only, so a feature that merely tells scans apart gains nothing.
 
 import numpy as np
 
-from kneecart.volume import Array
+from kneecart.image.volume import Array
 
 STEPS, BATCH, RATE, FIRST_WEIGHT = 150, 1200, 0.03, 0.6
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.learning.boosting import Boosted
-from kneecart.resample import resample
-from kneecart.volume import Array, Grid, Volume
 
 SPACING, PADDING = 2.0, 24.0  # mm
 CONTEXT = 8.0  # mm around a bone that its box holds too: the cartilage

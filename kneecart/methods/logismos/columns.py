@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.bones.population import BoneModel
+from kneecart.anatomy.population import BoneModel
+from kneecart.image.volume import Array
 from kneecart.learning.boosting import Boosted
 from kneecart.learning.forest import Forest
 from kneecart.learning.stored import Stored
@@ -19,7 +20,6 @@ from kneecart.methods.logismos.features import (
 from kneecart.shape.force_lines import force_lines
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.profiles import within
-from kneecart.volume import Array
 
 STEP = 0.3  # mm between nodes
 NODES = STEP * np.arange(-12, 31)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array
+from kneecart.labels.findings import Finding, FindingKind
 from kneecart.methods.logismos.columns import BONE_NODES, CENTRE, NODES, STEP, Columns
 from kneecart.methods.logismos.joint import Joint
-from kneecart.scan import Finding
 from kneecart.shape.mesh import Mesh
-from kneecart.volume import Array
 
 FARTHEST = 1.5  # mm from a column
 RADIUS = 2.5  # mm; the SD of the patch that a point takes along
@@ -85,4 +85,4 @@ def missed(pins: list[Pin], surfaces: Mapping[int, tuple[Mesh, Mesh]]) -> tuple[
         f"The surfaces miss {count} of the {len(pins)} points by over {TOLERANCE} mm: those "
         "contradict other points, or the limits on smoothness and thickness."
     )
-    return (Finding("points-missed", message),) if count else ()
+    return (Finding(FindingKind.POINTS_MISSED, message),) if count else ()

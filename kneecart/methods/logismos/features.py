@@ -5,12 +5,12 @@ Derivatives are taken along the column, which makes them the same all around a b
 
 import numpy as np
 
-from kneecart.bones.population import BoneModel
+from kneecart.anatomy.population import BoneModel
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate
 from kneecart.filters.tensors import ELEMENTS, eigenvalues
+from kneecart.image.volume import Array, Volume
 from kneecart.methods.bonefirst.scales import Scales
 from kneecart.shape.profiles import profiles
-from kneecart.volume import Array, Volume
 
 CONTEXT = (-3.0, -1.8, -1.2, -0.6, 0.6, 1.2, 1.8, 3.0)  # mm along the column
 REACH = 3.0
@@ -53,7 +53,7 @@ def cartilage_features(
     vertices: Array,
 ) -> Array:  # fmt: skip
     """The surface features, each node's height over the bone, and its Hessian's eigenvalues."""
-    crop = scales.medium.part(scales.medium.grid.box_around(points.reshape(-1, 3), 2))
+    crop = scales.medium.crop(scales.medium.grid.box_around(points.reshape(-1, 3), 2))
     curvatures = np.zeros((3, *heights.shape))
     if crop.array.size:
         elements = [profiles(_second_derivative(crop, axes), points).ravel() for axes in ELEMENTS]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.volume import Array
+from kneecart.labels.structures import FEMUR
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.logismos.columns import BONE_NODES, CENTRE, NODES, STEP, Columns
 from kneecart.methods.logismos.pairing import paired
 from kneecart.shape.graph import Constraints, optimal_nodes
 from kneecart.shape.mesh import Mesh
-from kneecart.structures import FEMUR
-from kneecart.volume import Array
 
 TOP = len(NODES) - 1
 REGION_WEIGHT = 0.25  # of a node in the cartilage, against the bone's surface

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from kneecart.bones.population import BoneModel, bone_models
+from kneecart.anatomy.population import BoneModel, bone_models
 from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
-from kneecart.methods.base import Drawing, Knee
-from kneecart.methods.bonefirst.drawing import drawing_of, supported
+from kneecart.labels.structures import BONES, FEMUR, STRUCTURES
+from kneecart.methods.base import Knee, Prediction
+from kneecart.methods.bonefirst.rasterising import rasterise_surfaces, supported
 from kneecart.methods.bonefirst.scales import Scales, cartilage_levels
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.bonefirst.starts import fits_to_outline
@@ -18,11 +20,9 @@ from kneecart.methods.logismos.columns import Classifiers, Columns, columns_of
 from kneecart.methods.logismos.joint import Joint
 from kneecart.methods.logismos.presegmentation import FROM_BOX, FROM_OUTLINE, presegmented
 from kneecart.methods.logismos.training import box_of, train
-from kneecart.progress import Progress, part
+from kneecart.progress import Progress, subprogress
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.graph import InfeasibleError
-from kneecart.structures import BONES, FEMUR, STRUCTURES
-from kneecart.volume import Array
 
 __all__ = ["segment", "train"]
 
@@ -30,7 +30,7 @@ LEAST_SUPPORT = 0.42
 LEEWAY = 18.0  # mm by which a bone's box may lie off its usual place beside the femur's
 
 
-def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Progress) -> Drawing:
+def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Progress) -> Prediction:
     """Find all six surfaces at once; with a kept graph, only solve that again."""
     if settings.graph:
         keys = {bone: STRUCTURES[bone].key for bone in BONES}
@@ -39,7 +39,7 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
             b: Columns.from_arrays(arrays, k) for b, k in keys.items() if f"{k}_points" in arrays
         }
     else:
-        bones = columns_in(knee, model, part(progress, 0, 0.7))
+        bones = columns_in(knee, model, subprogress(progress, 0, 0.7))
     progress(0.7, "Solving the graph")
     pins = correction.pins_of(bones, settings.bone_points, outer=False)
     pins += correction.pins_of(bones, settings.cartilage_points, outer=True)
@@ -50,11 +50,12 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
     except InfeasibleError as error:
         raise KneeCartError("No knee was found: what looked like its bones overlap.") from error
     progress(0.9, "Drawing the labels")
-    drawing = drawing_of(
-        surfaces, bone_models(model.part("population")), knee.image.grid, keep=settings.surfaces
+    drawing = rasterise_surfaces(
+        surfaces, bone_models(model.submodel("population")), knee.image.grid, keep=settings.surfaces
     )
     if settings.keep_graph:
-        drawing.extras["graph"] = kept = Model("logismos-graph")
+        kept = Model("logismos-graph")
+        drawing = replace(drawing, extras=replace(drawing.extras, graph=kept))
         for bone, own in bones.items():
             kept.arrays.update(own.as_arrays(STRUCTURES[bone].key))
     return replace(drawing, findings=correction.missed(pins, surfaces))
@@ -63,7 +64,7 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
 def columns_in(knee: Knee, model: Model, progress: Progress) -> dict[int, Columns]:
     """Locate and pre-segment each bone, and classify the nodes of its columns."""
     progress(0, "Locating the bones")
-    bones, scales = bone_models(model.part("population")), Scales.of(knee.image)
+    bones, scales = bone_models(model.submodel("population")), Scales.of(knee.image)
     learned = {bone: Classifiers.from_arrays(model.arrays, STRUCTURES[bone].key) for bone in bones}
     if model.values["starts_from_outline"] and (outline := knee.bones):
         fits, rounds = fits_to_outline(outline, bones), FROM_OUTLINE

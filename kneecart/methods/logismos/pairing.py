@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from kneecart.image.volume import Array
 from kneecart.methods.logismos.columns import CENTRE, NODES, Columns
-from kneecart.shape.mesh import Mesh, dot, unit
-from kneecart.volume import Array
+from kneecart.shape.mesh import Mesh, dot, normalise
 
 FARTHEST_PARTNER = 1.5  # mm on the sheet
 LEAST_OPPOSED = 0.7  # the cosine between two paired columns
@@ -66,4 +66,4 @@ def _crossings(bone: Columns, own: Mesh, other: Mesh) -> Crossings:
     share = before / (before - after)
     low, high = points[rows, beyond[rows] - 1], points[rows, beyond[rows]]
     nodes = stride * (beyond[rows] - 1 + share)
-    return Crossings(near[rows], nodes, low + share[:, None] * (high - low), unit(high - low))
+    return Crossings(near[rows], nodes, low + share[:, None] * (high - low), normalise(high - low))

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.bones.population import BoneModel
+from kneecart.anatomy.population import BoneModel
+from kneecart.image.volume import Array
 from kneecart.learning.forest import Forest
 from kneecart.methods.bonefirst.scales import Scales
 from kneecart.methods.logismos.features import sampled_offsets, surface_features
@@ -12,7 +13,6 @@ from kneecart.shape.force_lines import force_lines
 from kneecart.shape.graph import Constraints, optimal_nodes
 from kneecart.shape.mesh import Mesh, dot, spread_out
 from kneecart.shape.profiles import within
-from kneecart.volume import Array
 
 STEP = 0.6  # mm between nodes
 SMOOTHNESS = 3  # nodes

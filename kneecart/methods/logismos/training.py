@@ -5,25 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.bones.labelled import LabelledBone
-from kneecart.bones.population import BoneModel, as_model
-from kneecart.bones.template import joint_end
+from kneecart.anatomy.labelled_bones import LabelledBone
+from kneecart.anatomy.population import BoneModel, as_model
+from kneecart.anatomy.template import joint_end
+from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model
+from kneecart.labels.structures import FEMUR, PLATES_OF, STRUCTURES
 from kneecart.learning.boosting import Boosted
 from kneecart.learning.forest import Forest
 from kneecart.learning.libraries import scikit_learn
-from kneecart.methods.base import Example
+from kneecart.methods.base import TrainingCase
 from kneecart.methods.bonefirst.scales import Scales, cartilage_levels
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
-from kneecart.methods.bonefirst.study import Study
+from kneecart.methods.bonefirst.training_bones import TrainingBones
 from kneecart.methods.logismos import columns, presegmentation
 from kneecart.methods.logismos.boxes import BoxFinder, Integral
 from kneecart.methods.logismos.features import sampled_offsets, surface_features
-from kneecart.progress import Progress, part
-from kneecart.shape.mesh import Mesh, unit
+from kneecart.progress import Progress, subprogress
+from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.profiles import along, profiles
-from kneecart.structures import FEMUR, PLATES_OF, STRUCTURES
-from kneecart.volume import Array, Volume, mask_of
 
 TREES = 16
 SAMPLES = 240_000  # for one forest, over all scans
@@ -31,16 +31,21 @@ Drawn = tuple[Array, Array]
 
 
 def train(
-    examples: Sequence[Example], settings: BoneFirstTraining, seed: int, progress: Progress
+    examples: Sequence[TrainingCase], settings: BoneFirstTraining, seed: int, progress: Progress
 ) -> Model:
     """From scans whose labels have bones."""
     scikit_learn("ensemble")
     return learn(
-        Study.of(examples, part(progress, 0, 0.25)), settings, seed, part(progress, 0.25, 1)
+        TrainingBones.of(examples, subprogress(progress, 0, 0.25)),
+        settings,
+        seed,
+        subprogress(progress, 0.25, 1),
     )
 
 
-def learn(study: Study, settings: BoneFirstTraining, seed: int, progress: Progress) -> Model:
+def learn(
+    study: TrainingBones, settings: BoneFirstTraining, seed: int, progress: Progress
+) -> Model:
     """From scans whose bones are in correspondence."""
     rng, count = np.random.default_rng(seed), SAMPLES // len(study.examples)
     drawn: dict[tuple[int, str], list[Drawn]] = defaultdict(list)
@@ -95,7 +100,7 @@ def box_of(mesh: Mesh, model: BoneModel, bone: int) -> Array:
     return np.array([end.min(0), end.max(0)])
 
 
-def _boxes(study: Study, bone: int) -> Array:
+def _boxes(study: TrainingBones, bone: int) -> Array:
     return np.array([box_of(knee[bone].mesh, study.bones[bone], bone) for knee in study.knees])
 
 
@@ -113,7 +118,7 @@ def _rough(
 ) -> Drawn:
     """Lines through the true surface, as askew and out of place as a start leaves them."""
     vertices = rng.choice(np.flatnonzero(own.seen), count // 5)
-    directions = unit(own.mesh.normals[vertices] + rng.normal(0, 0.2, (len(vertices), 3)))
+    directions = normalise(own.mesh.normals[vertices] + rng.normal(0, 0.2, (len(vertices), 3)))
     nodes = presegmentation.STEP * np.arange(-18, 19)
     shifts = rng.uniform(-0.3, 0.3, (len(vertices), 1))
     lines = along(

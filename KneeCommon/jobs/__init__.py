@@ -1,0 +1,1 @@
+"""Running the engine's work in a child process."""

@@ -1,0 +1,32 @@
+"""Ask before a panel replaces what a user made or loaded. A selector is easily left on it."""
+
+from collections.abc import Collection
+
+import qt
+import slicer
+
+from KneeCommon.nodes.volumes import OUTPUT_MARK, Node, scanOf
+
+
+def confirm(question: str) -> bool:
+    """Ask in plain text, whatever the names in the question."""
+    return slicer.util.confirmOkCancelDisplay(question, textFormat=qt.Qt.PlainText)
+
+
+def mayOverwrite(*outputs: Node, segmentIDs: Collection[str] = (), sourceNode: Node = None) -> bool:
+    """Whether these output nodes may be written: of a segmentation, only `segmentIDs` are."""
+    reasons = ((node, _objection(node, segmentIDs, sourceNode)) for node in outputs if node)
+    return all(confirm(f"'{node.GetName()}' {why}. Replace?") for node, why in reasons if why)
+
+
+def _objection(node: Node, segmentIDs: Collection[str], sourceNode: Node) -> str | None:
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        filled = node.GetNumberOfColumns() if node.IsA("vtkMRMLTableNode") else node.GetImageData()
+        return "holds other data" if filled and not node.GetAttribute(OUTPUT_MARK) else None
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    replaced = [s for key in segmentIDs if (s := node.GetSegmentation().GetSegment(key))]
+    if edited := [s.GetName() for s in replaced if logic.GetSegmentStatus(s) != logic.NotStarted]:
+        return f"has edits in {', '.join(edited)}"
+    if replaced and sourceNode and scanOf(node) is not sourceNode:
+        return "is the result for another scan"
+    return None

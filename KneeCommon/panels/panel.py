@@ -1,0 +1,116 @@
+"""What every module's panel does: load its form, follow the scene, and run actions."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import qt
+import slicer
+import vtk
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
+
+from kneecart.errors import Cancelled, KneeCartError
+from KneeCommon.jobs.actions import Steps
+from KneeCommon.jobs.runner import BackgroundRunner
+from KneeCommon.panels.binding import Bindings
+
+logger = logging.getLogger(__name__)
+
+
+class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # type: ignore[misc]
+    """Its form has the widgets `controls`, `progressBar`, `cancelButton` and `statusLabel`."""
+
+    def __init__(self, parent: Any, logic: Any) -> None:
+        self.logic = logic
+        self.bindings = Bindings()
+        self.runner = BackgroundRunner(self._onProgress, self._onFailure)
+        slicer.util.VTKObservationMixin.__init__(self)
+        ScriptedLoadableModuleWidget.__init__(self, parent)
+
+    def setup(self) -> None:
+        """Build the panel. Called by Slicer when the module is first opened."""
+        ScriptedLoadableModuleWidget.setup(self)
+        form = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}.ui"))
+        self.layout.addWidget(form)
+        self.ui = slicer.util.childWidgetVariables(form)
+        form.setMRMLScene(slicer.mrmlScene)
+        self.ui.cancelButton.connect("clicked()", self.runner.cancel)
+        self.connectControls()
+        self._showBusy(False)
+        scene = slicer.mrmlScene
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(scene, scene.StartImportEvent, self._releaseParameters)
+        self.addObserver(scene, scene.EndCloseEvent, self._followParameters)
+        # After the selectors, which list the imported nodes only then.
+        self.addObserver(scene, scene.EndImportEvent, self._followParameters, priority=-1.0)
+        self._followParameters()
+
+    def connectControls(self) -> None:
+        """Fill, bind and connect the module's own widgets."""
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Enable and show what fits the current parameters."""
+        raise NotImplementedError
+
+    def cleanup(self) -> None:
+        """Called by Slicer before the module is reloaded or the application ends."""
+        self.runner.cancel()
+        self.removeObservers()
+
+    def bind(self, **widgets: Any) -> None:
+        """Store each widget's value in the parameter node under its keyword."""
+        for name, widget in widgets.items():
+            self.bindings.bind(name, widget)
+
+    def run(self, steps: Steps[Any], onDone: Callable[[Any], str]) -> None:
+        """Run an action in the background. `onDone` takes its result and gives the status text."""
+
+        def finish(result: Any) -> None:
+            self._showBusy(False)
+            self.ui.statusLabel.text = onDone(result)
+
+        self._showBusy(True)
+        self.runner.start(steps, finish)
+
+    def _showBusy(self, busy: bool) -> None:
+        self.ui.controls.enabled = not busy
+        self.ui.progressBar.visible = busy
+        self.ui.cancelButton.visible = busy
+
+    def _onProgress(self, share: float, message: str) -> None:
+        self.ui.progressBar.value = round(100 * share)
+        self.ui.statusLabel.text = message
+
+    def _onFailure(self, error: Exception) -> None:
+        self._showBusy(False)
+        known = isinstance(error, KneeCartError)
+        self.ui.statusLabel.text = (
+            str(error) if known else f"The step failed unexpectedly: {error!r}"
+        )
+        if not known or hasattr(error, "__notes__"):
+            logger.error("%s failed", self.moduleName, exc_info=error)
+        if not isinstance(error, Cancelled):
+            slicer.util.errorDisplay(self.ui.statusLabel.text, textFormat=qt.Qt.PlainText)
+
+    def _onSceneClosing(self, *_event: Any) -> None:
+        self.runner.cancel()
+        self._releaseParameters()
+        self.ui.statusLabel.text = ""
+
+    def _releaseParameters(self, *_event: Any) -> None:
+        """Selectors change by themselves while nodes come and go; that must not be stored."""
+        self.removeObservers(self._onParametersChanged)
+        self.bindings.node = None
+
+    def _followParameters(self, *_event: Any) -> None:
+        self._releaseParameters()
+        self.bindings.node = self.logic.getParameterNode()
+        self.addObserver(
+            self.bindings.node, vtk.vtkCommand.ModifiedEvent, self._onParametersChanged
+        )
+        self._onParametersChanged()
+
+    def _onParametersChanged(self, *_event: Any) -> None:
+        self.bindings.show()
+        self.refresh()

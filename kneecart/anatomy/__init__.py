@@ -1,0 +1,1 @@
+"""The mean knee, the bones' shape models and the common meshes."""

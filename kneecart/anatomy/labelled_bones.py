@@ -1,0 +1,103 @@
+"""The bones of a label map of an upright right knee, as surfaces."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone, surface_points
+from kneecart.anatomy.template import template
+from kneecart.image.masks import crop_to_mask, largest_component
+from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
+from kneecart.labels.structures import FEMUR, PLATES_OF, TIBIA
+from kneecart.shape.correspondence import correspond
+from kneecart.shape.mesh import Mesh, dot, normalise
+from kneecart.shape.pose import transform_points
+from kneecart.shape.profiles import layer_over, within
+from kneecart.shape.surfaces import extract_surface
+
+BLUR = 0.45  # mm
+RAGGED_END = 5.0  # mm; the last slices of a shaft are often drawn incompletely
+SPACINGS = (8.0, 6.0, 4.5, 4.5, 3.5)
+
+
+@dataclass(frozen=True)
+class BoneSurface:
+    """As much of a bone's surface as a label map shows."""
+
+    mesh: Mesh
+    grid: Grid
+    shaft: Array
+    """The plane at which it is cut: `shaft @ (x, y, z, 1)` is negative before it."""
+
+    @classmethod
+    def of(cls, labels: Volume, bone: int, spacing: float) -> "BoneSurface":
+        """Of the bone's largest piece, with triangles of about `spacing` mm."""
+        mask = labels.array == bone
+        crop = labels.with_array(mask).crop(bounding_box(mask, 3 / labels.grid.spacing + 2))
+        mesh = extract_surface(
+            crop.with_array(largest_component(crop.array)), spacing, BLUR, closed=False
+        )
+        patches = mesh.patches(np.ones(len(mesh.vertices), bool))
+        outermost = patches == np.bincount(patches).argmax()  # the others line cysts
+        up = {FEMUR: 1, TIBIA: -1}.get(bone, 0)
+        shaft = np.array([0, 0, up, RAGGED_END - (up * mesh.vertices[:, 2]).max() if up else -1])
+        return cls(
+            mesh.submesh(outermost & (mesh.vertices @ shaft[:3] < -shaft[3]))[0], labels.grid, shaft
+        )
+
+    def seen(self, points: Array) -> Array:
+        """Which points lie where the surface is known."""
+        return within(self.grid, points, 0.5) & (points @ self.shaft[:3] < -self.shaft[3])
+
+
+def poses_of_bones(labels: Volume, bones: list[int]) -> dict[int, Array]:
+    """From the mean knee onto each bone. The femur's pose is where the others start."""
+    sparse, start, poses = labels.downsample(1.5), np.eye(4), {}
+    for bone in sorted(bones):
+        points = transform_points(start, surface_points(sparse, bone))
+        pose = pose_of_bone(points, bone, mean_knee()).matrix @ start
+        start = pose if bone == FEMUR else start
+        poses[bone] = np.linalg.inv(pose)
+    return poses
+
+
+@dataclass(frozen=True)
+class LabelledBone:
+    """The template on one person's bone."""
+
+    mesh: Mesh
+    seen: Array
+    thickness: Array
+    """Of the cartilage along each vertex's normal."""
+
+
+def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
+    """Carry the template onto each of these bones, and read the cartilage on it."""
+    result = {}
+    for bone, pose in poses_of_bones(labels, bones).items():
+        surface = BoneSurface.of(labels, bone, 1.0)
+        target = surface.mesh
+        mesh = correspond(
+            template(bone), target, start=pose, seen=surface.seen, spacings=SPACINGS
+        ).mesh
+        seen, nearest = surface.seen(mesh.vertices), target.tree.query(mesh.vertices)[1]
+        height = dot(target.vertices[nearest] - mesh.vertices, target.normals[nearest])
+        moves = (np.clip(height, -1, 1) * seen)[:, None] * target.normals[nearest]
+        mesh = mesh.with_vertices(mesh.vertices + moves)
+        cartilage = labels.with_array(mask_of(labels.array, *PLATES_OF[bone]))
+        thickness = np.zeros(len(seen))
+        if cartilage.array.any():
+            plates = crop_to_mask(cartilage)
+            layer = layer_over(
+                plates.with_array(plates.array.view(np.uint8)),
+                mesh.vertices,
+                smoothed_normals(mesh),
+            )
+            thickness = layer.depth * (layer.peak > 0.5) * seen
+        result[bone] = LabelledBone(mesh, seen, thickness)
+    return result
+
+
+def smoothed_normals(mesh: Mesh) -> Array:
+    """The directions in which thickness is counted: the normals, without their noise."""
+    return normalise(mesh.smoothed(mesh.normals, 2))

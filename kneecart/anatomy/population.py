@@ -1,0 +1,106 @@
+"""A population's bones: their shapes, and where and how thick their cartilage is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from kneecart.anatomy.labelled_bones import BoneSurface, LabelledBone
+from kneecart.anatomy.template import joint_end, template
+from kneecart.image.volume import Array
+from kneecart.io.model_file import BUILTIN, Model, read_model
+from kneecart.labels.structures import BONES, STRUCTURES
+from kneecart.shape.alignment import similarity
+from kneecart.shape.distribution import ShapeModel, principal_components
+from kneecart.shape.fitting import ShapeFit
+from kneecart.shape.mesh import dot, sample_indices
+
+POPULATION_FILE = BUILTIN / "population.kcmodel"
+
+MOST_MODES = 16
+
+
+@dataclass(frozen=True)
+class BoneModel:
+    """One bone, in the template's place. All but `shape` have a value for each vertex."""
+
+    shape: ShapeModel
+    cover: Array
+    """The share of people who have cartilage there."""
+    thickness: Array
+    thickness_modes: Array
+
+    @classmethod
+    def of(cls, people: Sequence[LabelledBone], bone: int) -> "BoneModel":
+        """From corresponding meshes."""
+        reference = template(bone)
+        end = joint_end(reference, bone)
+        shapes = [person.mesh.vertices for person in people]
+        shape = ShapeModel.of(shapes, reference.faces, most=MOST_MODES, by=end)
+        home = similarity(shape.mean.vertices[end], reference.vertices[end])
+        modes = (shape.modes @ home[:3, :3].T).astype(np.float32)
+        return cls.on(ShapeModel(shape.mean.moved(home), modes), people)
+
+    @classmethod
+    def on(cls, shape: ShapeModel, people: Sequence[LabelledBone]) -> "BoneModel":
+        """These people's cartilage, on a given shape model."""
+        thickness = np.array([person.thickness for person in people])
+        mean, modes, _ = principal_components(thickness, most=MOST_MODES)
+        return cls(shape, (thickness > 0).mean(0), mean, modes)
+
+    def loosened(self, size: float = 1.0) -> ShapeModel:
+        """The shape model with smooth modes that no training bone showed."""
+        shape = self.shape
+        count = round(float(np.sqrt(shape.mean.areas.sum())) / 2)
+        return shape.with_modes(shape.bending(30, 1.5 * size, 5), shape.swelling(9, size, count))
+
+
+def as_model(bones: Mapping[int, BoneModel]) -> Model:
+    """For a model file, or a part of one."""
+    model = Model("population")
+    for bone, own in bones.items():
+        key = STRUCTURES[bone].key
+        model.arrays.update(own.shape.as_arrays(key))
+        for name in ("cover", "thickness", "thickness_modes"):
+            model.arrays[f"{key}_{name}"] = getattr(own, name).astype(np.float16)
+    return model
+
+
+def bone_models(model: Model) -> dict[int, BoneModel]:
+    """The inverse of `as_model`."""
+    keys = {bone: STRUCTURES[bone].key for bone in BONES}
+    return {
+        bone: BoneModel(
+            ShapeModel.from_arrays(model.arrays, key),
+            *(
+                model.arrays[f"{key}_{n}"].astype(float)
+                for n in ("cover", "thickness", "thickness_modes")
+            ),
+        )
+        for bone, key in keys.items()
+        if f"{key}_cover" in model.arrays
+    }
+
+
+@cache
+def builtin_bones() -> dict[int, BoneModel]:
+    """Those that ship with the package."""
+    return bone_models(read_model(POPULATION_FILE))
+
+
+def fit_to_surface(fit: ShapeFit, surface: BoneSurface, rounds: int = 14) -> ShapeFit:
+    """Bring a shape onto a bone's surface. Osteophytes lie far from it, and do not pull."""
+    target, sampled = surface.mesh, sample_indices(len(fit.mesh.vertices), 2500)
+    for step in range(rounds):
+        vertices = sampled[surface.seen(fit.mesh.vertices[sampled])]
+        points = fit.mesh.vertices[vertices]
+        away, nearest = target.tree.query(points, eps=0.1)
+        normals = target.normals[nearest]
+        tolerance = max(4 * 0.7**step, 0.8)
+        facing = dot(normals, fit.mesh.normals[vertices]) > 0.3
+        precisions = 0.15 * facing / (tolerance**2 + away**2)
+        fit = fit.towards(
+            vertices, normals, dot(target.vertices[nearest] - points, normals), precisions
+        )
+    return fit

@@ -1,1 +1,0 @@
-"""The three bones as meshes whose vertices correspond between people."""

@@ -1,1 +1,0 @@
-"""Compare segmentations with references."""

@@ -1,0 +1,1 @@
+"""Volumes, grids, resampling, orientation and masks."""

@@ -1,0 +1,128 @@
+"""Carry values from one grid to another."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from kneecart.image.volume import Array, Grid, Volume
+
+BLOCK_ROWS = 32
+
+
+def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Array:
+    """Interpolate at the grid's voxel centres. Outside is 0, or the edge's value with `extend`.
+
+    Linear interpolation gives float32; `nearest` keeps the type.
+    """
+    resampled = sitk.Resample(
+        image,
+        grid.shape[::-1],
+        sitk.Transform(),
+        sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear,
+        grid.affine[:3, 3].tolist(),
+        grid.spacing[::-1].tolist(),
+        grid.axes.ravel().tolist(),
+        0.0,
+        image.GetPixelID() if nearest else sitk.sitkFloat32,
+        extend,
+    )
+    return sitk.GetArrayFromImage(resampled)
+
+
+def resample(volume: Volume, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Volume:
+    """The volume on another grid; see `sample`."""
+    return Volume(sample(volume.to_sitk(), grid, nearest=nearest, extend=extend), grid.affine)
+
+
+def interpolate(volume: Volume, grid: Grid) -> Array:
+    """`resample` for finite values, several times faster where the grids' axes are parallel."""
+    steps = np.linalg.solve(volume.affine, grid.affine)[2::-1, [2, 1, 0, 3]]
+    if np.abs(steps[:, :3][~np.eye(3, dtype=bool)]).max() > 1e-7:
+        return resample(volume, grid).array
+    array = volume.array
+    for axis in np.argsort(np.divide(grid.shape, array.shape)):  # shrink first, grow last
+        count = array.shape[axis]
+        positions = steps[axis, 3] + steps[axis, axis] * np.arange(grid.shape[axis])
+        inside = (positions >= -0.5) & (positions < count - 0.5)
+        array = along_axis(linear_weights(count, positions) * inside[:, None], array, int(axis))
+    return array
+
+
+def block_average(volume: Volume, spacing: float) -> Volume:
+    """Average blocks of voxels to about `spacing` mm, to precede a coarse resampling.
+
+    Blocks are centred on the array, so mirroring the input mirrors the output exactly.
+    """
+    array, affine = volume.array, volume.affine.copy()
+    for axis, step in enumerate(volume.grid.spacing):
+        count = array.shape[axis]
+        blocks = max(round(count * step / spacing), 1)
+        if blocks < count:
+            width = count / blocks
+            array = along_axis(box_weights(count, np.arange(blocks) * width, width), array, axis)
+            affine[:3, 3] += affine[:3, 2 - axis] * (width - 1) / 2
+            affine[:3, 2 - axis] *= width
+    return Volume(array.astype(np.float32, copy=False), affine)
+
+
+def box_weights(count: int, starts: Array, width: float) -> Array:
+    """The matrix that averages `count` unit cells over each interval `[start, start + width]`."""
+    cells = np.arange(count)
+    starts = starts[:, None]
+    overlap = np.clip(np.minimum(starts + width, cells + 1) - np.maximum(starts, cells), 0, None)
+    return (overlap / overlap.sum(1, keepdims=True)).astype(np.float32)
+
+
+def linear_weights(count: int, positions: Array) -> Array:
+    """The matrix that interpolates `count` samples at fractional positions."""
+    offsets = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
+    return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
+
+
+class Banded:
+    """A float32 matrix in which a block of rows needs only a few columns."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+    def blocks(self, height: int) -> Iterator[tuple[slice, slice, Array]]:
+        """The rows, the columns and the values of each block."""
+        for start in range(0, len(self.matrix), height):
+            rows = slice(start, start + height)
+            used = np.flatnonzero(self.matrix[rows].any(0))
+            columns = slice(used[0], used[-1] + 1) if used.size else slice(1)
+            yield rows, columns, self.matrix[rows, columns]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice, Array]]:
+        narrow = self.matrix.shape[1] <= 3 * BLOCK_ROWS
+        return list(self.blocks(len(self.matrix) if narrow else BLOCK_ROWS))
+
+    def apply(self, array: Array, axis: int, out: Array) -> Array:
+        """Multiply every line along one axis. Both arrays are 3-D, contiguous and float32."""
+        for rows, columns, block in self._blocks:
+            if axis == 0:
+                lines = array.reshape(len(array), -1)
+                np.matmul(block, lines[columns], out=out.reshape(len(out), -1)[rows])
+            elif axis == 1:
+                np.matmul(block, array[:, columns], out=out[:, rows])
+            else:
+                lines = array.reshape(-1, array.shape[2])
+                np.matmul(lines[:, columns], block.T, out=out.reshape(len(lines), -1)[:, rows])
+        return out
+
+
+def along_axis(matrix: Array, array: Array, axis: int) -> Array:
+    """Apply a banded float32 matrix to every line along one axis of a 3-D array."""
+    shape = [len(matrix) if a == axis else n for a, n in enumerate(array.shape)]
+    array = np.ascontiguousarray(array, np.float32)
+    return Banded(matrix).apply(array, axis, np.empty(shape, np.float32))
+
+
+def values_at(volume: Volume, points: Array) -> Array:
+    """Linear interpolation at positions `(n, 3)`, with the edge's value outside."""
+    indices = volume.grid.indices(points).T
+    return ndimage.map_coordinates(volume.array, indices, np.float32, order=1, mode="nearest")

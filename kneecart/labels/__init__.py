@@ -1,0 +1,1 @@
+"""The structures of a knee: their names, numberings and terms."""

@@ -1,0 +1,66 @@
+"""Tell the medial from the lateral tibial plate and meniscus."""
+
+import numpy as np
+from scipy import ndimage
+
+from kneecart.image.masks import connected_components
+from kneecart.image.orientation import Side, upright
+from kneecart.image.volume import Array, Volume, bounding_box, mask_of
+from kneecart.labels.schemes import TC
+from kneecart.labels.structures import LM, LTC, MM, MTC, TIBIA
+
+PLATEAU_DEPTH = 30.0  # mm
+PAIRS = ((MTC, LTC), (MM, LM))
+
+
+def with_split_plates(labels: Volume) -> Volume:
+    """An upright right knee's labels without `TC`."""
+    merged = labels.array == TC
+    if not merged.any():
+        return labels
+    result = labels.with_array(np.where(merged, MTC, labels.array))
+    _split(result, MTC, LTC)
+    return result
+
+
+def split_compartments(labels: Volume) -> Array:
+    """Relabel the tibial cartilage and the menisci of an upright right knee by their sides."""
+    result = labels.with_array(labels.array.copy())
+    for medial, lateral in PAIRS:
+        _split(result, medial, lateral)
+    return result.array
+
+
+def _split(labels: Volume, medial: int, lateral: int) -> None:
+    """The cut runs through the gap nearest the middle of the tibia, so one side may be missing."""
+    both = mask_of(labels.array, medial, lateral)
+    if not both.any():
+        return
+    box = bounding_box(both)
+    both = both[box]
+    points = labels.grid.crop(box).points(np.argwhere(both))
+    plateau = labels.downsample(2).points_of(TIBIA)
+    plateau = (
+        plateau[plateau[:, 2] > plateau[:, 2].max() - PLATEAU_DEPTH]
+        if len(plateau) > 99
+        else points
+    )
+    inwards = np.linalg.eigh(np.cov(plateau[:, :2].T, bias=True))[1][:, -1]
+    inwards = inwards * np.sign(inwards[0]) if abs(inwards[0]) > 0.7 else np.array([1.0, 0])
+    middle = np.percentile(plateau[:, :2] @ inwards, [1, 99]).mean()
+    across = points[:, :2] @ inwards - middle
+
+    counts, edges = np.histogram(across, np.arange(-12.5, 13))
+    cuts = edges[:-1] + 0.5
+    crowding = ndimage.gaussian_filter1d(counts / max(counts.max(), 1), 1.5)
+    outer = across < cuts[np.argmin(crowding + 0.01 * np.abs(cuts))]
+    # A rim may reach over the cut; only two that have merged are cut through.
+    numbered, sizes = connected_components(both)
+    piece = numbered[both]
+    share = (np.bincount(piece, outer) / np.maximum(sizes, 1))[piece]
+    labels.array[box][both] = np.where((share > 0.85) | (outer & (share > 0.15)), lateral, medial)
+
+
+def upright_labels(labels: Volume, side: Side) -> Volume:
+    """As an upright right knee, with merged tibial plates told apart."""
+    return with_split_plates(upright(labels, side))

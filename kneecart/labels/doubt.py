@@ -1,0 +1,106 @@
+"""How far an automatic outline of a plate can be trusted, in a form that travels with it.
+
+The method knows how sure it was, but only `measure` knows the regions, and may run much later on a
+saved file. So each plate carries its expected error at a few hundred points, and a signature of its
+voxels. Once someone has edited the plate the signature no longer matches, and the doubt is void.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array, Volume
+from kneecart.labels.structures import PLATES, STRUCTURES
+
+CAUSES = {
+    "outline": "the outline is uncertain there",
+    "noise": "the scan is too noisy",
+    "motion": "the scan is blurred or ghosted, as by motion",
+    "contrast": "the cartilage differs too little from its neighbours",
+}
+DOUBT_TAG = "KneeCartilage.Doubt"
+"""The segment's tag that holds it, which Slicer keeps through editing and saving."""
+
+
+@dataclass(frozen=True)
+class PlateDoubt:
+    """Of one plate. Positions are in mm, in the space of its labels."""
+
+    points: Array
+    """The centres of cells along the plate, `(n, 3)`."""
+    areas: Array
+    """Of the plate in each cell, in mm2."""
+    errors: Array
+    """What each of `CAUSES` adds to the error of the thickness in each cell, `(n, 4)`, in mm."""
+    holes: Array
+    """Centre, radius and depth of each suspected hole, `(m, 5)`."""
+    voxels: int
+    centroid: Array
+
+    def describes(self, labels: Volume, plate: int) -> bool:
+        """Whether the plate in these labels is still the one that was drawn."""
+        voxels, centroid = signature(labels, plate)
+        return voxels == self.voxels and bool(np.abs(centroid - self.centroid).max() < 0.002)
+
+    def moved(self, matrix: Array) -> "PlateDoubt":
+        """Carried along by a rigid 4 x 4 transform, which may mirror."""
+
+        def carry(points: Array) -> Array:
+            return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+        holes = np.hstack([carry(self.holes[:, :3]), self.holes[:, 3:]])
+        centroid = carry(self.centroid) if self.voxels else self.centroid
+        return PlateDoubt(carry(self.points), self.areas, self.errors, holes, self.voxels, centroid)
+
+    def to_text(self) -> str:
+        """One line of JSON."""
+        cells = np.column_stack([self.points.round(1), self.areas.round(), self.errors.round(3)])
+        stored = {"voxels": self.voxels, "centroid": self.centroid.tolist()}
+        stored |= {"holes": self.holes.round(2).tolist(), "cells": cells.tolist()}
+        return json.dumps(stored, separators=(",", ":"))
+
+    @classmethod
+    def from_text(cls, text: str, source: str) -> "PlateDoubt":
+        """The inverse of `to_text`."""
+        try:
+            stored = json.loads(text)
+            cells = np.array(stored["cells"], float).reshape(-1, 4 + len(CAUSES))
+            holes = np.array(stored["holes"], float).reshape(-1, 5)
+            centroid = np.array(stored["centroid"], float).reshape(3)
+            return cls(
+                cells[:, :3], cells[:, 3], cells[:, 4:], holes, int(stored["voxels"]), centroid
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise KneeCartError(
+                f"The record of doubtful places in {source} is damaged. Segment the scan again."
+            ) from error
+
+
+Doubts = dict[int, PlateDoubt]
+"""By the plate's label."""
+
+
+def doubts_from_texts(texts: Mapping[str, str], source: str) -> Doubts:
+    """From each plate's key to its `to_text`."""
+    keys = {STRUCTURES[plate].key: plate for plate in PLATES}
+    return {keys[key]: PlateDoubt.from_text(texts[key], source) for key in keys if key in texts}
+
+
+def signature(labels: Volume, plate: int) -> tuple[int, Array]:
+    """A plate's voxel count and centroid, which cropping and reordering the axes leave alone."""
+    points = labels.points_of(plate)
+    return len(points), points.mean(0) if len(points) else np.zeros(3)
+
+
+@dataclass(frozen=True)
+class SuspectedHole:
+    """A patch that stays outlined as cartilage, though it may be fluid."""
+
+    bone: int
+    voxels: Array
+    """Their positions `(n, 3)`."""
+    volume: float
+    """In mm3."""

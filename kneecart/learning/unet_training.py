@@ -1,0 +1,158 @@
+"""The training loop of both networks. Needs PyTorch."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from kneecart.learning.folding import Patch
+from kneecart.learning.unet import UNet
+from kneecart.progress import Progress, silent
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT_STEPS = 200
+WARM_UP_STEPS = 60
+PLAIN_STRIDE = 5  # of the blocks that lie wholly in one bulky class, every n-th counts
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast a network learns."""
+
+    steps: int
+    batch: int
+    learning_rate: float
+    decay_from: float = 0.4
+    """The share of the steps after which the rate falls linearly to 0."""
+
+    def rate(self, step: int) -> float:
+        """The learning rate at a step."""
+        left = (1 - step / self.steps) / (1 - self.decay_from)
+        return self.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, left)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a network's output channels stand for."""
+
+    classes: int
+    """Their number, with the background. One more channel, if there is one, is a yes or a no."""
+    bulky: tuple[int, ...]
+    """The classes that fill most of a patch, and whose inside teaches little."""
+
+
+def loss_of(
+    logits: torch.Tensor, target: torch.Tensor, weights: torch.Tensor, classes: int
+) -> torch.Tensor:
+    """Cross-entropy and squared soft Dice against partial-volume shares.
+
+    `logits` and `target` are `(blocks, channels, 8)`, and each block stands for `weights` blocks.
+    Either loss is least when the prediction is the share. A channel beyond the `classes` is
+    scored by binary cross-entropy, outside the background.
+    """
+    shares = target[:, :classes]
+    log_probability = logits[:, :classes].log_softmax(1)
+    probability = log_probability.exp()
+    entropy = -weights @ (shares * log_probability).sum((1, 2)) / (8 * weights.sum())
+    missed = weights @ (probability - shares).square().sum(2)
+    size = weights @ (probability.square() + shares.square()).sum(2)
+    loss = 3 * entropy + (missed / (size + 2000))[1:].mean()
+    if target.shape[1] > classes:
+        foreground = (1 - shares[:, 0]) * weights[:, None]
+        wrong = nn.functional.binary_cross_entropy_with_logits(
+            logits[:, -1], target[:, -1], foreground, reduction="sum"
+        )
+        loss = loss + 0.5 * wrong / (foreground.sum() + 1000)
+    return loss
+
+
+class Optimiser:
+    """Muon for the convolutions' kernels, and Adam for the biases and the last layer.
+
+    Muon orthogonalises each layer's update, and needs far fewer steps than Adam alone. It takes
+    matrices, so it is given views of the kernels.
+    """
+
+    def __init__(self, network: UNet) -> None:
+        weights = list(network.parameters())
+        self.kernels = [w for w in weights if w.ndim == 5 and w is not network.logits.weight]
+        self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
+        others = [w for w in weights if w.ndim == 1 or w is network.logits.weight]
+        self.parts = (
+            torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="original"),
+            torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0),
+        )
+
+    def step(self, rate: float) -> None:
+        """Follow the gradients."""
+        for matrix, kernel in zip(self.matrices, self.kernels, strict=True):
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for part, factor in zip(self.parts, (1.0, 0.25), strict=True):
+            part.param_groups[0]["lr"] = rate * factor
+            part.step()
+
+
+def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
+    """A view of a kernel that is stored with its channels last."""
+    return kernel.movedim(1, -1).view(len(kernel), -1)
+
+
+def fit(
+    network: UNet, outputs: Outputs, schedule: Schedule,
+    draw: Callable[[np.random.Generator], Patch], checkpoint: Path | None = None,
+    progress: Progress = silent,
+) -> UNet:  # fmt: skip
+    """Train on patches from `draw`, on a GPU if there is one, going on from a checkpoint."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network = network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    optimiser, done = Optimiser(network), 0
+    if checkpoint and checkpoint.exists():
+        state = torch.load(checkpoint, device)
+        network.load_state_dict(state["network"])
+        for part, stored in zip(optimiser.parts, state["optimiser"], strict=True):
+            part.load_state_dict(stored)
+        done = state["step"]
+    losses: list[float] = []
+    for step in range(done, schedule.steps):
+        progress(step / schedule.steps, f"Training, step {step + 1} of {schedule.steps}")
+        rng = np.random.default_rng(step)
+        network.zero_grad()
+        for _ in range(schedule.batch):  # one at a time, a patch stays in the processor's cache
+            inputs, target = (torch.from_numpy(part).to(device) for part in draw(rng))
+            loss = _patch_loss(network, inputs, target, outputs, rng)
+            (loss / schedule.batch).backward()
+            losses.append(loss.item())
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step(schedule.rate(step))
+        if checkpoint and ((step + 1) % CHECKPOINT_STEPS == 0 or step + 1 == schedule.steps):
+            logger.info("step %d of %d: loss %.4f", step + 1, schedule.steps, np.mean(losses))
+            losses.clear()
+            parts = [part.state_dict() for part in optimiser.parts]
+            state = {"network": network.state_dict(), "optimiser": parts, "step": step + 1}
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            torch.save(state, draft := checkpoint.with_suffix(".draft"))
+            draft.replace(checkpoint)
+    return network.cpu().eval()
+
+
+def _patch_loss(
+    network: UNet, inputs: torch.Tensor, target: torch.Tensor, outputs: Outputs,
+    rng: np.random.Generator,
+) -> torch.Tensor:  # fmt: skip
+    """Of one folded patch. Most of its blocks are plain, and a sample of those is enough."""
+    target = target.view(-1, 8, target[0].numel())
+    plain = target[list(outputs.bulky)].sum(1).amax(0) > 7.99
+    sampled = torch.from_numpy(rng.random(len(plain)) < 1 / PLAIN_STRIDE).to(plain.device)
+    blocks = torch.nonzero(~plain | sampled)[:, 0]
+    # On other processors bfloat16 is slow.
+    halve = inputs.is_cpu and torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
+    with torch.autocast("cpu", enabled=halve):
+        features = network.features(inputs[None].contiguous(memory_format=torch.channels_last_3d))
+        logits = network.logits_of_blocks(features[0].movedim(0, -1).flatten(0, 2)[blocks])
+    weights = torch.where(plain[blocks], float(PLAIN_STRIDE), 1.0)
+    return loss_of(logits.float(), target[..., blocks].movedim(2, 0), weights, outputs.classes)

@@ -1,0 +1,1 @@
+"""Where the knee is in a scan, its pose and its side."""

@@ -1,1 +1,0 @@
-"""The verbs `measure` and `compare`: from a user's labels to tables, meshes and a report."""

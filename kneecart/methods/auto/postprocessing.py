@@ -1,0 +1,77 @@
+"""Remove what no knee has: loose bone, cavities in bone, and cartilage that lies on no bone."""
+
+import numpy as np
+from scipy import ndimage
+
+from kneecart.image.masks import TOUCHING, connected_components, largest_component, main_components
+from kneecart.image.volume import Array, bounding_box
+from kneecart.labels.classes import CERTAIN, ClassMaps
+from kneecart.labels.structures import BONES, MM, PLATES_OF
+
+SMALLEST_HORN = 0.04  # of the largest piece of meniscus
+
+
+def postprocess(maps: ClassMaps, smallest_piece: float) -> None:
+    """Correct the fine probabilities in place. `smallest_piece` of cartilage is in voxels."""
+    if MM in maps.classes.structures:
+        _remove_loose_meniscus(maps[MM])
+    for label in BONES:
+        bone, cartilage = maps[label], maps[PLATES_OF[label][0]]
+        both = np.add(bone, cartilage, dtype=np.uint16) > CERTAIN // 3
+        if not both.any():
+            continue
+        box = bounding_box(both, 1)
+        classes, bone, cartilage = maps.values[:, *box], bone[box], cartilage[box]
+        solid = largest_component(bone > CERTAIN // 2)
+        # Another bone, such as the fibula, may hang on to this one through a rim of cartilage.
+        bone[(bone > CERTAIN // 3) & ~_grown(solid)] = 0
+        joined = np.add(bone, cartilage, dtype=np.uint16) > CERTAIN // 3
+        whole = largest_component(joined)
+        loose = joined & ~whole
+        bone[loose] = cartilage[loose] = 0
+
+        cavities = _cavities(solid)
+        classes[:, cavities] = 0
+        bone[cavities] = CERTAIN
+        _remove_specks(bone, cartilage, whole, smallest_piece)
+
+
+def _remove_loose_meniscus(menisci: Array) -> None:
+    """A torn meniscus may lie in several pieces, but none of them is a speck."""
+    likely = menisci > CERTAIN // 3
+    menisci[likely & ~main_components(likely, SMALLEST_HORN)] = 0
+
+
+def _grown(mask: Array) -> Array:
+    """By one voxel in the 26-neighbourhood; many times faster than SciPy's dilation."""
+    for axis in range(3):
+        source = np.moveaxis(mask, axis, 0)
+        mask = mask.copy()
+        np.moveaxis(mask, axis, 0)[1:] |= source[:-1]
+        np.moveaxis(mask, axis, 0)[:-1] |= source[1:]
+    return mask
+
+
+def _cavities(solid: Array) -> Array:
+    """Enclosed gaps, such as cysts. The shaft's cut end counts as closed."""
+    numbered, count = ndimage.label(~solid)
+    outside = np.zeros(count + 1, bool)
+    outside[0] = True
+    for wall in (numbered[:, [0, -1]], numbered[:, :, [0, -1]]):
+        outside[wall] = True
+    return ~outside[numbered]
+
+
+def _remove_specks(bone: Array, cartilage: Array, whole: Array, smallest_piece: float) -> None:
+    plate = cartilage > CERTAIN // 3
+    if not plate.any():
+        return
+    box = bounding_box(plate, 1)
+    numbered, sizes = connected_components(plate[box])
+    sizes[0] = np.iinfo(sizes.dtype).max
+    specks = sizes[numbered] < smallest_piece
+    if specks.any():
+        # A speck inside the bone is a lesion, and so bone.
+        buried = specks & ndimage.binary_erosion(whole[box], TOUCHING, mask=specks)
+        bone[box][buried] = CERTAIN
+        cartilage[box][specks] = 0

@@ -1,0 +1,1 @@
+"""Findings about a scan or a result."""

@@ -1,0 +1,72 @@
+"""Check that a volume can be a scan of a knee, and clean its values."""
+
+import numpy as np
+
+from kneecart.errors import KneeCartError
+from kneecart.image.volume import Array, Grid, Volume
+from kneecart.labels.findings import Finding, FindingKind
+
+MEASURABLE_SLICE = 2.0
+"""The thickest slices, in mm, that cartilage thickness can be measured from."""
+
+FEWEST_SLICES = 8
+THINNEST_VIEW = 30.0  # mm
+THICKEST_SLICE = 6.5  # mm, centre to centre: 5 mm slices with a gap
+MOST_MISSING = 0.6
+
+
+def preprocess_signal(volume: Volume) -> tuple[Array, list[Finding]]:
+    """Finite float32 values from 0 to about 1, whatever the scanner's units and outliers."""
+    check_geometry(volume)
+    values = volume.array.astype(np.float32)
+    findings = []
+    missing = ~np.isfinite(values)
+    if missing.mean() > MOST_MISSING:
+        raise KneeCartError("Most voxels of the scan are not numbers (NaN or infinite).")
+    sampled = values.ravel()[:: values.size // 1_000_000 * 2 + 1]
+    low, high = np.percentile(sampled[np.isfinite(sampled)], [0.1, 99.9]).astype(np.float32)
+    if high <= low:
+        raise KneeCartError("The volume is constant: it shows nothing to segment.")
+    if missing.any():
+        values[missing] = low
+        message = f"{np.count_nonzero(missing):,} voxels were not numbers and count as no signal."
+        findings.append(Finding(FindingKind.NOT_NUMBERS, message))
+    values -= low
+    values /= high - low
+    np.clip(values, 0, 4, out=values)
+    _check_not_noise(values)
+    return values, findings
+
+
+def check_geometry(volume: Volume) -> None:
+    """Refuse a grid that cannot hold a knee."""
+    shape, spacing = np.array(volume.grid.shape), volume.grid.spacing
+    if shape.min() < FEWEST_SLICES:
+        slices = "one slice" if shape.min() == 1 else f"{shape.min()} slices"
+        raise KneeCartError(f"The scan has only {slices}; a 3-D scan of the whole knee is needed.")
+    size = " x ".join(f"{mm:.3g}" for mm in spacing[::-1])
+    if (shape * spacing).min() < THINNEST_VIEW:
+        raise KneeCartError(
+            f"With voxels of {size} mm the scan is only {(shape * spacing).min():.3g} mm across, "
+            "too little for a knee. Check that the header's voxel size is in millimetres."
+        )
+    if spacing.max() > THICKEST_SLICE:
+        raise KneeCartError(
+            f"Voxels of {size} mm are too coarse; the limit is {THICKEST_SLICE} mm."
+        )
+
+
+def _check_not_noise(values: Array) -> None:
+    """In any picture, a voxel says something about those two further along."""
+    lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)[::3, ::3]
+    if np.mean((lines[..., 2:] - lines[..., :-2]) ** 2) > 1.8 * lines.var():
+        raise KneeCartError("No knee was found: the volume holds only noise.")
+
+
+def thick_slices(grid: Grid) -> Finding | None:
+    """The finding for a grid that does not support thickness."""
+    thickest = grid.spacing.max()
+    message = f"Slices of {thickest:.2g} mm are too thick to measure cartilage thickness from."
+    return (
+        Finding(FindingKind.THICK_SLICES, message) if thickest > MEASURABLE_SLICE + 0.01 else None
+    )

@@ -1,0 +1,82 @@
+"""A picture of a segmentation for checking it by eye."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from kneecart.image.orientation import upright
+from kneecart.image.resample import sample
+from kneecart.image.volume import Array, Grid, Volume
+from kneecart.io.atomic import atomic_write
+from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
+
+PIXELS, VIEW = 520, 130.0  # along a tile's side, and the mm that they show
+SIDES = ("lateral", LTC), ("medial", MTC)
+
+
+def write_picture(image: Volume, labels: Volume, path: Path) -> None:
+    """Write `slices_picture` as a PNG."""
+    with atomic_write(path) as draft:
+        slices_picture(image, labels).save(draft, "PNG")
+
+
+def slices_picture(image: Volume, labels: Volume) -> Image.Image:
+    """Six slices with outlines: three sagittal, two coronal and one axial."""
+    image, labels = upright(image), upright(labels)
+    sparse = labels.downsample(1.5)
+    centre = _middle(sparse, PLATES, _top_of_tibia(sparse))
+    plateau = (_middle(sparse, (LTC,), centre) + _middle(sparse, (MTC,), centre)) / 2
+    sides = [(f"Sagittal, {name}", 0, _middle(sparse, (plate,), centre)) for name, plate in SIDES]
+    if not all(plate in sparse.array for _, plate in SIDES):
+        plateau = _top_of_tibia(sparse) if TIBIA in sparse.array else centre
+        sides = [("Sagittal", 0, plateau + np.array([offset, 0, 0])) for offset in (-20, 20)]
+    views = [
+        sides[0],
+        ("Sagittal, central", 0, plateau),
+        sides[1],
+        ("Coronal", 1, plateau),
+        ("Coronal, posterior", 1, plateau + np.array([0, 16, 0])),
+        ("Axial", 2, _middle(sparse, (PC, PATELLA), _middle(sparse, (FC,), centre))),
+    ]
+    signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)
+    window = np.percentile(signal[::3, ::3, ::3], [0.5, 99.5])
+    sources = image.with_array(signal).to_sitk(), labels.to_sitk()
+    sheet = Image.new("RGB", (3 * PIXELS, 2 * PIXELS))
+    for index, (title, normal, through) in enumerate(views):
+        grid = _plane(image.grid, normal, centre, through)
+        grey = np.interp(sample(sources[0], grid)[0], window, [0, 1]) ** 0.8 * 255
+        tile = Image.fromarray(_outlined(grey, sample(sources[1], grid, nearest=True)[0]))
+        ImageDraw.Draw(tile).text((8, 6), title, font_size=15)
+        sheet.paste(tile, (index % 3 * PIXELS, index // 3 * PIXELS))
+    return sheet
+
+
+def _middle(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:
+    points = labels.points_of(*values)
+    return points.mean(0) if len(points) else otherwise
+
+
+def _top_of_tibia(labels: Volume) -> Array:
+    points = labels.points_of(TIBIA)
+    if not len(points):
+        return labels.grid.corners.mean(0)
+    return points[points[:, 2] > points[:, 2].max() - 15].mean(0) + np.array([0, 0, 8])
+
+
+def _plane(scan: Grid, normal: int, centre: Array, through: Array) -> Grid:
+    """One of the scan's own slices, about the centre, as radiologists hang it."""
+    index = scan.indices(centre)
+    index[2 - normal] = np.round(scan.indices(through)[2 - normal])
+    x, y, z = scan.axes.T
+    axes = np.column_stack([(y, -z, x), (x, -z, y), (x, y, z)][normal])
+    return Grid.around(scan.points(index), (1, PIXELS, PIXELS), VIEW / PIXELS, axes)
+
+
+def _outlined(grey: Array, labels: Array) -> Array:
+    colours = np.repeat(grey[..., None], 3, 2).astype(np.uint8)
+    for structure in STRUCTURES.values():
+        inside = labels == structure.label
+        colours[inside & ~ndimage.binary_erosion(inside)] = structure.colour
+    return colours

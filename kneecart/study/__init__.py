@@ -1,1 +1,0 @@
-"""Whole studies: many scans in, and one table out."""

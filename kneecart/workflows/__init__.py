@@ -1,0 +1,1 @@
+"""The public verbs. Only these put reading, computing and writing together."""

@@ -1,0 +1,1 @@
+"""The appearance model step by step, for the KneeAAM module."""

@@ -1,0 +1,1 @@
+"""`kneecart.batch`: whole studies."""

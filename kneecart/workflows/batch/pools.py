@@ -1,0 +1,56 @@
+"""Share tasks out over this machine's cores, or over a Dask cluster."""
+
+import os
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from kneecart.errors import KneeCartError
+from kneecart.settings import thread_count
+from kneecart.workflows.batch.visits import Task
+from kneecart.workflows.batch.worker import perform
+
+MEMORY_PER_JOB = 3e9  # bytes
+CONNECTION_SECONDS = 15
+
+
+def job_count(wanted: int | None, tasks: int) -> int:
+    """Never more than the cores; by default no more than the memory holds."""
+    if wanted is None and hasattr(os, "sysconf"):
+        wanted = int(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / MEMORY_PER_JOB)
+    return max(min(2 if wanted is None else wanted, thread_count(), tasks), 1)
+
+
+def locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, str]]:
+    """Each task with the outcome of `perform`, as they end."""
+    count, stop = job_count(jobs, len(tasks)), threading.Event()
+    pool = ThreadPoolExecutor(count)
+    try:
+        futures = {
+            pool.submit(perform, task, thread_count() // count, stop): task for task in tasks
+        }
+        for future in as_completed(futures):
+            yield futures[future], future.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:
+    """As `locally`, with one core a task. Dask gives the task of a lost worker to another."""
+    try:
+        import distributed  # noqa: PLC0415 - an optional extra
+    except ImportError as error:
+        raise KneeCartError('A scheduler needs Dask: pip install "kneecart[cluster]".') from error
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECTION_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise KneeCartError(f"No Dask scheduler answers at {scheduler}.") from error
+    with client:
+        futures = dict(zip(client.map(perform, tasks, threads=1, pure=False), tasks, strict=True))
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                outcome = future.result()
+            except Exception as error:  # noqa: BLE001 - one lost task never stops the rest
+                outcome = f"The cluster could not run it: {error!r}"
+            yield futures[future], outcome

@@ -1,0 +1,151 @@
+"""`kneecart.batch`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kneecart.errors import UsageError
+from kneecart.image.orientation import Side
+from kneecart.io.atomic import check_not_an_input
+from kneecart.io.model_file import BUILTIN
+from kneecart.labels.schemes import numbering_of
+from kneecart.methods.table import METHODS
+from kneecart.morphometry.settings import MeasureSettings
+from kneecart.progress import Progress, silent, subprogress
+from kneecart.settings import build_several_settings, describe_settings, settings_to_json
+from kneecart.workflows.batch import tables
+from kneecart.workflows.batch.listing import cases_in
+from kneecart.workflows.batch.pools import locally, on_cluster
+from kneecart.workflows.batch.records import claim, digest_of, take_over
+from kneecart.workflows.batch.tasks import CaseTask, Options
+from kneecart.workflows.batch.visits import Task, changes_of
+from kneecart.workflows.batch.worker import DONE, KEPT
+from kneecart.workflows.models import load_model
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """How a batch went."""
+
+    folder: Path
+    done: int
+    kept: int
+    """Cases that an earlier run had finished."""
+    failures: dict[str, str]
+    """The cause, by case or by pair of visits."""
+
+    def describe(self) -> str:
+        """The counts, in a sentence."""
+        return f"{self.done} measured, {self.kept} kept from before, {len(self.failures)} failed."
+
+
+def batch(
+    source: Path | str,
+    output: Path | str,
+    *,
+    method: str | None = None,
+    model: Path | str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    label_maps: bool = False,
+    scheme: str | None = None,
+    side: Side | None = None,
+    series: str | None = None,
+    meshes: bool = False,
+    dicom_seg: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> BatchResult:
+    """Segment and measure every scan in a folder tree or a CSV list; see docs/studies.md.
+
+    A second run does only what is missing or has changed. `settings` may be those of the method
+    and of `measure`. `side` and `series` are for cases whose row gives none.
+    """
+    output = Path(output).resolve()
+    options = _options(method, model, settings or {}, scheme, meshes, dicom_seg)
+    if output == Path(source).resolve():
+        raise UsageError("The output must be another folder than the input.")
+    for name in ("study.csv", "change.csv"):
+        check_not_an_input(output / name, Path(source))
+    progress(0, "Looking for scans")
+    cases = cases_in(Path(source), label_maps=label_maps)
+    claim(output)
+    cases = [replace(c, side=c.side or side or "", series=c.series or series or "") for c in cases]
+    take_over(
+        output / "cases", {c.folder: (Path("" if c.labels else c.scan), c.series) for c in cases}
+    )
+    tasks = [CaseTask(case, output / "cases" / case.folder, options) for case in cases]
+    end = 0.8 if any(case.visit for case in cases) else 0.98
+    outcomes = _perform(tasks, jobs, scheduler, subprogress(progress, 0, end))
+    counts, failures = Counter(outcomes.values()), _failures(outcomes)
+    study = BatchResult(output, counts[DONE], counts[KEPT], failures)
+    tables.write_study(output, tasks, failures)
+    tables.write_gallery(
+        output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed."
+    )
+
+    changes, refusals = changes_of(tasks, failures, output / "changes")
+    for change in changes:
+        if change.name in refusals:
+            change.forget()
+    possible = [change for change in changes if change.name not in refusals]
+    refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
+    tables.write_changes(output, changes, refusals)
+    return replace(study, failures=failures | refusals)
+
+
+def _options(
+    method: str | None, model: Path | str | None, settings: Mapping[str, Any], scheme: str | None,
+    meshes: bool, dicom_seg: bool,
+) -> Options:  # fmt: skip
+    """Checked here, so that a wrong call fails once and not for every scan."""
+    loaded = load_model(method, model)
+    entry = METHODS[loaded.method]
+    chosen, measuring = build_several_settings(
+        [entry.settings, MeasureSettings], {**entry.defaults_of(loaded), **settings}
+    )
+    if inputs := [
+        n
+        for n, own in describe_settings(entry.settings).items()
+        if own.reads and getattr(chosen, n)
+    ]:
+        raise UsageError(f"{inputs[0]} belongs to one scan, so a batch cannot take it.")
+    numbering_of(scheme or "kneecart")
+    path = Path(model).resolve() if model else None
+    digest = digest_of(path or entry.builtin_model, {})
+    if not path:
+        digest += "".join(
+            digest_of(BUILTIN / f"{name}.kcmodel", {}) for name in loaded.shared_parts()
+        )
+    return Options(
+        entry.name,
+        str(path) if path else None,
+        digest,
+        settings_to_json(chosen),
+        settings_to_json(measuring),
+        scheme,
+        meshes,
+        dicom_seg,
+    )
+
+
+def _perform(
+    tasks: Sequence[Task], jobs: int | None, scheduler: str | None, progress: Progress
+) -> dict[str, str]:
+    outcomes: dict[str, str] = {}
+    if tasks:
+        progress(0, f"0 of {len(tasks)} done")
+        with closing(on_cluster(tasks, scheduler) if scheduler else locally(tasks, jobs)) as ended:
+            for task, outcome in ended:
+                outcomes[task.name] = outcome
+                progress(
+                    len(outcomes) / len(tasks), f"{len(outcomes)} of {len(tasks)} done: {task.name}"
+                )
+    return {task.name: outcomes[task.name] for task in tasks}
+
+
+def _failures(outcomes: Mapping[str, str]) -> dict[str, str]:
+    return {name: outcome for name, outcome in outcomes.items() if outcome not in (DONE, KEPT)}

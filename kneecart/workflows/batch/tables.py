@@ -1,0 +1,100 @@
+"""A study's tables and gallery, from what each case left in its folder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kneecart.io.json_files import read_json
+from kneecart.io.tables import Cell, write_csv
+from kneecart.labels.findings import Finding, Severity
+from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, REGIONS, SUMMED
+from kneecart.report.pages import write_page
+from kneecart.workflows.batch.records import RECORD
+from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.batch.visits import ChangeTask
+
+KEYS = [(r, m) for r in REGIONS for m in (SUMMED if r in COMPARTMENTS else MEASURES)]
+VALUE_COLUMNS = [f"{r}_{m}_{MEASURES[m].unit.replace('%', 'percent')}" for r, m in KEYS]
+
+
+def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str]) -> None:
+    """A row for each case. Rows are read one at a time, so a large study takes no more memory."""
+
+    def rows() -> Iterator[list[Cell]]:
+        for task in tasks:
+            case, summary = (
+                task.case,
+                _summary(task.folder / "measurements.json", task.name, failures),
+            )
+            status = "corrected" if read_json(task.folder / RECORD).get("corrected") else "ok"
+            yield [
+                case.name, case.subject, case.visit, summary.get("side", case.side),
+                *_outcome(summary, failures.get(task.name), status), summary.get("method"),
+                f"cases/{case.folder}", *_values(summary, "value"),
+            ]  # fmt: skip
+
+    header = ["case", "subject", "visit", "side", "status", "cause", "findings", "method", "folder"]
+    write_csv(folder / "study.csv", [*header, "femoral_cut_percent", *VALUE_COLUMNS], rows())
+
+
+def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[str, str]) -> None:
+    """A row for each later visit, with follow-up less baseline."""
+
+    def rows() -> Iterator[list[Cell]]:
+        for task in tasks:
+            first, later = task.baseline.case, task.followup.case
+            summary = _summary(task.folder / "change.json", task.name, failures)
+            yield [
+                first.subject, summary.get("side", first.side), first.visit, later.visit,
+                *_outcome(summary, failures.get(task.name), "ok"), f"changes/{task.folder.name}",
+                *_values(summary, "change"),
+            ]  # fmt: skip
+
+    header = ["subject", "side", "baseline", "followup", "status", "cause", "findings", "folder"]
+    if tasks:
+        write_csv(folder / "change.csv", [*header, "femoral_cut_percent", *VALUE_COLUMNS], rows())
+    else:
+        (folder / "change.csv").unlink(missing_ok=True)
+
+
+def write_gallery(
+    folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str], summary: str
+) -> None:
+    """Failed cases first, then those with the most findings."""
+    cases = []
+    for task in tasks:
+        own = _summary(task.folder / "measurements.json", task.name, failures)
+        cases.append(
+            {
+                "name": task.name,
+                "folder": task.case.folder,
+                "error": failures.get(task.name),
+                "side": own.get("side"),
+                "corrected": read_json(task.folder / RECORD).get("corrected"),
+                "findings": [
+                    f
+                    for f in own.get("findings", [])
+                    if Finding.from_json(f).severity != Severity.NOTE
+                ],
+            }
+        )
+    cases.sort(key=lambda case: (not case["error"], -len(case["findings"] or ())))
+    write_page(
+        "gallery.html", folder / "index.html", name=folder.name, cases=cases, summary=summary
+    )
+
+
+def _summary(path: Path, name: str, failures: Mapping[str, str]) -> dict[str, Any]:
+    return {} if name in failures else read_json(path)
+
+
+def _outcome(summary: Mapping[str, Any], cause: str | None, status: str) -> list[Cell]:
+    codes = dict.fromkeys(finding["code"] for finding in summary.get("findings", []))
+    return ["failed" if cause else status, cause, " ".join(codes)]
+
+
+def _values(summary: Mapping[str, Any], column: str) -> list[Cell]:
+    values = {
+        (row["region"], row["measure"]): row[column] for row in summary.get("measurements", [])
+    }
+    return [summary.get("settings", {}).get("femoral_cut"), *(values.get(key) for key in KEYS)]

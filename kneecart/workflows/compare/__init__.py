@@ -1,0 +1,1 @@
+"""`kneecart.compare`: the change between two visits."""

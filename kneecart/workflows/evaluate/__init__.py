@@ -1,0 +1,1 @@
+"""`kneecart.evaluate`: scores against references."""

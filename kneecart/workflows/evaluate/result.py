@@ -1,0 +1,65 @@
+"""The scores of one or many cases, their statistics, and their table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kneecart.io.tables import Cell, write_csv
+from kneecart.morphometry.agreement import MEASURES
+
+Scores = dict[str, float | None]
+COLUMNS = ("case", "structure", *(measure.name for measure in MEASURES), "volume_correlation")
+ORDER = ("femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC", "MM", "LM")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`cases[case][structure][measure]`."""
+
+    cases: dict[str, dict[str, Scores]]
+
+    @property
+    def structures(self) -> list[str]:
+        """Those that any case has."""
+        return [key for key in ORDER if any(key in case for case in self.cases.values())]
+
+    def values(self, structure: str, measure: str) -> list[float]:
+        """Of the cases in which it is defined."""
+        found = (case.get(structure, {}).get(measure) for case in self.cases.values())
+        return [value for value in found if value is not None]
+
+    def mean(self, structure: str) -> Scores:
+        """Each measure's mean, and Pearson's correlation of the volumes."""
+        values = {measure.name: self.values(structure, measure.name) for measure in MEASURES}
+        volumes = values["volume_mm3"], values["reference_volume_mm3"]
+        varied = len(volumes[0]) > 2 and all(np.ptp(own) > 0 for own in volumes)
+        correlation = float(np.corrcoef(*volumes)[0, 1]) if varied else None
+        return {n: float(np.mean(v)) if v else None for n, v in values.items()} | {
+            "volume_correlation": correlation
+        }
+
+    def sd(self, structure: str) -> Scores:
+        """Each measure's sample standard deviation."""
+        values = {measure.name: self.values(structure, measure.name) for measure in MEASURES}
+        return {n: float(np.std(v, ddof=1)) if len(v) > 1 else None for n, v in values.items()}
+
+    def rows(self) -> list[list[Cell]]:
+        """The table under `COLUMNS`: each case, then for several the mean and SD."""
+        entries = [(n, s, case[s]) for n, case in self.cases.items() for s in ORDER if s in case]
+        if len(self.cases) > 1:
+            entries += [("mean", s, self.mean(s)) for s in self.structures]
+            entries += [("SD", s, self.sd(s)) for s in self.structures]
+        decimals = {measure.name: measure.decimals for measure in MEASURES}
+        return [
+            [name, structure, *(_rounded(scores.get(c), decimals.get(c, 4)) for c in COLUMNS[2:])]
+            for name, structure, scores in entries
+        ]
+
+    def save(self, path: Path | str) -> None:
+        """Write the table as CSV."""
+        write_csv(Path(path), COLUMNS, self.rows())
+
+
+def _rounded(value: float | None, decimals: int) -> float | None:
+    return None if value is None else round(value, decimals)

@@ -1,0 +1,36 @@
+"""One of the k-NN method's voxel features as a volume, to look at."""
+
+import numpy as np
+
+from kneecart.errors import UsageError
+from kneecart.image.orientation import Side, Turn
+from kneecart.image.volume import Volume
+from kneecart.localise.template import centred_on
+from kneecart.methods.knn.catalogue import FEATURES
+from kneecart.methods.knn.features import FeatureBank
+from kneecart.methods.knn.frame import normalised
+from kneecart.progress import Progress, silent
+from kneecart.quality.preprocessing import preprocess_signal
+
+VOXELS_AT_ONCE = 500_000
+
+
+def feature_volume(
+    volume: Volume, name: str, side: Side = "right", progress: Progress = silent
+) -> Volume:
+    """One feature at every voxel of a scan, for looking at. Positions count from its centre."""
+    if name not in FEATURES:
+        raise UsageError(
+            f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1."
+        )
+    turn = Turn.of(volume.grid, side)
+    image = normalised(turn.apply(preprocess_signal(volume)[0]), "cartilage")
+    bank = FeatureBank(
+        Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine)
+    )
+    values = np.empty(image.array.size, np.float32)
+    for start in range(0, values.size, VOXELS_AT_ONCE):
+        progress(start / values.size, f"Computing {name}")
+        voxels = np.arange(start, min(start + VOXELS_AT_ONCE, values.size))
+        values[voxels] = bank.at([name], voxels)[:, 0]
+    return turn.undo(values.reshape(image.array.shape))

@@ -1,0 +1,1 @@
+"""`kneecart.measure`: from labels to tables, meshes and a report."""

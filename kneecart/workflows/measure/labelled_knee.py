@@ -1,0 +1,171 @@
+"""A user's labels as an upright right knee, with bones if they can be had."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from kneecart.errors import Cancelled, KneeCartError
+from kneecart.image.orientation import Side, check_side, mirroring, upright
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Volume, bounding_box, mask_of
+from kneecart.io.images import stem_of
+from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.scan import Scan, side_in_header
+from kneecart.io.scan_files import ScanSource, read_scan
+from kneecart.labels.compartments import upright_labels
+from kneecart.labels.doubt import Doubts
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.frame import rotation_to_upright
+from kneecart.labels.schemes import TC
+from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.localise.side import side_of_labels
+from kneecart.morphometry.knee import MeasurableKnee
+from kneecart.progress import Progress
+from kneecart.quality.plausibility import check_result
+from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.report.slices import slices_picture
+from kneecart.workflows.segment.result import Segmentation
+from kneecart.workflows.segment.road import segment
+
+Labelled = LabelSource | Segmentation
+
+
+@dataclass(frozen=True)
+class LabelledKnee:
+    """One knee to measure."""
+
+    name: str
+    labels: Volume
+    side: Side
+    rotation: Array
+    """4 x 4, which set the knee upright before it was mirrored."""
+    method: str | None
+    findings: tuple[Finding, ...]
+    image: Volume | None
+    """As it was read, but for the `rotation`."""
+    unnamed: frozenset[int]
+    """The plates that the labels' numbering or segments do not speak of."""
+    doubts: Doubts
+    """Of the plates that are still as a method drew them."""
+
+    @classmethod
+    def of(
+        cls, source: Labelled, image: ScanSource | None, scheme: str | None, side: Side | None,
+        progress: Progress,
+    ) -> "LabelledKnee":  # fmt: skip
+        """Read, decide the side, and let `auto` add the bones that the labels lack."""
+        check_side(side)
+        progress(0, "Reading the labels")
+        scan = None if image is None else read_scan(image)
+        name = stem_of(Path(source)) if isinstance(source, (str, Path)) else "knee"
+        method: str | None
+        if isinstance(source, Segmentation):
+            labels, side, method = source.labels, source.side, source.method
+            named, doubts = frozenset(source.structures), source.doubts
+        else:
+            read = read_labels(source, scheme, scan)
+            if not read.volume.array.any():
+                raise KneeCartError(f"The label map '{name}' holds no bone and no cartilage.")
+            told = (scan and scan.header_side) or side_in_header(None, name)
+            labels, side, method = read.volume, side_of_labels(read.volume, side, told), read.method
+            named = read.expressible | set(PLATES_OF[TIBIA] if TC in read.expressible else ())
+            doubts = read.doubts
+        doubts = {plate: doubt for plate, doubt in doubts.items() if doubt.describes(labels, plate)}
+        if scan:
+            _check_overlap(labels, scan)
+        labels, added = _with_bones(labels, scan, side, progress) if scan else (labels, ())
+        rotation = rotation_to_upright(labels)
+        labels = upright_labels(labels.moved(rotation), side)
+        scan = scan and replace(scan, volume=scan.volume.moved(rotation))
+        findings = (
+            source.findings if isinstance(source, Segmentation) else _findings(labels, scan, side)
+        )
+        return cls(
+            name,
+            labels,
+            side,
+            rotation,
+            method,
+            (*findings, *added),
+            scan.volume if scan else None,
+            frozenset(PLATES) - named,
+            {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
+        )
+
+    def survey(self, progress: Progress) -> MeasurableKnee:
+        """Where no bone can tell whether a plate is whole, the edge of the scan does."""
+        survey = MeasurableKnee.of(self.labels, progress, self.unnamed)
+        for finding in self.findings:
+            cut = finding.structure if finding.kind == FindingKind.CUT_OFF else None
+            if cut and STRUCTURES[cut].bone not in survey.bones:
+                survey.cut_off(cut)
+        return survey
+
+    def slices(self) -> Image.Image:
+        """With outlines. Without a scan, the labels themselves are the grey picture."""
+        labels = self.labels.moved(mirroring(self.side))
+        greys = np.array([0, *(70 if label in BONES else 150 for label in STRUCTURES)], np.uint8)
+        return slices_picture(self.image or labels.with_array(greys[labels.array]), labels)
+
+
+def _check_overlap(labels: Volume, scan: Scan) -> None:
+    indices = scan.volume.grid.indices(labels.downsample(2).points_of(*STRUCTURES, TC))
+    if len(indices) and ((indices < -1) | (indices > scan.volume.grid.shape)).any(1).mean() > 0.05:
+        raise KneeCartError("The labels lie outside the scan: they belong to another one.")
+
+
+def _with_bones(
+    labels: Volume, scan: Scan, side: Side, progress: Progress
+) -> tuple[Volume, tuple[Finding, ...]]:
+    plates = PLATES_OF | {TIBIA: (*PLATES_OF[TIBIA], TC)}
+    missing = [
+        b
+        for b in BONES
+        if mask_of(labels.array, *plates[b]).any() and not (labels.array == b).any()
+    ]
+    if not missing:
+        return labels, ()
+    labels = on_grid(labels, scan.volume.grid, "The label map", "the scan")
+    try:
+        found = segment(scan, side=side, progress=progress).labels.array
+    except Cancelled:
+        raise
+    except KneeCartError as error:
+        return labels, (
+            Finding(FindingKind.NO_BONES_FOUND, f"'auto' could not add the bones. {error}"),
+        )
+    bones = np.where(mask_of(found, *missing) & (labels.array == 0), found, labels.array)
+    names = ", ".join(STRUCTURES[bone].name for bone in missing)
+    return labels.with_array(bones), (
+        Finding(FindingKind.BONES_FROM_AUTO, f"These bones were found by 'auto': {names}."),
+    )
+
+
+def _findings(labels: Volume, scan: Scan | None, side: Side) -> list[Finding]:
+    """A result's plausibility findings, for labels from anywhere."""
+    present = np.flatnonzero(np.bincount(labels.array[labels.array > 0])).tolist()
+    outlined = {STRUCTURES[label].bone for label in present if label in PLATES}
+    structures = tuple(
+        s for s, own in STRUCTURES.items() if s in present or (s in PLATES and own.bone in outlined)
+    )
+    image = labels.with_array(np.ones(labels.grid.shape, np.uint8))
+    if scan:
+        image = resample(
+            upright(scan.volume.with_array(preprocess_signal(scan.volume)[0]), side),
+            labels.grid,
+            nearest=True,
+        )
+    try:
+        findings = check_result(labels, structures, image)
+    except KneeCartError:
+        return [
+            Finding(
+                FindingKind.IMPLAUSIBLE, "The labels do not have the shapes and sizes of a knee."
+            )
+        ]
+    # Slicer may crop a segmentation to its voxels, and then the edge of the labels says nothing.
+    whole = labels.array[bounding_box(labels.array > 0)].size < labels.array.size
+    whole |= scan is not None and scan.volume.array.size == labels.array.size
+    return [finding for finding in findings if whole or finding.kind != FindingKind.CUT_OFF]

@@ -1,0 +1,60 @@
+"""Read the optional inputs among a method's settings, and turn them as the knee was turned."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Array, Volume
+from kneecart.io.markups import read_points
+from kneecart.io.model_file import Model, read_model
+from kneecart.io.scan import fingerprint
+from kneecart.settings import Input, describe_settings
+from kneecart.shape.pose import transform_points
+from kneecart.workflows.train.cases import read_training_case
+
+
+def given_inputs(settings: Any, reads: Input) -> dict[str, Any]:
+    """Those of one kind that have a value."""
+    names = (name for name, own in describe_settings(type(settings)).items() if own.reads == reads)
+    return {name: value for name in names if (value := getattr(settings, name)) is not None}
+
+
+def read_inputs(settings: Any, side: Side, matrix: Array) -> Any:
+    """The settings with points as an array `(n, 3)`, and a scan and its labels as volumes.
+
+    `matrix` is from the patient's space to that of the upright right knee.
+    """
+    read: dict[str, Any] = {
+        name: transform_points(matrix, _points(name, source))
+        for name, source in given_inputs(settings, "points").items()
+    }
+    if pair := given_inputs(settings, "scan") | given_inputs(settings, "labels"):
+        scan, labels = pair.values()
+        example = read_training_case(
+            "atlas", (scan, labels), settings.atlas_scheme or None, None, side
+        )
+        read.update(zip(pair, example.load(), strict=True))
+    return replace(settings, **read)
+
+
+def read_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Model | None]:
+    """The settings with a kept state read, and that state, if there is one."""
+    for name, source in given_inputs(settings, "state").items():
+        state = source if isinstance(source, Model) else read_model(Path(source))
+        if state.method != f"{method}-{name}" or state.values.get("scan") != fingerprint(scan):
+            raise KneeCartError(f"The {name} was not kept by '{method}' for this scan.")
+        return replace(settings, **{name: state}), state
+    return settings, None
+
+
+def _points(name: str, source: Any) -> Array:
+    points = (
+        read_points(Path(source)) if isinstance(source, (str, Path)) else np.array(source, float)
+    )
+    if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
+        raise UsageError(f"{name} takes a .mrk.json file, or rows of x, y and z in LPS mm.")
+    return points.reshape(-1, 3)

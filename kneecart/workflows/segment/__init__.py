@@ -1,0 +1,1 @@
+"""`kneecart.segment`: from a scan to its label map."""

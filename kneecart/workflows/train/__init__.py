@@ -1,0 +1,1 @@
+"""`kneecart.train`: from labelled scans to a model."""

@@ -1,0 +1,81 @@
+"""Check a user's scans and labels, and hand them to a method as upright right knees."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.orientation import Side, upright
+from kneecart.image.volume import Volume
+from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.scan import Scan, side_in_header
+from kneecart.io.scan_files import ScanSource, read_scan
+from kneecart.labels.compartments import upright_labels
+from kneecart.labels.structures import PLATES, STRUCTURES
+from kneecart.localise.side import side_of_labels
+from kneecart.methods.base import TrainingCase
+from kneecart.progress import Progress
+from kneecart.quality.preprocessing import preprocess_signal
+
+Pair = tuple[ScanSource, LabelSource]
+FEWEST_VOXELS = 50
+
+
+def read_training_cases(
+    pairs: Mapping[str, Pair], scheme: str | None, side: Side | None, progress: Progress,
+    *, needs_bones: bool = False,
+) -> list[TrainingCase]:  # fmt: skip
+    """Read every pair once, and name all that is wrong with any of them at once.
+
+    To a method that `needs_bones`, a bone without a plate is bare. To others the plate is missing.
+    """
+    examples, problems = [], []
+    for number, (name, pair) in enumerate(pairs.items()):
+        progress(number / len(pairs), f"Checking {name}")
+        try:
+            examples.append(read_training_case(name, pair, scheme, None, side))
+        except UsageError:
+            raise
+        except KneeCartError as error:
+            problems.append(f"{name}: {error}")
+    plates = [plate for plate in PLATES if any(plate in e.structures for e in examples)]
+    for example in examples:
+        missing = [
+            STRUCTURES[plate].name
+            for plate in plates or PLATES
+            if plate not in example.structures
+            and not (needs_bones and plates and STRUCTURES[plate].bone in example.structures)
+        ]
+        if missing:
+            problems.append(f"{example.name}: The labels have no {' and no '.join(missing)}.")
+    if problems:
+        raise KneeCartError(
+            "Nothing was trained. Correct or leave out:\n  " + "\n  ".join(problems)
+        )
+    return examples
+
+
+def read_training_case(
+    name: str, pair: Pair, scheme: str | None, given: Side | None, otherwise: Side | None = None
+) -> TrainingCase:
+    """One checked pair. Its side is `otherwise` where nothing tells it."""
+    scan, labels = _read(pair, scheme)
+    preprocess_signal(scan.volume)  # for its refusals
+    stated = given or scan.header_side or side_in_header(None, name)
+    side = side_of_labels(labels, stated, otherwise)
+    array = upright_labels(labels, side).array
+    present = tuple(s for s in STRUCTURES if np.count_nonzero(array == s) >= FEWEST_VOXELS)
+    return TrainingCase(name, present, partial(_load, pair, scheme, side), side)
+
+
+def _read(pair: Pair, scheme: str | None) -> tuple[Scan, Volume]:
+    scan = read_scan(pair[0])
+    labels = read_labels(pair[1], scheme, scan).volume
+    return scan, on_grid(labels, scan.volume.grid, "The label map", "its scan")
+
+
+def _load(pair: Pair, scheme: str | None, side: Side) -> tuple[Volume, Volume]:
+    scan, labels = _read(pair, scheme)
+    signal, _ = preprocess_signal(scan.volume)
+    return upright(scan.volume.with_array(signal), side), upright_labels(labels, side)
