@@ -1,11 +1,14 @@
 """The real label maps that the built-in models are made from."""
 
 import csv
-from collections.abc import Callable
-from dataclasses import replace
+import hashlib
+import json
+import subprocess
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 import joblib
@@ -27,6 +30,7 @@ PEOPLE_WITH_REAL_SLICES = ("9002430", "9017909")
 MENISCI_SOURCE = "label maps of OAI_seg (Zhuang et al., MICCAI 2023)"
 MENISCI_FIELD_SPACING = 1.0  # mm; those maps are fused from thick slices
 DONORS = 8  # pairs of menisci for each knee that has none
+DATA_SETS = ("split.csv", "labels/*.nii.gz", "labels_menisci/*.nii.gz")
 Value = TypeVar("Value")
 FROM_OAI_UQ = np.array([0, FEMUR, FC, TIBIA, MTC, PATELLA, PC, FEMUR, TIBIA, PATELLA], np.uint8)
 
@@ -42,6 +46,39 @@ def tool(build: Callable[[Path, Path, Progress], None]) -> None:
             build(data, work, progress)
 
     command()
+
+
+def provenance(data: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a built-in model is made from, for its `values["made_from"]`.
+
+    Gives the commit and whether the code differed from it, the number and a digest of the files of
+    each data set in `data`, and the `settings` as JSON; they may hold dataclasses. Call it before a
+    long build, since the checkout may move on meanwhile.
+    """
+    changes = _git("status", "--porcelain", "--", "kneecart", "tools", ":!kneecart/builtin")
+    return {
+        "commit": _git("rev-parse", "HEAD"),
+        "uncommitted_changes": None if changes is None else bool(changes),
+        "data": {pattern: _digest(sorted(data.glob(pattern))) for pattern in DATA_SETS},
+        "settings": json.loads(json.dumps(dict(settings), default=asdict)),
+    }
+
+
+def _git(*arguments: str) -> str | None:
+    """What git prints in this checkout; None without git or outside a repository."""
+    command = ["git", "-C", str(Path(__file__).parent.parent), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()  # noqa: S603
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _digest(files: list[Path]) -> dict[str, Any]:
+    """One SHA-256 of the files' names and contents, so that a model lists no person."""
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(file.name.encode() + hashlib.sha256(file.read_bytes()).digest())
+    return {"files": len(files), "sha256": digest.hexdigest()}
 
 
 def label_files(data: Path) -> list[Path]:
