@@ -5,33 +5,46 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.image.volume import Array
-from kneecart.learning.stored import Stored
+from kneecart.learning.stored import StoredArrays
 
 
 @dataclass(frozen=True)
-class Boosted(Stored):
-    """Each stump adds its weight where its feature is above the threshold, or subtracts it."""
+class AdaBoost(StoredArrays):
+    """A two-class classifier that is a weighted vote of decision stumps.
+
+    A stump compares one feature with a threshold, and adds its weight to the score if the feature
+    is above it, or else subtracts it. Each field has one value for each stump.
+    """
 
     feature: Array
     threshold: Array
     weight: Array
 
     @classmethod
-    def fitted(
-        cls, features: Array, labels: Array, rounds: int, cuts: int = 15, choice: int | None = None
-    ) -> "Boosted":
-        """Thresholds are tried at `cuts` quantiles. Both classes start with equal weight.
+    def train(
+        cls,
+        features: Array,
+        labels: Array,
+        rounds: int,
+        cuts: int = 15,
+        features_per_round: int | None = None,
+    ) -> "AdaBoost":
+        """Train on `(samples, features)` and boolean labels, one stump in each of `rounds`.
 
-        With a `choice`, each round has only the next so many features, so that a few easy ones do
-        not decide everything.
+        Each round takes the stump that does best on the weighted samples, and then raises the
+        weights of those that it got wrong. Both classes start with the same total weight.
+        Thresholds are tried at `cuts` quantiles of each feature.
+
+        With `features_per_round`, a round may choose only among the next so many features, so that
+        a few easy ones do not decide everything.
         """
         thresholds = np.quantile(features, np.arange(1, cuts + 1) / (cuts + 1), axis=0)
         signs = np.where(labels, 1, -1).astype(np.float32)
         weights = 1 / np.where(labels, labels.sum(), (~labels).sum()).astype(np.float32)
-        count, stumps = choice or features.shape[1], []
+        count, stumps = features_per_round or features.shape[1], []
         for step in range(rounds):
             columns = (step * count + np.arange(count)) % features.shape[1]
-            if choice or not step:
+            if features_per_round or not step:
                 above = features[:, None, columns] > thresholds[:, columns]
                 votes = np.where(above, np.float32(1), np.float32(-1))
             weights /= weights.sum()
@@ -43,6 +56,6 @@ class Boosted(Stored):
         return cls(*map(np.array, zip(*stumps, strict=True)))
 
     def __call__(self, features: Array) -> Array:
-        """Half the log-odds of the class `True`, for features `(..., count)`."""
+        """Score `(..., features)`: half the log-odds of the class `True`, so over 0 means it."""
         above = (features[..., self.feature] > self.threshold).astype(np.float32)
         return 2 * above @ self.weight.astype(np.float32) - self.weight.sum()

@@ -1,12 +1,15 @@
-"""A random forest for two classes."""
+"""A random forest for two classes, grown by scikit-learn and evaluated with NumPy.
+
+As plain arrays it needs no pickle, and segmenting needs no scikit-learn.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from kneecart.image.volume import Array
-from kneecart.learning.libraries import scikit_learn
-from kneecart.learning.stored import Stored
+from kneecart.learning.libraries import import_scikit_learn
+from kneecart.learning.stored import StoredArrays
 from kneecart.settings import thread_count
 
 DEPTH, LEAVES, SAMPLES_PER_TREE = 16, 1000, 50_000
@@ -14,21 +17,25 @@ BLOCK = 2000  # rows; so that a block's nodes stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Forest(Stored):
-    """The nodes of all trees. A leaf is both of its own children."""
+class RandomForest(StoredArrays):
+    """The nodes of all trees, in one list.
+
+    A leaf is both of its own children, so that every sample can take `DEPTH` steps in every tree.
+    """
 
     roots: Array
+    """`(trees,)`: the node at which each tree starts."""
     feature: Array
     threshold: Array
     children: Array
-    """`(nodes, 2)`: at most the threshold, and above it."""
+    """`(nodes, 2)`: the next node if the feature is at most the threshold, and if it is above."""
     share: Array
-    """Of the class `True`."""
+    """`(nodes,)`: the share of the class `True` among the node's training samples."""
 
     @classmethod
-    def fitted(cls, features: Array, labels: Array, trees: int, seed: int) -> "Forest":
-        """Each tree grows on a bootstrap sample."""
-        forest = scikit_learn("ensemble").RandomForestClassifier(
+    def train(cls, features: Array, labels: Array, trees: int, seed: int) -> "RandomForest":
+        """Grow `trees` trees on bootstrap samples of `(samples, features)` and boolean labels."""
+        forest = import_scikit_learn("ensemble").RandomForestClassifier(
             trees, max_depth=DEPTH, max_leaf_nodes=LEAVES, min_samples_leaf=8, random_state=seed,
             max_samples=min(SAMPLES_PER_TREE, len(labels)), n_jobs=thread_count(),
         )  # fmt: skip
@@ -48,7 +55,7 @@ class Forest(Stored):
         )
 
     def __call__(self, features: Array) -> Array:
-        """The probability of the class `True` for features `(..., count)`."""
+        """Give the probability of the class `True` for `(..., features)`, as `(...)`."""
         rows = np.ascontiguousarray(features, np.float32).reshape(-1, features.shape[-1])
         feature, children = self.feature.astype(np.intp), self.children.astype(np.intp).ravel()
         share, result = self.share.astype(np.float32), np.empty(len(rows), np.float32)

@@ -1,4 +1,4 @@
-"""scikit-learn, which Slicer does not bundle."""
+"""Import scikit-learn only when training needs it, because Slicer does not bundle it."""
 
 import importlib
 from types import ModuleType
@@ -6,8 +6,8 @@ from types import ModuleType
 from kneecart.errors import KneeCartError
 
 
-def scikit_learn(module: str) -> ModuleType:
-    """One of its modules, such as `ensemble`."""
+def import_scikit_learn(module: str) -> ModuleType:
+    """Import one of its modules, such as `ensemble`, or raise an error that a user can act on."""
     try:
         return importlib.import_module(f"sklearn.{module}")
     except ImportError as error:

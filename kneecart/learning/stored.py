@@ -8,14 +8,17 @@ from kneecart.image.volume import Array
 
 
 @dataclass(frozen=True)
-class Stored:
-    """Each field is kept as `<prefix>_<field>`."""
+class StoredArrays:
+    """A base for dataclasses of arrays. A model file keeps each as `<prefix>_<field>`.
+
+    The fields' names are thus part of the file format: renaming one makes old files unreadable.
+    """
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> Self:
-        """The inverse of `as_arrays`."""
+        """Rebuild an instance from a model file's arrays."""
         return cls(*(arrays[f"{prefix}_{field.name}"] for field in fields(cls)))
 
     def as_arrays(self, prefix: str) -> dict[str, Array]:
-        """For a model file."""
+        """Name the fields for a model file."""
         return {f"{prefix}_{field.name}": getattr(self, field.name) for field in fields(self)}

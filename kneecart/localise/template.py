@@ -1,8 +1,13 @@
-"""Find a knee by its coarse light and dark, given that of other scans."""
+"""Find a knee without a network, by matching its coarse light and dark with a template.
+
+A template is the mean pattern of some training scans, on the grid `TEMPLATE`. A frame is a 4 x 4
+matrix from the patient's space to the template's, whose origin is the joint's centre; both are in
+mm.
+"""
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import fft
+from scipy import signal
 
 from kneecart.filters.separable import smooth
 from kneecart.image.intensity import typical_signal
@@ -13,35 +18,38 @@ TEMPLATE = Grid.around([0, 0, 0], (48, 48, 44), 2.0)
 
 
 def centred_on(grid: Grid, centre: Array) -> Array:
-    """From the patient to a frame along the scan's own axes, with this origin."""
+    """Make the frame that has the grid's own axes, and its origin at the point `centre`."""
     matrix = np.eye(4)
     matrix[:3, :3] = np.linalg.inv(grid.axes)
     matrix[:3, 3] = -matrix[:3, :3] @ centre
     return matrix
 
 
-def pattern(image: Volume, frame: Array, grid: Grid = TEMPLATE) -> Array:
-    """The coarse light and dark of a scan, without its level, coil bias or bright fluid."""
+def compute_pattern(image: Volume, frame: Array, grid: Grid = TEMPLATE) -> Array:
+    """Reduce a scan to its coarse light and dark, as an array on `grid` in the frame.
+
+    The signal is divided by its typical level, clipped so that bright fluid does not dominate, and
+    freed of coil bias by subtracting its blur of 6 mm. What is left is alike from scan to scan.
+    """
     small = block_average(image, 1.4)
     values = resample(Volume(small.array, frame @ small.affine), grid, extend=True).array
     values = np.minimum(values / typical_signal(small.array), 1.3)
     return values - smooth(values, 6, grid.spacing)
 
 
-def frame_by_template(image: Volume, template: Array) -> Array:
-    """Centre the frame where the training scans' mean pattern correlates best."""
+def match_template(image: Volume, template: Array) -> Array:
+    """Find the frame by translation alone: where the template correlates best with the scan."""
     frame = centred_on(image.grid, image.grid.corners.mean(0))
     grid = Grid.covering(image.grid.moved(frame).corners, TEMPLATE.spacing)
-    size = [fft.next_fast_len(a + b) for a, b in zip(grid.shape, template.shape, strict=True)]
-    spectrum = fft.rfftn(pattern(image, frame, grid), size) * fft.rfftn(np.flip(template), size)
-    best = np.array(np.unravel_index(fft.irfftn(spectrum, size).argmax(), size))
+    correlation = signal.correlate(compute_pattern(image, frame, grid), template, method="fft")
+    best = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
     frame[:3, 3] -= grid.points(best - (np.array(template.shape) - 1) / 2)
     return frame
 
 
-def affine_frame(image: Volume, template: Array) -> Array:
-    """`frame_by_template`, refined by an affine registration."""
-    frame = frame_by_template(image, template)
+def register_template(image: Volume, template: Array) -> Array:
+    """Find the frame with rotation, size and shear: `match_template`, then affine registration."""
+    frame = match_template(image, template)
     around = Grid.covering(TEMPLATE.corners, TEMPLATE.spacing, margin=16)
     registration = sitk.ImageRegistrationMethod()
     registration.SetMetricAsCorrelation()
@@ -55,7 +63,7 @@ def affine_frame(image: Volume, template: Array) -> Array:
     registration.SetInitialTransform(transform)
     registration.Execute(
         Volume(template.astype(np.float32), TEMPLATE.affine).to_sitk(),
-        Volume(pattern(image, frame, around), around.affine).to_sitk(),
+        Volume(compute_pattern(image, frame, around), around.affine).to_sitk(),
     )
     onto_scan = np.eye(4)
     onto_scan[:3] = np.column_stack(

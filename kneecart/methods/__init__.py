@@ -1,1 +1,5 @@
-"""The segmentation methods, and the one road that data takes through any of them."""
+"""The seven segmentation methods, and the table that lists them.
+
+Each is a package whose module `method` has `train` and `segment`. A method sees only upright right
+knees as arrays: the workflows read files, mirror left knees, and carry results back.
+"""

@@ -13,7 +13,12 @@ from kneecart.methods.extras import Extras
 
 
 def check_support(name: str, support: float, least: float) -> None:
-    """A model's shape looks like a knee wherever it is put, so the scan must bear it out."""
+    """Refuse a result that the scan does not bear out.
+
+    A shape model or an atlas looks like a knee wherever it is put, so a plausible result proves
+    nothing. `support` is the method's own measure of how well the scan agrees with the structure
+    `name`. Under `least`, or if it is NaN, this raises a `KneeCartError`.
+    """
     if not support >= least:
         raise KneeCartError(
             f"No knee was found: the scan does not show what the model took for the {name}. Its "
@@ -23,13 +28,13 @@ def check_support(name: str, support: float, least: float) -> None:
 
 @dataclass(frozen=True)
 class Knee:
-    """An upright right knee, with finite float32 signal."""
+    """The scan that a method segments: an upright right knee, with finite float32 signal."""
 
     image: Volume
     coarse: CoarseSegmentation | None = None
-    """Given to models that start from it."""
+    """The coarse network's segmentation, for models that start from it."""
     known: Volume | None = None
-    """A training scan's labels, whose bones stand in for the outline."""
+    """A training scan's labels, whose bones stand in for the coarse segmentation."""
 
     @property
     def bones(self) -> Volume | None:
@@ -39,14 +44,15 @@ class Knee:
 
 @dataclass(frozen=True)
 class TrainingCase:
-    """A labelled scan to train on. It is read when needed, so that many fit in memory."""
+    """A labelled scan to train on. It is loaded when needed, so that many fit in memory."""
 
     name: str
     structures: tuple[int, ...]
+    """The labels that it holds. A method ignores those that it cannot learn, such as menisci."""
     load: Callable[[], tuple[Volume, Volume]]
-    """Gives the image, as in `Knee`, and its labels."""
+    """Gives the scan as an upright right knee, and its labels on the same grid."""
     side: Side = "right"
-    """Before it was turned."""
+    """The side before mirroring. The workflows use it; no method does."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,9 @@ class Prediction:
     """A method's result on the knee's grid."""
 
     labels: Array
+    """`(z, y, x)` uint8, with the values of `STRUCTURES`."""
     structures: tuple[int, ...]
-    """What the method looked for, found or not."""
+    """What the model knows and so looked for, found or not. Of any other it says nothing."""
     extras: Extras = field(default_factory=Extras)
     findings: tuple[Finding, ...] = ()
     doubts: Doubts = field(default_factory=dict)

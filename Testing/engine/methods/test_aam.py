@@ -23,9 +23,9 @@ from kneecart.image.volume import Grid, Volume
 from kneecart.io.model_file import read_model
 from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
 from kneecart.methods.aam import search
-from kneecart.methods.aam.atlases import Atlas, atlases_of, closed, combined
-from kneecart.methods.aam.landmarks import candidates, picked, snapped
-from kneecart.methods.aam.method import appearances
+from kneecart.methods.aam.atlases import Atlas, close_mask, combine_atlases, make_plate_atlases
+from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks, snap_to_candidates
+from kneecart.methods.aam.method import unpack_appearance_models
 from kneecart.methods.aam.registration import register
 from kneecart.shape.surfaces import voxelise
 from kneecart.workflows.appearance.error_maps import error_maps
@@ -52,7 +52,7 @@ def test_closing_is_scipys_and_fills_a_small_hole_but_not_a_large_one():
         <= 3.65
     )
     for hole, filled in ((1.2, True), (5, False)):
-        result = closed(disc(12, hole), 3.65)
+        result = close_mask(disc(12, hole), 3.65)
         assert np.array_equal(result, ndimage.binary_closing(disc(12, hole).array, ball))
         assert result[20, 40, 30] == filled
 
@@ -61,20 +61,20 @@ def test_atlases_keep_large_pieces_drop_crumbs_and_combine(knee):
     labels = knee[1].array.copy()
     labels[:, :, 40:48][labels[:, :, 40:48] == FC] = 0
     labels[5, 5, 5] = FC
-    atlases = atlases_of(knee[0], knee[1].with_array(labels * (labels != PC)))
-    binary, intensity = combined(atlases, knee[0].grid)
+    atlases = make_plate_atlases(knee[0], knee[1].with_array(labels * (labels != PC)))
+    binary, intensity = combine_atlases(atlases, knee[0].grid)
     assert (list(atlases), binary.array[5, 5, 5]) == ([FC, MTC, LTC], 0)
     assert dice_by_label(binary.array, labels, atlases).min() > 0.9
     assert np.array_equal(intensity.array, knee[0].array * (binary.array > 0))
 
 
 def test_landmarks_lie_around_the_rim_and_a_users_snap_to_candidates():
-    found = candidates(atlas(disc(12)))
-    points = picked(found, MTC)
+    found = find_candidates(atlas(disc(12)))
+    points = pick_landmarks(found, MTC)
     assert np.hypot(points[:, 0], points[:, 1] / 1.2) == pytest.approx(12, abs=1.5)
     assert np.diff(np.unwrap(np.arctan2(points[:, 1], points[:, 0]))).min() > 0.3
     assert np.allclose(
-        snapped(np.array([found[0] + 0.05, [0, 0, 9]]), found), [found[0], [0, 0, 9]]
+        snap_to_candidates(np.array([found[0] + 0.05, [0, 0, 9]]), found), [found[0], [0, 0, 9]]
     )
 
 
@@ -92,14 +92,14 @@ def test_registration_leaves_out_a_worn_plate_and_propagates_landmarks():
 
 def test_a_fit_that_diverges_is_tried_again(knee, monkeypatch):
     model, masked = (
-        appearances(load_model("aam", None))[LTC],
+        unpack_appearance_models(load_model("aam", None))[LTC],
         Atlas.of(knee[0], knee[1].array == LTC),
     )
-    wrong, starts = np.eye(4), search._starts
+    wrong, starts = np.eye(4), search._propose_starts
     wrong[:3] = np.column_stack([Rotation.from_rotvec([1.5, 0, 0]).as_matrix(), [60, 0, 40]])
-    monkeypatch.setattr(search, "_starts", lambda *_: [wrong])
+    monkeypatch.setattr(search, "_propose_starts", lambda *_: [wrong])
     assert search.fit_plate(model, masked).diverged
-    monkeypatch.setattr(search, "_starts", lambda *arguments: [wrong, *starts(*arguments)])
+    monkeypatch.setattr(search, "_propose_starts", lambda *arguments: [wrong, *starts(*arguments)])
     assert (
         dice(
             voxelise(search.fit_plate(model, masked).mesh, masked.binary.grid), masked.binary.array
@@ -117,6 +117,7 @@ def test_the_fusion_leaves_a_full_thickness_defect_open_that_the_model_spans(kne
     worn = image.with_array(np.where((labels.array == FC) & (away < 6), fluid, image.array))
     result = kneecart.segment(worn, method="hybrid", settings={"surfaces": True})
     middle = (labels.array == FC) & (away < 4.5)
+    assert result.structures == PLATES
     assert result.extras.surface(2).distances(centre[None]) < 1.5
     assert (result.labels.array[middle] == FC).mean() < 0.03
     assert dice_by_label(result.labels.array, labels.array, PLATES).min() > 0.78

@@ -21,14 +21,18 @@ from kneecart.image.resample import values_at
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.markups import write_points
-from kneecart.labels.structures import BONES, FC, PC, PLATES, STRUCTURES
-from kneecart.methods.atlas.deformation import moves_on
-from kneecart.methods.atlas.information import BINS, information, values_and_slopes
-from kneecart.methods.bci.tissues import Gaussian, refined
+from kneecart.labels.structures import BONES, BONES_AND_PLATES, FC, MENISCI, PC, PLATES, STRUCTURES
+from kneecart.methods.atlas.deformation import evaluate_lattice
+from kneecart.methods.atlas.information import (
+    BINS,
+    interpolate_with_gradient,
+    normalised_mutual_information,
+)
+from kneecart.methods.bci.tissues import Gaussian, refine_cartilage_signal
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.logismos import boxes
 from kneecart.methods.logismos.columns import Columns
-from kneecart.methods.logismos.joint import Joint
+from kneecart.methods.logismos.joint import JointGraph
 from kneecart.shape.surfaces import voxelise
 from kneecart.shape.warp import Lattice
 from kneecart.simulate.scans import Protocol, simulate_scan
@@ -37,7 +41,7 @@ from kneecart.simulate.scans import Protocol, simulate_scan
 def test_haar_features_are_differences_of_box_means():
     values = np.random.default_rng(0).random((20, 22, 24))
     grid = Grid.around([0, 0, 0], values.shape, boxes.SPACING)
-    integral = boxes.Integral(np.pad(values.cumsum(0).cumsum(1).cumsum(2), (1, 0)), grid)
+    integral = boxes.IntegralImage(np.pad(values.cumsum(0).cumsum(1).cumsum(2), (1, 0)), grid)
     haars = np.array([[kind, 0, 0, 0, 1, 1, 1] for kind in range(9)])
     (found,) = integral.features(haars, np.zeros((1, 3)), np.full(3, 12.0 * boxes.SPACING))
     for value, pattern in zip(found, boxes.PATTERNS, strict=True):
@@ -53,7 +57,7 @@ def test_expectation_maximisation_finds_the_brightest_of_three_tissues():
     values = np.concatenate(
         [rng.normal(m, s, 9000) for m, s in ((0.2, 0.05), (0.55, 0.12), (1.05, 0.08))]
     )
-    found = refined(values, Gaussian(0.25, 0.1), Gaussian(0.95, 0.15))
+    found = refine_cartilage_signal(values, Gaussian(0.25, 0.1), Gaussian(0.95, 0.15))
     assert (found.mean, found.sd) == pytest.approx((1.05, 0.08), abs=0.01)
 
 
@@ -64,15 +68,17 @@ def test_the_informations_slope_and_the_images_are_those_of_differences():
         np.clip(25 - fixed + rng.normal(0, 2, 4000), 0.1, BINS - 2),
         rng.normal(0, 1e-4, 4000),
     )
-    value, slopes = information(fixed, moving)
-    assert information(fixed, moving + change)[0] - value == pytest.approx(slopes @ change, 0.02)
-    assert value > information(fixed, rng.permutation(moving))[0] + 0.1
+    value, slopes = normalised_mutual_information(fixed, moving)
+    assert normalised_mutual_information(fixed, moving + change)[0] - value == pytest.approx(
+        slopes @ change, 0.02
+    )
+    assert value > normalised_mutual_information(fixed, rng.permutation(moving))[0] + 0.1
     grid = oblique_grid((9, 9, 9), (2, 1, 1.5))
     volume, points = (
         Volume(rng.random(grid.shape, np.float32), grid.affine),
         grid.points(rng.integers(0, 8, (50, 3)) + 0.5),
     )
-    values, gradient = values_and_slopes(volume, points)
+    values, gradient = interpolate_with_gradient(volume, points)
     assert np.allclose(
         values + 0.01 * gradient[:, 1], values_at(volume, points + [0, 0.01, 0]), atol=2e-4
     )
@@ -84,7 +90,9 @@ def test_a_lattice_on_a_grid_is_scipys_spline():
     )
     grid = Grid.around([0, 0, 0], (11, 12, 13), 3.1)
     points = grid.points(np.argwhere(np.ones(grid.shape, bool)))
-    assert np.allclose(moves_on(lattice, grid).reshape(-1, 3), lattice(points) - points, atol=1e-5)
+    assert np.allclose(
+        evaluate_lattice(lattice, grid).reshape(-1, 3), lattice(points) - points, atol=1e-5
+    )
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +107,8 @@ def solved(left):
     )
 
 
-def test_logismos_draws_all_seven_structures(left, solved):
+def test_logismos_segments_bones_and_plates_and_claims_no_meniscus(left, solved):
+    assert solved.structures == BONES_AND_PLATES
     scores = dice_by_label(solved.labels.array, left[1].array)
     assert (solved.side, scores.min() > 0.8, scores[[0, 2]].min() > 0.97) == ("left", True, True)
 
@@ -139,6 +148,7 @@ def test_a_short_shaft_and_a_bare_patella_work(knee, method):
     fat = np.median(image.array[(labels.array == 0) & near])
     bare = np.where(near, fat, image.array)
     result = kneecart.segment(image.with_array(bare), method=method)
+    assert result.structures == BONES_AND_PLATES
     assert dice_by_label(result.labels.array, labels.array, (1, 2, 3, 4, 5)).min() > 0.78
     assert (
         result.volumes["PC"]
@@ -164,6 +174,7 @@ def test_a_users_model_finds_the_bones_by_the_papers_start_without_a_network(
 ):
     monkeypatch.setattr("kneecart.methods.logismos.training.SAMPLES", 24_000)
     monkeypatch.setattr(boxes, "SAMPLES", 900)
+    assert all(np.isin(MENISCI, labels.array).all() for _, labels in pairs.values())
     kneecart.train(method, pairs=pairs, output=tmp_path / "m.kcmodel")
     write_volume(knee[0], tmp_path / "a.nrrd")
     arguments = ["segment", "a.nrrd", "--model", "m.kcmodel", "--side", "right", "-o", "b.nrrd"]
@@ -182,14 +193,15 @@ def test_labels_without_bones_are_refused_with_the_methods_that_can_use_them(stu
         kneecart.train("bci", study / "images", study / "labels")
 
 
-def test_the_same_knees_earlier_scan_is_a_good_atlas(knee, left):
+def test_the_same_knees_earlier_scan_is_a_good_atlas_for_all_its_structures(knee, left):
     motion = np.eye(4)
     motion[:3, 3] = [6, -9, 4]
     motion[0, 1] = 0.05
     earlier = [Volume(volume.array, motion @ volume.affine) for volume in left]
     settings = {"atlas_scan": earlier[0], "atlas_labels": earlier[1], "finest_grid": 10}
     result = kneecart.segment(left[0], method="atlas", side="left", settings=settings)
-    assert dice_by_label(result.labels.array, left[1].array).min() > 0.9
+    assert result.structures == tuple(STRUCTURES)
+    assert dice_by_label(result.labels.array, left[1].array, STRUCTURES).min() > 0.9
 
 
 def test_a_trained_atlas_carries_only_its_own_structures(study, knee):
@@ -207,7 +219,7 @@ def test_no_constraint_is_broken_on_the_real_dess_and_the_probes_are_hit(tmp_pat
     result.save(tmp_path / "a.nrrd")
     assert min(scorer().probes(tmp_path / "a.nrrd", REAL / "dess_probes.csv").values()) >= 0.85
     keys = {bone: STRUCTURES[bone].key for bone in BONES}
-    joint = Joint.of(
+    joint = JointGraph.of(
         {b: Columns.from_arrays(result.extras.graph.arrays, k) for b, k in keys.items()},
         LogismosSettings(),
     )

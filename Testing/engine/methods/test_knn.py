@@ -10,9 +10,9 @@ import kneecart
 from kneecart import KneeCartError, UsageError, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.model_file import read_model
-from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
-from kneecart.localise.template import frame_by_template
-from kneecart.methods.knn.catalogue import TABLE
+from kneecart.labels.structures import FC, LM, LTC, MENISCI, MM, MTC, PC, PLATES
+from kneecart.localise.template import match_template
+from kneecart.methods.knn.catalogue import THESIS_TABLE
 
 
 def test_a_new_knee_with_other_voxels_is_segmented_the_same_way_twice(knn_model, knee):
@@ -34,7 +34,7 @@ def test_a_new_knee_with_other_voxels_is_segmented_the_same_way_twice(knn_model,
 
 def test_the_template_finds_a_knee_that_lies_off_centre(knn_model, knee):
     image = knee[0].with_array(np.pad(knee[0].array.astype("f4"), ((50, 0), (0, 40), (20, 0))))
-    matrix = frame_by_template(image, read_model(knn_model).arrays["template"])
+    matrix = match_template(image, read_model(knn_model).arrays["template"])
     middle = Volume(
         np.pad(knee[1].array, ((50, 0), (0, 40), (20, 0))), matrix @ image.affine
     ).points_of(*PLATES)
@@ -86,7 +86,7 @@ def test_the_thesis_preset_keeps_a_scaled_set_of_all_voxels_for_each_scan(study)
     )
     samples = model.arrays["FC_2_samples"]
     assert samples.shape == (2 * np.count_nonzero(labels.array == FC), 18)
-    assert model.values["plates"]["FC"]["features"] == TABLE[FC].split()
+    assert model.values["plates"]["FC"]["features"] == THESIS_TABLE[FC].split()
     assert -0.1 < samples[:, :3].min() < samples[:, :3].max() < 4.1
     assert np.abs(samples[:, 3:]).max() <= 1
     result = kneecart.segment(image, model=model, side="right", settings={"k": 20})
@@ -107,6 +107,21 @@ def test_features_can_be_selected_afresh_for_the_one_plate_that_is_labelled(stud
     assert dice(result.labels.array == FC, knee[1].array == FC) > 0.5
 
 
+def test_menisci_in_the_labels_do_not_change_the_model(knee):
+    def train(*kept):
+        labels = knee[1].with_array(knee[1].array * np.isin(knee[1].array, kept))
+        settings = {"features": "table", "scaling": "per-image", "most_samples": 2000}
+        return kneecart.train(
+            "knn", pairs={"a": (knee[0], labels)}, side="right", settings=settings
+        )
+
+    assert np.isin(MENISCI, knee[1].array).all()
+    plain, with_menisci = train(MTC, LTC), train(MTC, LTC, *MENISCI)
+    assert list(with_menisci.values["plates"]) == ["MTC", "LTC"]
+    assert with_menisci.values == plain.values
+    np.testing.assert_equal(with_menisci.arrays, plain.arrays)
+
+
 def test_every_fault_is_named_before_training_starts(study, tmp_path, knee):
     shutil.copytree(study, tmp_path, dirs_exist_ok=True)
     paths = sorted(tmp_path.glob("labels/*"))
@@ -118,7 +133,7 @@ def test_every_fault_is_named_before_training_starts(study, tmp_path, knee):
         "whole": knee,
         "swapped": (
             knee[0],
-            knee[1].with_array(np.array([0, 1, 2, 3, LTC, MTC, 6, 7], "u1")[knee[1].array]),
+            knee[1].with_array(np.array([0, 1, 2, 3, LTC, MTC, 6, 7, MM, LM], "u1")[knee[1].array]),
         ),
     }
     pairs |= {

@@ -3,8 +3,8 @@ import pytest
 from support import positions
 
 from kneecart.image.volume import Grid, Volume
-from kneecart.methods.knn.catalogue import FEATURES, TABLE, THESIS_FEATURES
-from kneecart.methods.knn.classifier import adjusted
+from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, THESIS_TABLE
+from kneecart.methods.knn.classifier import adjust_features
 from kneecart.methods.knn.features import FeatureBank
 from kneecart.workflows.feature_volume import feature_volume
 
@@ -21,7 +21,9 @@ def features(values, names, **options):
 
 def test_there_are_150_features_and_18_of_them_for_each_plate():
     assert len(THESIS_FEATURES) == 150
-    assert [len(set(names.split()) & set(THESIS_FEATURES)) for names in TABLE.values()] == [18] * 4
+    assert [len(set(names.split()) & set(THESIS_FEATURES)) for names in THESIS_TABLE.values()] == [
+        18
+    ] * 4
 
 
 @pytest.mark.parametrize("scale", [0.65, 1.1, 2.5])
@@ -73,7 +75,9 @@ def test_a_gain_and_a_shift_need_no_new_filtering():
     names, voxels = list(FEATURES), np.arange(100, 7000, 500)
     expected = FeatureBank(moved).at(names, voxels, keep=False)
     assert np.allclose(
-        adjusted(FeatureBank(image).at(names, voxels), names, [1, 2, -4], 3), expected, atol=2e-3
+        adjust_features(FeatureBank(image).at(names, voxels), names, [1, 2, -4], 3),
+        expected,
+        atol=2e-3,
     )
 
 

@@ -5,12 +5,12 @@ from scipy.spatial.distance import cdist
 
 from kneecart.image.masks import main_components
 from kneecart.labels.structures import FC, MTC
-from kneecart.methods.knn.classifier import Classifier, SampleSet
-from kneecart.methods.knn.growing import Growth
-from kneecart.methods.knn.postprocess import Claim, resolve
-from kneecart.methods.knn.selection import consensus, forward_selection
+from kneecart.methods.knn.classifier import KnnClassifier, SampleSet
+from kneecart.methods.knn.growing import RegionGrowing
+from kneecart.methods.knn.postprocess import Claim, resolve_overlaps
+from kneecart.methods.knn.selection import forward_selection, merge_rankings
 from kneecart.methods.knn.settings import KnnSettings
-from kneecart.methods.knn.subsampling import log_weights, subsample
+from kneecart.methods.knn.subsampling import log_selection_weights, subsample
 from kneecart.methods.knn.weighting import learn_weights, soft_error_gradient
 
 
@@ -40,16 +40,17 @@ def test_votes_across_differently_scaled_sets_agree_with_brute_force(rng, settin
         labels.append(truth)
     expected = np.concatenate(labels)[np.argsort(np.hstack(distances))[:, :40]].mean(1)
     assert (
-        np.abs(Classifier(sets, KnnSettings(k=40, **settings))(queries) - expected).mean() < error
+        np.abs(KnnClassifier(sets, KnnSettings(k=40, **settings))(queries) - expected).mean()
+        < error
     )
-    quantised = Classifier([one.quantised() for one in sets], KnnSettings(k=40, **settings))
+    quantised = KnnClassifier([one.quantise() for one in sets], KnnSettings(k=40, **settings))
     assert np.abs(quantised(queries) - expected).mean() < 0.03
 
 
 def test_cells_smaller_than_k_borrow_from_their_neighbours(rng):
     points, truth = cloud(rng, 300)
     tiny = SampleSet.of(points, truth, np.zeros(6, "f4"), np.ones(6, "f4"), 5, rng)
-    assert np.allclose(Classifier([tiny], KnnSettings(k=300))(points[:20]), truth.mean())
+    assert np.allclose(KnnClassifier([tiny], KnnSettings(k=300))(points[:20]), truth.mean())
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -59,12 +60,12 @@ def test_growing_finds_the_seeds_components_and_asks_about_no_voxel_twice(seed):
         12 * ndimage.gaussian_filter(rng.normal(size=(20, 24, 22)), 1) - 1.5
     ).astype("f4")
     asked = []
-    growth = Growth(
+    growth = RegionGrowing(
         probability.shape, lambda voxels: asked.append(voxels) or probability.take(voxels), 0.9
     )
     seeds = rng.integers(-2, 25, (400, 3))
-    growth.sow(seeds)
-    growth.expand()
+    growth.add_seeds(seeds)
+    growth.grow()
     numbered = ndimage.label(probability >= 0.9, np.ones((3, 3, 3)))[0]
     hit = numbered[tuple(seeds[((seeds >= 0) & (seeds < probability.shape)).all(1)].T)]
     assert growth.region.any()
@@ -75,10 +76,10 @@ def test_growing_finds_the_seeds_components_and_asks_about_no_voxel_twice(seed):
 
 
 def test_ninety_votes_of_a_hundred_reach_the_threshold_and_seeding_gives_up(rng):
-    growth = Growth(
+    growth = RegionGrowing(
         (9, 9, 9), lambda voxels: np.where(voxels == 364, 90, 89).astype("f4") / 100, 0.9
     )
-    growth.sow_around(np.full(3, 4), np.full(3, 2), 100, rng)
+    growth.sample_seeds(np.full(3, 4), np.full(3, 2), 100, rng)
     assert np.argwhere(growth.region).tolist() == [[4, 4, 4]]
 
 
@@ -96,7 +97,9 @@ def test_vicinity_weights_are_those_of_repeated_dilation(technique, sparseness):
         dilated = ndimage.binary_dilation(current, ball)
         weight *= sparseness
         expected[dilated & ~current], current = weight, dilated
-    assert np.allclose(np.exp(log_weights(slab(), technique))[2:], expected[2:], rtol=1e-4)
+    assert np.allclose(
+        np.exp(log_selection_weights(slab(), technique))[2:], expected[2:], rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize("technique", ["uniform", "gaussian", "vc-sparse", "vc-dense"])
@@ -105,7 +108,7 @@ def test_subsampling_is_a_weighted_draw_without_replacement(rng, technique):
     voxels, labels = subsample(plate, technique, "equal", 10**9, rng)
     assert np.array_equal(voxels[labels], np.flatnonzero(plate))
     assert len(np.unique(voxels)) == 2 * plate.sum()
-    weights = np.exp(log_weights(plate, technique).astype(float)) * ~plate
+    weights = np.exp(log_selection_weights(plate, technique).astype(float)) * ~plate
     expected = rng.choice(plate.size, plate.sum(), False, weights.ravel() / weights.sum())
     assert voxels[~labels].mean() == pytest.approx(expected.mean(), rel=0.06)
     assert np.bincount(subsample(plate, technique, "equal", 1000, rng)[1]).tolist() == [500, 500]
@@ -140,7 +143,7 @@ def test_the_weights_gradient_is_that_of_the_soft_vote(rng):
 
 def test_consensus_prefers_shared_features_then_shared_families():
     rankings = [["cx", "Izz_1.1", "H1_0.65"], ["Iy_2.5", "H1_0.65", "Izz_2.5"], ["cy"]]
-    assert consensus(rankings, 4) == ["H1_0.65", "Izz_1.1", "Izz_2.5", "cx"]
+    assert merge_rankings(rankings, 4) == ["H1_0.65", "Izz_1.1", "Izz_2.5", "cx"]
 
 
 def test_sizeable_pieces_stay_unless_only_the_largest_is_wanted():
@@ -154,4 +157,13 @@ def test_a_voxel_claimed_twice_goes_to_the_more_probable_plate_and_crumbs_go():
         return Claim((slice(None),) * 3, probability > 0, probability)
 
     claims = {FC: claim(1, 1, 1, 0.9, 0.9, 1, 0, 0), MTC: claim(0, 0, 0, 1, 0.9, 0.9, 0, 0)}
-    assert resolve(claims, (1, 1, 8), 1).ravel().tolist() == [FC, FC, FC, MTC, MTC, 0, 0, 0]
+    assert resolve_overlaps(claims, (1, 1, 8), 1).ravel().tolist() == [
+        FC,
+        FC,
+        FC,
+        MTC,
+        MTC,
+        0,
+        0,
+        0,
+    ]

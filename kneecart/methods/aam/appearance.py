@@ -1,4 +1,10 @@
-"""Shape, texture, combined and search models of one plate (thesis section 6.1.3.1)."""
+"""Learn one plate's appearance model (thesis section 6.1.3.1).
+
+It has four parts. The shape model is a principal component analysis (PCA) of corresponding meshes,
+and the texture model one of the signal around their vertices. The combined model is a third PCA of
+both, as they are correlated. The search model says how the texture changes when the mesh is
+displaced. All but the first are learned at each of four scales.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -24,41 +30,54 @@ DISPLACEMENTS = 10  # of each atlas at each scale
 
 
 @dataclass(frozen=True)
-class Scale:
-    """The models of one scale. A texture is `(vertices, DEPTHS)`, flattened."""
+class ScaleModel:
+    """The texture, combined and search models at one scale.
+
+    A texture has a sample at each of `DEPTHS` along the normal of each of `vertices`, flattened,
+    and is relative to the plate's median signal. Modes are in units of one SD.
+    """
 
     vertices: Array
+    """The indices of the vertices that are sampled."""
     texture: Array
+    """The mean, `(samples,)`."""
     texture_modes: Array
+    """`(modes, samples)`."""
     to_shape: Array
+    """`(combined modes, shape modes)`: from the combined parameters to the shape's weights."""
     to_texture: Array
-    """Both from the combined model's parameters to weights of modes."""
+    """`(combined modes, texture modes)`: likewise to the texture's."""
     slopes: Array
-    """The search model: each sample's change as its vertex moves 1 mm along x, y and z."""
+    """The search model, `(samples, 3)`: a sample's change as its vertex moves 1 mm in x, y, z."""
 
 
 @dataclass(frozen=True)
-class Appearance:
-    """One plate's appearance model."""
+class AppearanceModel:
+    """One plate's shape model, and its `ScaleModel` for each of `SIGMAS`, the coarsest first."""
 
     shape: ShapeModel
-    scales: tuple[Scale, ...]
+    scales: tuple[ScaleModel, ...]
     landmarks: Array
-    """Vertices."""
+    """The indices of the vertices that carry the landmarks."""
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Appearance":
-        """The inverse of `as_arrays`."""
+    def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "AppearanceModel":
+        """Rebuild a model from a model file's arrays."""
 
-        def scale(number: int) -> Scale:
-            parts = (arrays[f"{prefix}_{number}_{field.name}"] for field in fields(Scale))
-            return Scale(*(p.astype(np.float32) if p.dtype == np.float16 else p for p in parts))
+        def scale(number: int) -> ScaleModel:
+            stored = (arrays[f"{prefix}_{number}_{field.name}"] for field in fields(ScaleModel))
+            return ScaleModel(
+                *(
+                    array.astype(np.float32) if array.dtype == np.float16 else array
+                    for array in stored
+                )
+            )
 
         scales = tuple(map(scale, range(len(SIGMAS))))
         return cls(ShapeModel.from_arrays(arrays, prefix), scales, arrays[f"{prefix}_landmarks"])
 
     def as_arrays(self, prefix: str) -> dict[str, Array]:
-        """For a model file."""
+        """Name the arrays for a model file, rounded so that they compress well."""
         arrays = self.shape.as_arrays(prefix) | {f"{prefix}_landmarks": self.landmarks}
         for number, scale in enumerate(self.scales):
             for name, array in vars(scale).items():
@@ -69,16 +88,19 @@ class Appearance:
 
     @cached_property
     def normals(self) -> Array:
-        """Of the mean shape; samples lie along them whatever the instance."""
-        return _normals(self.shape.mean)
+        """The mean shape's, `(vertices, 3)`. Textures are sampled along them for every shape."""
+        return _smooth_normals(self.shape.mean)
 
     def sample_points(self, shape: Array, level: int) -> Array:
-        """Where a scale's texture lies on an instance, in the model's space."""
+        """Place a scale's samples on a shape `(vertices, 3)`, as `(samples, 3)` in mm."""
         return _sample_points(shape, self.normals, self.scales[level].vertices, SIGMAS[level])
 
 
-def pyramid(atlas: Atlas) -> list[Volume]:
-    """The masked scan at each scale, relative to the plate's own signal."""
+def build_pyramid(atlas: Atlas) -> list[Volume]:
+    """Blur an atlas's masked scan by each of `SIGMAS`, the coarsest first.
+
+    The signal is relative to the plate's median, and clipped so that bright fluid counts little.
+    """
     image = atlas.intensity.with_array(np.minimum(atlas.intensity.array / atlas.level, 1.5))
     levels = []
     for sigma in SIGMAS[::-1]:
@@ -90,13 +112,18 @@ def pyramid(atlas: Atlas) -> list[Volume]:
 def learn_appearance(
     meshes: Sequence[Mesh], pyramids: Sequence[Sequence[Volume]], landmarks: Array,
     rng: np.random.Generator,
-) -> Appearance:  # fmt: skip
-    """From corresponding meshes, and the `pyramid` of each one's atlas."""
+) -> AppearanceModel:  # fmt: skip
+    """Learn an appearance model from corresponding meshes and the pyramids of their atlases.
+
+    For the search model, each mesh is displaced by known amounts, and each sample's change is
+    regressed on its vertex's move. The thesis regresses the parameters on the whole error instead;
+    here the search solves for them at each step. `landmarks` are vertex indices.
+    """
     shapes = procrustes_align([mesh.vertices for mesh in meshes])
     mean, modes, shape_weights = principal_components(shapes, most=MOST_SHAPE_MODES)
     model = ShapeModel(meshes[0].with_vertices(mean), modes.astype(np.float32))
     poses = [similarity(shape, mesh.vertices) for shape, mesh in zip(shapes, meshes, strict=True)]
-    normals, scales = _normals(model.mean), []
+    normals, scales = _smooth_normals(model.mean), []
     for level, (sigma, share) in enumerate(zip(SIGMAS, SAMPLED_SHARES, strict=True)):
         vertices = sample_indices(len(mean), max(round(share * len(mean)), 250))
         textures = []
@@ -105,7 +132,7 @@ def learn_appearance(
             points = _sample_points(shape, normals, vertices, sigma)
             textures.append(values_at(images[level], transform_points(pose, points)))
             for _ in range(DISPLACEMENTS):
-                moves = _known_displacement(modes[:, vertices], sigma, rng)
+                moves = _draw_displacement(modes[:, vertices], sigma, rng)
                 repeated = np.repeat(moves, len(DEPTHS), 0)
                 ahead, behind = (
                     values_at(images[level], transform_points(pose, points + sign * repeated))
@@ -117,12 +144,12 @@ def learn_appearance(
         texture, texture_modes, texture_weights = principal_components(
             np.array(textures), most=MOST_TEXTURE_MODES
         )
-        mixing = _combined(shape_weights, modes, texture_weights, texture_modes)
-        scales.append(Scale(vertices, texture, texture_modes, *mixing, slopes))
-    return Appearance(model, tuple(scales), landmarks)
+        mixing = _combine_models(shape_weights, modes, texture_weights, texture_modes)
+        scales.append(ScaleModel(vertices, texture, texture_modes, *mixing, slopes))
+    return AppearanceModel(model, tuple(scales), landmarks)
 
 
-def _normals(mesh: Mesh) -> Array:
+def _smooth_normals(mesh: Mesh) -> Array:
     return mesh.smoothed(mesh.normals, 1)
 
 
@@ -132,16 +159,16 @@ def _sample_points(shape: Array, normals: Array, vertices: Array, sigma: float) 
     )
 
 
-def _known_displacement(modes: Array, sigma: float, rng: np.random.Generator) -> Array:
-    """A translation, with a change of the shape's parameters, of about the scale's blur."""
+def _draw_displacement(modes: Array, sigma: float, rng: np.random.Generator) -> Array:
+    """Draw a translation plus a change of shape, of about `sigma` mm, as `(vertices, 3)`."""
     change = np.tensordot(rng.standard_normal(len(modes)), modes, 1)
     return sigma * (rng.normal(0, 0.8, 3) + 0.5 * change / max(change.std(), 1e-6))
 
 
-def _combined(
+def _combine_models(
     shape_weights: Array, shape_modes: Array, texture_weights: Array, texture_modes: Array
 ) -> tuple[Array, Array]:
-    """A third PCA, in which shape and texture have the same total variance."""
+    """Run the third PCA, with shape and texture scaled to the same total variance."""
     sizes = [
         np.sqrt(np.square(m).sum(tuple(range(1, m.ndim)))) for m in (shape_modes, texture_modes)
     ]

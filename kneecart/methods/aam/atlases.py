@@ -20,7 +20,7 @@ MARGIN = 8.0  # mm of zeros around a plate, for the coarsest scale's blur
 
 @dataclass(frozen=True)
 class Atlas:
-    """One knee's plate, closed, on a crop of its scan's grid."""
+    """One knee's plate as a mask and as the signal under it, on a crop of its scan's grid."""
 
     binary: Volume
     intensity: Volume
@@ -28,7 +28,7 @@ class Atlas:
 
     @classmethod
     def of(cls, image: Volume, mask: Array) -> "Atlas":
-        """The scan under a mask that is not empty, as it is."""
+        """Crop a scan to a `(z, y, x)` mask plus `MARGIN`. The mask must not be empty."""
         box = bounding_box(mask, MARGIN / image.grid.spacing)
         crop = image.crop(box)
         return cls(crop.with_array(mask[box].copy()), crop.with_array(crop.array * mask[box]))
@@ -44,12 +44,16 @@ class Atlas:
         return max(float(np.median(self.intensity.array[self.binary.array])), 1e-6)
 
     def surface(self) -> Mesh:
-        """The plate's surface, fine enough to be a target of the correspondence."""
+        """Extract the plate's surface, finely enough to be a target of the correspondence."""
         return extract_surface(self.binary, 0.7, 0.35)
 
 
-def closed(mask: Volume, radius: float) -> Array:
-    """Morphological closing by a ball of `radius` mm, also at the edge of the array."""
+def close_mask(mask: Volume, radius: float) -> Array:
+    """Close a mask morphologically by a ball of `radius` mm, which fills its small holes.
+
+    Dilation and erosion are thresholds on distance transforms, so the ball is round whatever the
+    voxel's shape. The mask is padded, so that the array's edge does not erode it.
+    """
     box = bounding_box(mask.array)
     margins = np.ceil(radius / mask.grid.spacing).astype(int) + 2
     padded = crop_to_mask(mask, margins)
@@ -59,18 +63,27 @@ def closed(mask: Volume, radius: float) -> Array:
     return result
 
 
-def atlases_of(image: Volume, labels: Volume, radius: float = CLOSING_RADIUS) -> dict[int, Atlas]:
-    """Of each plate that the labels hold. Large loose pieces stay; crumbs are dropped."""
+def make_plate_atlases(
+    image: Volume, labels: Volume, radius: float = CLOSING_RADIUS
+) -> dict[int, Atlas]:
+    """Make an atlas of each cartilage plate that the labels hold, by the plate's label.
+
+    Connected components under `SMALLEST_PIECE` of a plate's largest are removed, and the rest is
+    closed by a ball of `radius` mm.
+    """
     masks = {plate: main_components(labels.array == plate, SMALLEST_PIECE) for plate in PLATES}
     return {
-        plate: Atlas.of(image, closed(labels.with_array(mask), radius))
+        plate: Atlas.of(image, close_mask(labels.with_array(mask), radius))
         for plate, mask in masks.items()
         if mask.any()
     }
 
 
-def combined(atlases: Mapping[int, Atlas], grid: Grid) -> tuple[Volume, Volume]:
-    """The multi-object atlas on the scan's grid: a label map, and the scan within it."""
+def combine_atlases(atlases: Mapping[int, Atlas], grid: Grid) -> tuple[Volume, Volume]:
+    """Join the plates' atlases into the thesis's multi-object atlas, on the scan's grid.
+
+    Returns a label map, and the scan's signal within it.
+    """
     labels, intensity = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.float32)
     for plate, atlas in atlases.items():
         box = grid.box_around(atlas.binary.grid.corners)

@@ -1,4 +1,8 @@
-"""Landmarks on an atlas, and their error after propagation (thesis section 6.1.1.1)."""
+"""Landmarks on a plate's atlas (thesis section 6.1.1.1).
+
+They do not steer the correspondence. They measure its error, and give the fusion of `hybrid` its
+geometric features. In the thesis a person picks them among corner points; here that is optional.
+"""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -28,8 +32,12 @@ PLACES = {
 }  # fmt: skip
 
 
-def candidates(atlas: Atlas) -> Array:
-    """The 2-D Harris corners of the binary atlas's sagittal slices."""
+def find_candidates(atlas: Atlas) -> Array:
+    """Find the points that may be landmarks, as `(n, 3)` in mm.
+
+    They are the 2-D Harris corners of the mask's sagittal slices, or points spread over the plate
+    if it has no corners.
+    """
     points = find_corners(
         atlas.binary.with_array(atlas.binary.array.view(np.uint8)), SLICEWISE_HARRIS
     ).points
@@ -39,14 +47,18 @@ def candidates(atlas: Atlas) -> Array:
     return inside[spread_out(inside, 50)]
 
 
-def picked(points: Array, plate: int) -> Array:
-    """The candidates nearest to fixed places on the plate, so that atlases get the same ones."""
+def pick_landmarks(points: Array, plate: int) -> Array:
+    """Pick the candidates `(n, 3)` that lie nearest to fixed places in the plate's box.
+
+    Every atlas of a plate thus gets as many landmarks, in the same order: 13 on the femoral
+    cartilage, and 8 around the rim of the others.
+    """
     shares = (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-6)
     places = np.array(PLACES.get(plate, _TIBIAL))
     return points[np.nansum((shares - places[:, None]) ** 2, axis=2).argmin(1)]
 
 
-def snapped(points: Array, found: Array) -> Array:
-    """A user's points, each moved to a candidate if there is one close by."""
-    away, nearest = KDTree(found).query(points)
-    return np.where(away[:, None] <= SNAP_DISTANCE, found[nearest], points)
+def snap_to_candidates(points: Array, candidates: Array) -> Array:
+    """Move each of a user's points `(n, 3)` to a candidate within `SNAP_DISTANCE`, if any."""
+    away, nearest = KDTree(candidates).query(points)
+    return np.where(away[:, None] <= SNAP_DISTANCE, candidates[nearest], points)

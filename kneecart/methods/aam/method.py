@@ -9,7 +9,7 @@ from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.methods.aam.appearance import Appearance
+from kneecart.methods.aam.appearance import AppearanceModel
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.methods.aam.search import PlateFit, fit_plate
 from kneecart.methods.aam.settings import AamSettings
@@ -26,53 +26,60 @@ SMALLEST_MASK = 40.0  # mm3
 
 
 def segment(knee: Knee, model: Model, settings: AamSettings, progress: Progress) -> Prediction:
-    """Fit each plate's model to the scan under the k-NN result."""
+    """Segment with `knn`, and replace each plate by the appearance model's fit to it."""
     classified = knn.segment(knee, model.submodel("knn"), settings, subprogress(progress, 0, 0.8))
-    found = knee.image.with_array(classified.labels)
+    knn_labels = knee.image.with_array(classified.labels)
     fits = fit_plates(
-        knee.image, found, appearances(model), settings, subprogress(progress, 0.8, 1)
+        knee.image,
+        knn_labels,
+        unpack_appearance_models(model),
+        settings,
+        subprogress(progress, 0.8, 1),
     )
-    return with_fits(classified, synthesised(fits, found), fits, settings)
+    return attach_fits(classified, rasterise_fits(fits, knn_labels), fits, settings)
 
 
-def appearances(model: Model) -> dict[int, Appearance]:
-    """Of each plate that an `aam` model knows."""
+def unpack_appearance_models(model: Model) -> dict[int, AppearanceModel]:
+    """Rebuild the appearance model of each plate that an `aam` model knows, by its label."""
     keys = {plate: STRUCTURES[plate].key for plate in PLATES}
     return {
-        plate: Appearance.from_arrays(model.arrays, key)
+        plate: AppearanceModel.from_arrays(model.arrays, key)
         for plate, key in keys.items()
         if key in model.values["plates"]
     }
 
 
 def fit_plates(
-    image: Volume, found: Volume, models: Mapping[int, Appearance], settings: AamSettings,
+    image: Volume, labels: Volume, models: Mapping[int, AppearanceModel], settings: AamSettings,
     progress: Progress,
 ) -> dict[int, PlateFit]:  # fmt: skip
-    """A plate of which next to nothing was found gets no fit."""
+    """Fit each plate's model to the scan under that plate's label.
+
+    `labels` lie on the image's grid. A plate with less than `SMALLEST_MASK` there gets no fit.
+    """
     fits = {}
     for number, (plate, model) in enumerate(models.items()):
         progress(number / len(models), f"Fitting the {STRUCTURES[plate].name}")
-        mask = found.array == plate
-        if np.count_nonzero(mask) * found.grid.voxel_volume >= SMALLEST_MASK:
+        mask = labels.array == plate
+        if np.count_nonzero(mask) * labels.grid.voxel_volume >= SMALLEST_MASK:
             fits[plate] = fit_plate(model, Atlas.of(image, mask), settings.flexibility)
     return fits
 
 
-def synthesised(fits: Mapping[int, PlateFit], found: Volume) -> Array:
-    """The fitted plates as labels. Where two overlap, the k-NN result decides."""
-    labels = np.zeros(found.grid.shape, np.uint8)
+def rasterise_fits(fits: Mapping[int, PlateFit], knn_labels: Volume) -> Array:
+    """Turn the fitted meshes into labels on the k-NN result's grid, which decides overlaps."""
+    labels = np.zeros(knn_labels.grid.shape, np.uint8)
     for plate, fit in fits.items():
-        box = found.grid.box_around(fit.mesh.vertices)
-        free = (labels[box] == 0) | (found.array[box] == plate)
-        labels[box][voxelise(fit.mesh, found.grid.crop(box)) & free] = plate
+        box = knn_labels.grid.box_around(fit.mesh.vertices)
+        free = (labels[box] == 0) | (knn_labels.array[box] == plate)
+        labels[box][voxelise(fit.mesh, knn_labels.grid.crop(box)) & free] = plate
     return labels
 
 
-def with_fits(
+def attach_fits(
     classified: Prediction, labels: Array, fits: Mapping[int, PlateFit], settings: AamSettings
 ) -> Prediction:
-    """The k-NN drawing with other labels, the surfaces if wanted, and the fits that failed."""
+    """Give the k-NN prediction new labels, the meshes if wanted, and a finding for a bad fit."""
     surfaces = tuple(Surface(plate, fit.mesh) for plate, fit in fits.items())
     findings = tuple(
         Finding(

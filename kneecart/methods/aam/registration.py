@@ -1,4 +1,8 @@
-"""Correspondences between one plate's atlases (thesis section 6.1.2 and table 6.1)."""
+"""Put one plate's atlases in correspondence (thesis section 6.1.2).
+
+One atlas is the reference. Its mesh is warped onto every atlas, so that the same vertex lies at the
+same anatomical place on each, which a shape model needs.
+"""
 
 import time
 from collections.abc import Mapping
@@ -11,7 +15,7 @@ from kneecart.image.volume import Array
 from kneecart.io.tables import Cell
 from kneecart.labels.structures import FC, STRUCTURES
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.methods.aam.landmarks import candidates, picked, snapped
+from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks, snap_to_candidates
 from kneecart.progress import Progress, silent
 from kneecart.shape.correspondence import Correspondence, correspond, most_typical
 from kneecart.shape.mesh import Mesh, mean_surface_distance
@@ -28,14 +32,15 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Match:
-    """The reference on one atlas."""
+    """The reference's mesh, warped onto one atlas."""
 
     correspondence: Correspondence
     surface_distance: float
+    """The mean distance between the warped mesh and the atlas's surface, in mm."""
     landmarks: Array
-    """The atlas's own."""
+    """The atlas's own landmarks, `(n, 3)` in mm."""
     propagated: Array
-    """The reference's, carried here."""
+    """The reference's landmarks after the warp. Ideally they are the same points."""
     seconds: float
 
 
@@ -47,15 +52,19 @@ class Registration:
     mesh: Mesh
     matches: dict[str, Match]
     left_out: tuple[str, ...]
+    """The names of the atlases that were too worn."""
 
     @property
     def landmark_vertices(self) -> Array:
         """The vertices that carry the reference's landmarks."""
-        own = self.matches[self.reference]
-        return own.correspondence.mesh.tree.query(own.landmarks)[1]
+        match = self.matches[self.reference]
+        return match.correspondence.mesh.tree.query(match.landmarks)[1]
 
     def rows(self) -> list[list[Cell]]:
-        """One for each atlas, with `COLUMNS`."""
+        """Tabulate each atlas's errors under `COLUMNS`, after the thesis's table 6.1.
+
+        A least Jacobian above 0 means that the warp does not fold at the vertices sampled.
+        """
         rows: list[list[Cell]] = []
         for name, match in self.matches.items():
             errors = np.linalg.norm(match.propagated - match.landmarks, axis=1)
@@ -69,9 +78,11 @@ def register(
     atlases: Mapping[str, Atlas], plate: int, reference: str | None = None,
     landmarks: Mapping[str, Array] | None = None, progress: Progress = silent,
 ) -> Registration:  # fmt: skip
-    """Match a reference, by default the most typical atlas, with all that are not badly worn.
+    """Warp a reference's mesh onto each of a plate's atlases that is not badly worn.
 
-    Atlases without `landmarks` of the user's get automatic ones.
+    `atlases` are by the knee's name, and `reference` is one of those names; by default it is the
+    atlas that lies nearest to the others. `landmarks` are a user's points `(n, 3)` in mm, by the
+    same names. Atlases without any get automatic ones.
     """
     title = STRUCTURES[plate].name
     if reference and reference not in atlases:
@@ -85,31 +96,43 @@ def register(
     progress(0, f"Choosing the reference for the {title}")
     surfaces = {name: atlas.surface() for name, atlas in usable.items()}
     reference = reference or list(usable)[most_typical(list(surfaces.values()))]
-    marks = _landmarks(usable, plate, reference, landmarks or {})
+    atlas_landmarks = _choose_landmarks(usable, plate, reference, landmarks or {})
     # A little too large, so that thin parts get no holes; the matching takes that back.
     mesh = extract_surface(usable[reference].binary, 1.4 if plate == FC else 1.1, 0.7, level=0.3)
     matches = {}
     for number, (name, surface) in enumerate(surfaces.items()):
         progress((number + 1) / (len(surfaces) + 1), f"Matching the {title} of {name}")
         start = time.perf_counter()
-        found = correspond(mesh, surface)
+        correspondence = correspond(mesh, surface)
         seconds = time.perf_counter() - start
-        distance = mean_surface_distance(found.mesh, surface)
-        matches[name] = Match(found, distance, marks[name], found.warp(marks[reference]), seconds)
+        distance = mean_surface_distance(correspondence.mesh, surface)
+        matches[name] = Match(
+            correspondence,
+            distance,
+            atlas_landmarks[name],
+            correspondence.warp(atlas_landmarks[reference]),
+            seconds,
+        )
     return Registration(reference, mesh, matches, left_out)
 
 
-def _landmarks(
+def _choose_landmarks(
     atlases: Mapping[str, Atlas], plate: int, reference: str, given: Mapping[str, Array]
 ) -> dict[str, Array]:
-    marks = {}
+    landmarks = {}
     for name, atlas in atlases.items():
-        found = candidates(atlas)
-        marks[name] = snapped(given[name], found) if name in given else picked(found, plate)
-    count = len(marks[reference])
-    if odd := [f"{name} has {len(own)}" for name, own in marks.items() if len(own) != count]:
+        corners = find_candidates(atlas)
+        landmarks[name] = (
+            snap_to_candidates(given[name], corners)
+            if name in given
+            else pick_landmarks(corners, plate)
+        )
+    count = len(landmarks[reference])
+    if odd := [
+        f"{name} has {len(points)}" for name, points in landmarks.items() if len(points) != count
+    ]:
         raise KneeCartError(
             f"Every atlas needs the reference's {count} landmarks, in the same order; "
             f"{', '.join(odd)}."
         )
-    return marks
+    return landmarks

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kneecart.image.masks import dice
 from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume
-from kneecart.methods.aam.appearance import DEPTHS, SIGMAS, Appearance, pyramid
+from kneecart.methods.aam.appearance import DEPTHS, SIGMAS, AppearanceModel, build_pyramid
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.distribution import ShapeModel
@@ -31,10 +31,11 @@ class PlateFit:
 
     mesh: Mesh
     intensity: Array
-    """The model's signal under each vertex, relative to the plate's median."""
+    """`(vertices,)`: the model's signal under each vertex, relative to the plate's median."""
     agreement: float
-    """Dice with the mask."""
+    """The Dice coefficient between the mesh's inside and the mask that it was fitted to."""
     scale: float
+    """The fit's size as a multiple of the mean shape's."""
 
     @property
     def diverged(self) -> bool:
@@ -42,25 +43,33 @@ class PlateFit:
         return self.agreement < DIVERGED_DICE or abs(np.log(self.scale)) > np.log(PLAUSIBLE_SCALE)
 
 
-def fit_plate(model: Appearance, masked: Atlas, flexibility: float = 1.0) -> PlateFit:
-    """Start from the mask's pose, and try other starts for as long as the fit diverges."""
-    images, fits = pyramid(masked), []
-    models = _scale_models(model, flexibility)
-    for start in _starts(model.shape.mean, masked.binary):
+def fit_plate(model: AppearanceModel, masked: Atlas, flexibility: float = 1.0) -> PlateFit:
+    """Find the pose and parameters at which the model best reproduces a masked scan.
+
+    The search starts from the mask's pose, and runs through the scales from coarse to fine. If the
+    fit diverges, five other starts are tried in turn; if all do, that with the best Dice is kept.
+    `flexibility` scales the smooth modes that are added to the learned ones, and 0 adds none.
+    """
+    images, fits = build_pyramid(masked), []
+    models = _build_shape_models(model, flexibility)
+    for start in _propose_starts(model.shape.mean, masked.binary):
         fit = ShapeFit.at(models[0], start)
         for level, image in enumerate(images):
-            fit = _search(model, level, fit.under(models[level]), image)
-        fits.append(_synthesised(model, fit, masked.binary))
+            fit = _search_at_scale(model, level, fit.under(models[level]), image)
+        fits.append(_synthesise_plate(model, fit, masked.binary))
         if not fits[-1].diverged:
             return fits[-1]
     return max(fits, key=lambda fit: fit.agreement)
 
 
-def _scale_models(model: Appearance, flexibility: float) -> list[ShapeModel]:
-    """The combined model's shapes, and ever finer smooth modes that no atlas showed."""
+def _build_shape_models(model: AppearanceModel, flexibility: float) -> list[ShapeModel]:
+    """Give each scale the combined model's modes, and ever finer ones that no atlas showed.
+
+    Ten knees give only nine learned modes, which are too few to follow a new plate closely.
+    """
     shape = model.shape
     root = np.sqrt(shape.mean.areas.sum() / 2)  # the side of a square as large as the plate
-    more = [
+    smooth_modes = [
         shape.bending(0.4 * root, 1.5, 8),
         np.concatenate([shape.bending(10, 0.7, round(root / 4)), shape.swelling(12, 0.4, 10)]),
         np.concatenate(
@@ -71,12 +80,15 @@ def _scale_models(model: Appearance, flexibility: float) -> list[ShapeModel]:
     for level, scale in enumerate(model.scales):
         combined = ShapeModel(shape.mean, np.tensordot(scale.to_shape, shape.modes, 1))
         models.append(
-            combined.with_modes(*(flexibility * m for m in more[: level * bool(flexibility)]))
+            combined.with_modes(
+                *(flexibility * modes for modes in smooth_modes[: level * bool(flexibility)])
+            )
         )
     return models
 
 
-def _starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
+def _propose_starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
+    """Yield 4 x 4 poses of the mean shape on the mask, the likeliest first."""
     inside = mask.points_of(1)
     points, cloud = (p[sample_indices(len(p), 1200)] for p in (mean.vertices, inside))
     yield iterative_closest_points(points, cloud)[0]
@@ -88,7 +100,8 @@ def _starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
         yield start
 
 
-def _search(model: Appearance, level: int, fit: ShapeFit, image: Volume) -> ShapeFit:
+def _search_at_scale(model: AppearanceModel, level: int, fit: ShapeFit, image: Volume) -> ShapeFit:
+    """Reduce the difference between the scan's texture and the model's by Gauss-Newton steps."""
     scale = model.scales[level]
     vertices = np.repeat(scale.vertices, len(DEPTHS))
     texture_modes = scale.to_texture @ scale.texture_modes
@@ -105,7 +118,7 @@ def _search(model: Appearance, level: int, fit: ShapeFit, image: Volume) -> Shap
     return fit
 
 
-def _synthesised(model: Appearance, fit: ShapeFit, mask: Volume) -> PlateFit:
+def _synthesise_plate(model: AppearanceModel, fit: ShapeFit, mask: Volume) -> PlateFit:
     scale = model.scales[len(SIGMAS) - 1]
     weights = fit.weights[: len(scale.to_texture)] @ scale.to_texture
     inner = (scale.texture + weights @ scale.texture_modes)[:: len(DEPTHS)]

@@ -1,31 +1,46 @@
-"""Free-form deformation on ever finer B-spline lattices (Rueckert et al. 1999)."""
+"""Free-form deformation by a B-spline lattice (Rueckert et al. 1999).
+
+Fripp et al. (2007, section 2.3) apply it on ever finer lattices.
+"""
 
 import numpy as np
 from scipy import ndimage, optimize
 
 from kneecart.image.resample import along_axis, values_at
 from kneecart.image.volume import Array, Grid, Volume
-from kneecart.methods.atlas.information import in_bins, information, values_and_slopes
+from kneecart.methods.atlas.information import (
+    interpolate_with_gradient,
+    normalised_mutual_information,
+    to_bins,
+)
 from kneecart.shape.warp import Lattice, basis, cubic_weights
 
 ITERATIONS = 30
 BENDING = 0.4
 
 
-def refined(
+def optimise_lattice(
     scan: Volume, atlas: Volume, points: Array, moved: Array, spacing: float, stiffness: float
 ) -> Lattice:
-    """The lattice over the scan's `points` whose moves, added to `moved`, match the atlas best."""
+    """Find the deformation, on one lattice, that best matches the atlas with the scan.
+
+    `points` `(n, 3)` lie in the scan, and `moved` are the places in the atlas that the steps so far
+    map them to. The lattice has control points `spacing` apart, and its displacements are to be
+    added to `moved`; all are in mm.
+
+    L-BFGS maximises the normalised mutual information, less `stiffness` times a membrane energy:
+    the squared differences between neighbouring control points.
+    """
     grid = Grid.covering(points, spacing, margin=2.01 * spacing)
-    matrix, fixed = basis(grid, points), in_bins(values_at(scan, points))
-    atlas, shape = atlas.with_array(in_bins(atlas.array)), (*grid.shape, 3)
+    matrix, fixed = basis(grid, points), to_bins(values_at(scan, points))
+    atlas, shape = atlas.with_array(to_bins(atlas.array)), (*grid.shape, 3)
     used = np.count_nonzero(matrix.sum(0) > 0.05 * matrix.sum(0).max())
     tension = stiffness * BENDING / (used * spacing)
 
     def cost(flat: Array) -> tuple[float, Array]:
         controls = flat.astype(np.float32).reshape(shape)
-        values, slopes = values_and_slopes(atlas, moved + matrix @ controls.reshape(-1, 3))
-        similarity, gains = information(fixed, values)
+        values, slopes = interpolate_with_gradient(atlas, moved + matrix @ controls.reshape(-1, 3))
+        similarity, gains = normalised_mutual_information(fixed, values)
         pull = -sum(
             ndimage.correlate1d(controls, [1, -2, 1], axis, mode="nearest") for axis in range(3)
         )
@@ -42,8 +57,12 @@ def refined(
     return Lattice(grid, found.x.reshape(shape))
 
 
-def moves_on(lattice: Lattice, grid: Grid) -> Array:
-    """`(z, y, x, 3)` on a grid along LPS, one axis at a time."""
+def evaluate_lattice(lattice: Lattice, grid: Grid) -> Array:
+    """Evaluate a lattice's displacements at every voxel of a grid, as `(z, y, x, 3)` in mm.
+
+    The grid's axes must be the patient's, like the lattice's. The spline is then separable, and is
+    applied one axis at a time.
+    """
     first, last = lattice.grid.indices(grid.corners[[0, -1]])
     matrices = []
     for start, stop, count, controls in zip(
@@ -53,10 +72,10 @@ def moves_on(lattice: Lattice, grid: Grid) -> Array:
         offsets = np.arange(controls) - cells[:, None].astype(int) + 1
         weights = np.take_along_axis(cubic_weights(fractions), np.clip(offsets, 0, 3), 1)
         matrices.append((weights * ((offsets >= 0) & (offsets < 4))).astype(np.float32))
-    parts = []
-    for part in np.moveaxis(lattice.controls, -1, 0):
-        values = part
+    components = []
+    for component in np.moveaxis(lattice.controls, -1, 0):
+        values = component
         for axis, matrix in enumerate(matrices):
             values = along_axis(matrix, values, axis)
-        parts.append(values)
-    return np.stack(parts, -1)
+        components.append(values)
+    return np.stack(components, -1)

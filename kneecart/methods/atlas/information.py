@@ -9,13 +9,20 @@ BINS = 28
 BRIGHTEST = 1.8  # times the signal of muscle and cartilage
 
 
-def in_bins(values: Array) -> Array:
-    """Signal as a fractional bin. The root gives cortex, marrow and fat bins of their own."""
+def to_bins(values: Array) -> Array:
+    """Convert signal, relative to muscle and cartilage, to fractional histogram bins.
+
+    The square root gives the dark tissues (cortex, marrow and fat) bins of their own.
+    """
     return (np.sqrt(np.clip(values / BRIGHTEST, 0, 1)) * (BINS - 1.001)).astype(np.float32)
 
 
-def values_and_slopes(volume: Volume, points: Array) -> tuple[Array, Array]:
-    """Trilinear interpolation and its exact gradient in LPS. Beyond the edges both stay level."""
+def interpolate_with_gradient(volume: Volume, points: Array) -> tuple[Array, Array]:
+    """Interpolate a volume trilinearly at `points` `(n, 3)`, with the exact gradient of that.
+
+    Returns the values `(n,)`, and their change per mm along x, y and z `(n, 3)`. Beyond an edge the
+    volume continues level.
+    """
     shape = np.array(volume.array.shape)
     wanted = volume.grid.indices(points).T
     indices = np.clip(wanted, 0, shape[:, None] - 1.001)
@@ -34,8 +41,15 @@ def values_and_slopes(volume: Volume, points: Array) -> tuple[Array, Array]:
     )
 
 
-def information(fixed: Array, moving: Array) -> tuple[float, Array]:
-    """`(H(fixed) + H(moving)) / H(both)` of values in bins, and its slope in each moving value."""
+def normalised_mutual_information(fixed: Array, moving: Array) -> tuple[float, Array]:
+    """Measure how well one image's signal predicts the other's, whatever their contrasts.
+
+    The measure is `(H(fixed) + H(moving)) / H(fixed, moving)`, where `H` is the entropy, and it
+    grows as the images align. Both arguments are `(n,)`, in the units of `to_bins`. Each moving
+    value is spread over four bins by a cubic B-spline, which makes the measure differentiable.
+
+    Returns the measure, and its derivative by each moving value `(n,)`.
+    """
     cells, t = np.divmod(moving, 1)
     columns = BINS + 3
     index = (np.rint(fixed).astype(np.intp) * columns + cells.astype(np.intp))[:, None] + np.arange(

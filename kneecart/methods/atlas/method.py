@@ -12,11 +12,11 @@ from kneecart.image.resample import resample, values_at
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.localise.template import affine_frame, centred_on, pattern
-from kneecart.methods.atlas.deformation import moves_on, refined
+from kneecart.localise.template import centred_on, compute_pattern, register_template
+from kneecart.methods.atlas.deformation import evaluate_lattice, optimise_lattice
 from kneecart.methods.atlas.settings import AtlasSettings, AtlasTraining
 from kneecart.methods.base import Knee, Prediction, TrainingCase, check_support
-from kneecart.methods.bonefirst.scales import Scales
+from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.progress import Progress
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.mesh import sample_indices
@@ -26,24 +26,26 @@ from kneecart.shape.profiles import within
 COARSEST_GRID = 20.0  # mm
 NEAR_CARTILAGE, NEAR_BONE = 7.0, 5.0  # mm by which the mask is dilated
 POINTS = 12_000  # on the coarsest grid; each finer one has twice as many
-LEAST_CORRELATION = 0.5
+LEAST_CORRELATION = 0.5  # between scan and registered atlas, under which no knee was found
 FIELD_SPACING = 1.25  # mm
 KEPT_MARGIN = 20.0  # mm of scan around the labels
 STORED_LEVEL = 100  # of muscle and cartilage, in the model's 8-bit scan
 
 
 def train(
-    examples: Sequence[TrainingCase], settings: AtlasTraining, _seed: int, progress: Progress
+    cases: Sequence[TrainingCase], settings: AtlasTraining, _seed: int, progress: Progress
 ) -> Model:
-    """Keep one knee: the named one, or that whose cartilage is most like the others'."""
-    named = {example.name: example for example in examples}
+    """Keep one knee as the atlas: the named one, or that whose cartilage is most typical."""
+    named = {case.name: case for case in cases}
     if settings.reference not in ("", *named):
         raise UsageError(f"The reference is one of {', '.join(named)}; not '{settings.reference}'.")
-    return model_of(*(named.get(settings.reference) or _most_typical(examples, progress)).load())
+    return build_model(
+        *(named.get(settings.reference) or _choose_most_typical(cases, progress)).load()
+    )
 
 
-def model_of(image: Volume, labels: Volume) -> Model:
-    """A labelled upright right knee as a model, with the joint's centre as its origin."""
+def build_model(image: Volume, labels: Volume) -> Model:
+    """Pack a scan and its labels into a model, cropped, with the cartilage's centre as origin."""
     box = bounding_box(labels.array > 0, KEPT_MARGIN / labels.grid.spacing)
     signal = image.array[box] * (STORED_LEVEL / signal_level(image))
     frame = centred_on(labels.grid, labels.downsample(1).points_of(*PLATES).mean(0))
@@ -55,11 +57,12 @@ def model_of(image: Volume, labels: Volume) -> Model:
     return Model("atlas", arrays=arrays)
 
 
-def _most_typical(examples: Sequence[TrainingCase], progress: Progress) -> TrainingCase:
+def _choose_most_typical(cases: Sequence[TrainingCase], progress: Progress) -> TrainingCase:
+    """Choose the case whose plates lie nearest to the others', and have the most usual volumes."""
     clouds, volumes = [], []
-    for number, example in enumerate(examples):
-        progress(number / len(examples), f"Comparing {example.name}")
-        labels = example.load()[1].downsample(1)
+    for number, case in enumerate(cases):
+        progress(number / len(cases), f"Comparing {case.name}")
+        labels = case.load()[1].downsample(1)
         points = labels.points_of(*PLATES)
         clouds.append(points[sample_indices(len(points), 600)])
         sizes = [np.count_nonzero(labels.array == plate) + 1 for plate in PLATES]
@@ -67,29 +70,35 @@ def _most_typical(examples: Sequence[TrainingCase], progress: Progress) -> Train
     unusual = np.abs(volumes - np.median(volumes, axis=0)).mean(1)
     others = [clouds[n] for n in sample_indices(len(clouds), 10)]
     away = [
-        np.mean([iterative_closest_points(own, o, least_gain=0.02)[1] for o in others])
-        for own in clouds
+        np.mean([iterative_closest_points(cloud, other, least_gain=0.02)[1] for other in others])
+        for cloud in clouds
     ]
-    return examples[int(np.argmin(np.log(np.add(away, 1e-9)) + unusual))]
+    return cases[int(np.argmin(np.log(np.add(away, 1e-9)) + unusual))]
 
 
 def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progress) -> Prediction:
-    """Register the atlas to the scan, affinely and then freely, and carry its labels over."""
+    """Register the atlas to the scan, and carry its labels over.
+
+    An affine registration is followed by B-spline lattices from `COARSEST_GRID` down to
+    `finest_grid`, each about half as wide as the last, on ever sharper images and with twice as
+    many points. Only points near the atlas's labels are compared. The prediction's structures are
+    those that the atlas holds.
+    """
     if settings.atlas_scan is not None:
-        model = model_of(settings.atlas_scan, settings.atlas_labels)
-    scan, labels = (
+        model = build_model(settings.atlas_scan, settings.atlas_labels)
+    atlas_scan, labels = (
         Volume(model.arrays[name], model.arrays["affine"]) for name in ("scan", "labels")
     )
-    scan = scan.with_array(scan.array.astype(np.float32))
+    atlas_scan = atlas_scan.with_array(atlas_scan.array.astype(np.float32))
     progress(0, "Aligning the atlas")
-    affine = affine_frame(knee.image, pattern(scan, np.eye(4)))
-    points = transform_points(np.linalg.inv(affine), _mask_points(labels))
+    affine = register_template(knee.image, compute_pattern(atlas_scan, np.eye(4)))
+    points = transform_points(np.linalg.inv(affine), _sample_mask_points(labels))
     points = points[within(knee.image.grid, points)]
     if len(points) < POINTS:
         raise KneeCartError("No knee was found: the atlas fits nowhere in the scan.")
     grid = Grid.covering(knee.image.grid.corners, FIELD_SPACING, margin=FIELD_SPACING)
     field, moved = np.zeros((*grid.shape, 3)), transform_points(affine, points)
-    own, theirs = Scales.of(knee.image), Scales.of(scan)
+    scan_scales, atlas_scales = ScaleSpace.of(knee.image), ScaleSpace.of(atlas_scan)
     spacings = np.geomspace(
         COARSEST_GRID,
         settings.finest_grid,
@@ -99,22 +108,30 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
         progress(
             0.1 + 0.8 * (level / (len(spacings) + 1)) ** 2, f"Deforming the atlas, {spacing:.2g} mm"
         )
-        scale, few = ("coarse", "medium", "medium", "fine")[min(level, 3)], slice(POINTS << level)
-        images = getattr(own, scale), getattr(theirs, scale)
-        lattice = refined(*images, points[few], moved[few], spacing, settings.stiffness)
+        scale, subset = (
+            ("coarse", "medium", "medium", "fine")[min(level, 3)],
+            slice(POINTS << level),
+        )
+        images = getattr(scan_scales, scale), getattr(atlas_scales, scale)
+        lattice = optimise_lattice(
+            *images, points[subset], moved[subset], spacing, settings.stiffness
+        )
         moved = moved + lattice(points) - points
-        field += moves_on(lattice, grid)
-    pair = values_at(own.medium, points[:POINTS]), values_at(theirs.medium, moved[:POINTS])
+        field += evaluate_lattice(lattice, grid)
+    pair = (
+        values_at(scan_scales.medium, points[:POINTS]),
+        values_at(atlas_scales.medium, moved[:POINTS]),
+    )
     check_support("joint", float(np.corrcoef(np.minimum(pair, 1.3))[0, 1]), LEAST_CORRELATION)
     progress(0.9, "Carrying the labels over")
     structures = tuple(label for label in STRUCTURES if (labels.array == label).any())
     return Prediction(
-        _carried(labels, affine, Volume(field, grid.affine), knee.image.grid), structures
+        _warp_labels(labels, affine, Volume(field, grid.affine), knee.image.grid), structures
     )
 
 
-def _mask_points(labels: Volume) -> Array:
-    """Random points of the dilated mask, thrice as dense near the cartilage as along the bones."""
+def _sample_mask_points(labels: Volume) -> Array:
+    """Draw points `(n, 3)` near the labels, thrice as densely near cartilage as elsewhere."""
     coarse = resample(labels, Grid.covering(labels.grid.corners, 1.0), nearest=True)
     near = distance_to(coarse.with_array(mask_of(coarse.array, *PLATES))) < NEAR_CARTILAGE
     along = np.abs(distance_to(coarse.with_array(coarse.array > 0))) < NEAR_BONE
@@ -124,8 +141,11 @@ def _mask_points(labels: Volume) -> Array:
     return coarse.grid.points(voxels + rng.uniform(-0.5, 0.5, voxels.shape))
 
 
-def _carried(labels: Volume, affine: Array, moves: Volume, grid: Grid) -> Array:
-    """Past the atlas's ends its last slices repeat, which carries the shafts on."""
+def _warp_labels(labels: Volume, affine: Array, moves: Volume, grid: Grid) -> Array:
+    """Resample the atlas's labels onto `grid`, from `affine @ point + moves(point)`.
+
+    Past the atlas's ends its last slices repeat, which carries the shafts on.
+    """
     back = np.linalg.inv(affine)
     field = sitk.DisplacementFieldTransform(
         moves.with_array(moves.array @ back[:3, :3].T).to_sitk()

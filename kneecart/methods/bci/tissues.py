@@ -1,4 +1,4 @@
-"""One scan's tissues near the interface, as a mixture of three Gaussians (paper, 2.2)."""
+"""Estimate the cartilage's signal in one scan (Fripp et al. 2007, section 2.2)."""
 
 from dataclasses import dataclass
 
@@ -19,17 +19,24 @@ class Gaussian:
 
     @classmethod
     def of(cls, values: Array) -> "Gaussian":
-        """By median and quartiles, which the neighbouring tissues in a sample move little."""
+        """Estimate by median and quartiles, which other tissues among the values move little."""
         low, middle, high = np.percentile(values, [25, 50, 75])
         return cls(float(middle), max(float(high - low) / 1.349, NARROWEST))
 
     def probability(self, values: Array) -> Array:
-        """1 at the mean and above it. The bell is twice the SD wide, for the darker deep layer."""
+        """Give the probability of cartilage for each value: a bell that stays 1 above the mean.
+
+        It is twice as wide as the paper's, because the cartilage's deep layer is darker.
+        """
         return np.exp(-0.5 * (np.minimum(values - self.mean, 0) / (2 * self.sd)) ** 2)
 
 
-def refined(values: Array, bone: Gaussian, cartilage: Gaussian) -> Gaussian:
-    """The cartilage after expectation maximisation with bone and what lies between the two."""
+def refine_cartilage_signal(values: Array, bone: Gaussian, cartilage: Gaussian) -> Gaussian:
+    """Refine the cartilage's Gaussian by expectation maximisation on the samples over the bone.
+
+    The mixture has three classes, which start at `bone`, at `cartilage`, and halfway between. It is
+    fitted to a histogram of the `values`, which may have any shape.
+    """
     means = np.array([bone.mean, (bone.mean + cartilage.mean) / 2, cartilage.mean])
     sds = np.array([bone.sd, abs(cartilage.mean - bone.mean) / 4 + NARROWEST, cartilage.sd])
     # Bright fluid is none of the three, and would widen the cartilage's class.

@@ -1,1 +1,1 @@
-"""What the methods share that find the bones first: `logismos` and `bci`."""
+"""What `logismos` and `bci` share. Both find the bones first, and then the cartilage on them."""

@@ -1,4 +1,4 @@
-"""From each bone's two surfaces to labels."""
+"""Turn each bone's two surfaces, without and with its cartilage, into labels."""
 
 from collections.abc import Collection, Mapping
 from typing import TypeVar
@@ -18,44 +18,60 @@ T = TypeVar("T")
 SMALLEST_PIECE = 15.0  # mm3 of cartilage
 
 
-def supported(bones: dict[int, T], supports: Mapping[int, float], least: float) -> dict[int, T]:
-    """Without a patella that the scan does not bear out; femur and tibia it must."""
+def keep_supported_bones(
+    bones: dict[int, T], supports: Mapping[int, float], least: float
+) -> dict[int, T]:
+    """Drop a patella whose support by the scan is under `least`; refuse such a femur or tibia."""
     for bone in (FEMUR, TIBIA):
         check_support(STRUCTURES[bone].name, supports[bone], least)
-    return {bone: own for bone, own in bones.items() if supports[bone] >= least}
+    return {bone: value for bone, value in bones.items() if supports[bone] >= least}
 
 
 def rasterise_surfaces(
-    surfaces: Mapping[int, tuple[Mesh, Mesh]], sought: Collection[int], grid: Grid, *, keep: bool
+    surfaces: Mapping[int, tuple[Mesh, Mesh]],
+    known_bones: Collection[int],
+    grid: Grid,
+    *,
+    keep: bool,
 ) -> Prediction:
-    """Cartilage lies between a bone's inner and outer surface; `keep` makes those extras.
+    """Label the inside of each bone's inner mesh as bone, and the layer over it as cartilage.
 
-    A voxel that two claim goes to the one whose bone is nearer.
+    `surfaces` has each bone's inner and outer mesh. Where two overlap, bone wins over cartilage,
+    and otherwise the voxel goes to the nearer bone (as in Fripp et al. 2007, section 2.2). Specks
+    of cartilage are removed, and the tibia's is split into its medial and lateral plate.
+
+    The prediction's structures are the model's `known_bones` and their plates, even if one has no
+    surface here. With `keep`, the meshes are among its extras.
     """
     labels = np.zeros(grid.shape, np.uint8)
     meshes: list[Surface] = []
     for bone, (inner, outer) in surfaces.items():
         box = grid.box_around(np.vstack([inner.vertices, outer.vertices]))
-        own, view = grid.crop(box), labels[box]
+        box_grid, view = grid.crop(box), labels[box]
         if view.size:
-            solid = voxelise(inner, own)
+            solid = voxelise(inner, box_grid)
             claim = np.where(
-                solid, np.uint8(bone), voxelise(outer, own) * np.uint8(PLATES_OF[bone][0])
+                solid, np.uint8(bone), voxelise(outer, box_grid) * np.uint8(PLATES_OF[bone][0])
             )
             contested = np.nonzero((claim > 0) & (view > 0))
-            points, holders = own.points(np.transpose(contested)), view[contested]
+            points, holders = box_grid.points(np.transpose(contested)), view[contested]
             nearer = np.ones(len(points), bool)
             for label in np.unique(holders):
-                rival, theirs = STRUCTURES[label].bone, holders == label
-                away = [s.distances(points[theirs]) for s in (inner, surfaces[rival][0])]
-                inside = solid[contested][theirs]
-                nearer[theirs] = np.where(inside == (label == rival), away[0] < away[1], inside)
+                rival, held_by_rival = STRUCTURES[label].bone, holders == label
+                away = [
+                    surface.distances(points[held_by_rival])
+                    for surface in (inner, surfaces[rival][0])
+                ]
+                inside = solid[contested][held_by_rival]
+                nearer[held_by_rival] = np.where(
+                    inside == (label == rival), away[0] < away[1], inside
+                )
             claim[tuple(index[~nearer] for index in contested)] = 0
             np.copyto(view, claim, where=claim > 0)
         meshes += [Surface(bone, inner), Surface(bone, outer, with_cartilage=True)]
     for bone in surfaces:
         remove_small_objects(Volume(labels, grid.affine), PLATES_OF[bone][0], SMALLEST_PIECE)
-    structures = tuple(label for label in BONES_AND_PLATES if STRUCTURES[label].bone in sought)
+    structures = tuple(label for label in BONES_AND_PLATES if STRUCTURES[label].bone in known_bones)
     return Prediction(
         split_compartments(Volume(labels, grid.affine)),
         structures,

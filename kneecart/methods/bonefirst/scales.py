@@ -1,4 +1,4 @@
-"""A scan under Gaussians of 0.5, 1 and 2 mm."""
+"""A scan at three scales, and the signal that cartilage has in it."""
 
 from dataclasses import dataclass
 
@@ -11,20 +11,24 @@ from kneecart.image.volume import Array, Volume
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.profiles import along, profiles
 
-LEVEL_LEEWAY = 1.3
+LEVEL_LEEWAY = 1.3  # the largest ratio of a vertex's cartilage signal to the knee's, either way
 
 
 @dataclass(frozen=True)
-class Scales:
-    """Relative to the signal of muscle and cartilage. The finest includes the scan's own blur."""
+class ScaleSpace:
+    """A scan under Gaussians of about 0.5, 1 and 2 mm (Yin et al. 2010, section III-A).
+
+    The signal is relative to that of muscle and cartilage. The finest scale counts the scan's own
+    blur towards its 0.5 mm.
+    """
 
     fine: Volume
     medium: Volume
     coarse: Volume
 
     @classmethod
-    def of(cls, image: Volume) -> "Scales":
-        """The coarser ones have fewer voxels."""
+    def of(cls, image: Volume) -> "ScaleSpace":
+        """Smooth a scan step by step, with larger voxels at each coarser scale."""
         typical = signal_level(image)
         volumes = []
         for spacing, sigma in ((0.33, 0.35), (0.7, 0.85), (1.3, 1.7)):
@@ -34,12 +38,15 @@ class Scales:
         return cls(*volumes)
 
 
-def cartilage_levels(
+def estimate_cartilage_signal(
     image: Volume, meshes: dict[int, Mesh], covers: dict[int, Array]
 ) -> dict[int, Array]:
-    """The signal that cartilage would have at each vertex, under this scan's coil bias.
+    """Estimate the signal that cartilage would have at each vertex of each bone.
 
-    It is the median of all bones' plates, bent a little towards what lies near each vertex.
+    The scan is read 0.8 to 1.6 mm over the vertices at which nearly everyone has cartilage;
+    `covers` gives that share of people for each vertex. The median over all bones is the level. A
+    linear trend across the knee, held within `LEVEL_LEEWAY`, follows the coil's bias. Returns
+    `(vertices,)` for each bone, in the image's units.
     """
     points, signals = [], []
     for bone, mesh in meshes.items():

@@ -8,7 +8,7 @@ from kneecart.settings import optional_input, setting
 
 @dataclass(frozen=True)
 class BoneFirstTraining:
-    """How both learn."""
+    """How `logismos` and `bci` learn."""
 
     start: Literal["paper", "network"] = setting(
         "paper", "Find the bones as the paper does, or with the built-in coarse network."

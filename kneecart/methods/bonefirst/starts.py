@@ -1,4 +1,4 @@
-"""Start the bones' shapes from the coarse network's outline."""
+"""Start the bones' shape models from a coarse segmentation, in place of the papers' searches."""
 
 import numpy as np
 
@@ -11,9 +11,17 @@ from kneecart.shape.fitting import ShapeFit
 FEWEST_VOXELS = 100
 
 
-def fits_to_outline(outline: Volume, bones: dict[int, BoneModel]) -> dict[int, ShapeFit]:
-    """A bone that the outline lacks starts where the mean knee has it."""
-    found = [bone for bone in bones if np.count_nonzero(outline.array == bone) >= FEWEST_VOXELS]
-    poses = poses_of_bones(outline, found)
-    fits = {b: ShapeFit.at(own.loosened(), poses.get(b, poses[FEMUR])) for b, own in bones.items()}
-    return fits | {b: fit_to_surface(fits[b], BoneSurface.of(outline, b, 1.5), 6) for b in found}
+def fit_to_coarse_segmentation(coarse: Volume, bones: dict[int, BoneModel]) -> dict[int, ShapeFit]:
+    """Fit each bone's shape model to that bone in a coarse label map, which must have a femur.
+
+    A bone that the map lacks starts where the mean knee has it beside the femur.
+    """
+    found = [bone for bone in bones if np.count_nonzero(coarse.array == bone) >= FEWEST_VOXELS]
+    poses = poses_of_bones(coarse, found)
+    fits = {
+        label: ShapeFit.at(model.loosened(), poses.get(label, poses[FEMUR]))
+        for label, model in bones.items()
+    }
+    return fits | {
+        label: fit_to_surface(fits[label], BoneSurface.of(coarse, label, 1.5), 6) for label in found
+    }

@@ -15,22 +15,22 @@ FEWEST_SCANS = 2
 
 @dataclass(frozen=True)
 class TrainingBones:
-    """The examples, each one's bones, and the models of those."""
+    """The training cases, their bones as corresponding meshes, and the models of those."""
 
-    examples: Sequence[TrainingCase]
+    cases: Sequence[TrainingCase]
     knees: list[dict[int, LabelledBone]]
+    """For each case, its bones by their labels."""
     bones: dict[int, BoneModel]
+    """Each bone's shape model, with its cartilage's cover and thickness."""
 
     @classmethod
-    def of(cls, examples: Sequence[TrainingCase], progress: Progress) -> "TrainingBones":
-        """Of the bones that every example has."""
-        if len(examples) < FEWEST_SCANS:
+    def of(cls, cases: Sequence[TrainingCase], progress: Progress) -> "TrainingBones":
+        """Match the template with each bone that every case has, and learn those bones' models."""
+        if len(cases) < FEWEST_SCANS:
             raise KneeCartError(f"A shape model needs at least {FEWEST_SCANS} labelled scans.")
-        present = [bone for bone in BONES if all(bone in e.structures for e in examples)]
+        present = [bone for bone in BONES if all(bone in other.structures for other in cases)]
         knees = []
-        for number, example in enumerate(examples):
-            progress(number / len(examples), f"Matching the bones of {example.name}")
-            knees.append(labelled_bones(example.load()[1], present))
-        return cls(
-            examples, knees, {b: BoneModel.of([knee[b] for knee in knees], b) for b in present}
-        )
+        for number, case in enumerate(cases):
+            progress(number / len(cases), f"Matching the bones of {case.name}")
+            knees.append(labelled_bones(case.load()[1], present))
+        return cls(cases, knees, {b: BoneModel.of([knee[b] for knee in knees], b) for b in present})

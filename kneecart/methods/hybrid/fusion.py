@@ -1,4 +1,4 @@
-"""The learned fusion's decision."""
+"""Decide, by the learned fusion, which voxels belong to a plate."""
 
 import numpy as np
 
@@ -15,12 +15,15 @@ THRESHOLD = 0.45  # the best for Dice is half the Dice that can be reached
 
 
 def probability_maps(extras: Extras) -> dict[int, Volume]:
-    """Each plate's, by its label, from the extras of a k-NN prediction."""
+    """Give a k-NN prediction's probability maps by each plate's label, in place of its key."""
     return {LABEL_OF[key]: volume for key, volume in extras.probabilities.items()}
 
 
-def claim(evidence: Evidence, classifier: Perceptron, spacing: Array) -> Claim:
-    """The voxels that the classifier takes for cartilage."""
+def classify_candidates(evidence: Evidence, classifier: Perceptron, spacing: Array) -> Claim:
+    """Classify a plate's candidate voxels, smooth the probabilities, and threshold them.
+
+    `spacing` is the scan's voxel size in mm.
+    """
     probability = np.zeros(evidence.candidates.shape, np.float32)
     probability[evidence.candidates] = classifier(evidence.features)
     probability = smooth(probability, SMOOTHING, spacing, 3)

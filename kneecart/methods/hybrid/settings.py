@@ -20,7 +20,7 @@ class HybridSettings(AamSettings):
 class HybridTraining(AamTraining):
     """How `hybrid` learns."""
 
-    folds: int = setting(3, "The fusion learns from k-NN models that lack one such part.", 2, 20)
+    folds: int = setting(3, "Of the cross-validation whose results the fusion learns from.", 2, 20)
 
 
 HYBRID_PRESETS = {"thesis": AAM_PRESETS["thesis"] | {"fusion": "intersection"}}

@@ -1,4 +1,4 @@
-"""One plate against everything else (thesis section 4.1.4.2), and its form in a model file."""
+"""The k-NN classifier of one plate against everything else (thesis section 4.1.4.2)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -8,7 +8,7 @@ import numpy as np
 from kneecart.errors import UsageError
 from kneecart.image.volume import Array
 from kneecart.methods.knn.catalogue import FEATURES
-from kneecart.methods.knn.index import CellIndex, TreeIndex, find_cells, votes
+from kneecart.methods.knn.index import CellIndex, TreeIndex, cluster_into_cells, count_votes
 from kneecart.methods.knn.settings import KnnSettings
 
 QUERIES_AT_ONCE = 200_000
@@ -16,31 +16,38 @@ QUERIES_AT_ONCE = 200_000
 
 @dataclass(frozen=True)
 class SampleSet:
-    """Training samples in one scaling, `(feature - offset) / unit`: all scans', or one scan's."""
+    """Training voxels of one plate and its background, in one scaling of the features.
+
+    Distances are measured between `(feature - offset) / unit`. By default all scans share one set.
+    In the thesis each scan has its own, scaled to that scan's ranges (section 4.1.2).
+    """
 
     samples: Array
-    """Stored in multiples of `step`."""
+    """`(samples, features)`, scaled, in multiples of `step`."""
     step: Array
     labels: Array
+    """`(samples,)`, true for the plate."""
     offset: Array
     unit: Array
     centres: Array
+    """`(cells, features)`: the k-means centres of a `CellIndex`."""
     cells: Array
+    """`(samples, up to SPILL)`: the cells that list each sample, the nearest first."""
 
     @classmethod
     def of(
         cls, features: Array, labels: Array, offset: Array, unit: Array, cell_size: int,
         rng: np.random.Generator,
     ) -> "SampleSet":  # fmt: skip
-        """Scale samples, find their cells, and order them so that each cell's lie together."""
+        """Scale `(samples, features)`, and sort them into cells of about `cell_size` samples."""
         scaled = ((features - offset) / unit).astype(np.float32, copy=False)
-        centres, cells = find_cells(scaled, cell_size, rng)
+        centres, cells = cluster_into_cells(scaled, cell_size, rng)
         order = np.argsort(cells[:, 0], kind="stable")
         stored = scaled.astype(np.float16)[order]
         return cls(stored, np.ones_like(unit), labels[order], offset, unit, centres, cells[order])
 
-    def quantised(self) -> "SampleSet":
-        """The same in one byte a value, for shipping."""
+    def quantise(self) -> "SampleSet":
+        """Round the samples to one byte a value, which halves a model that is to be shipped."""
         values = self.samples.astype(np.float32) * self.step
         step = np.maximum(np.percentile(np.abs(values), 99.99, axis=0) / 127, 0.06).astype(
             np.float32
@@ -49,8 +56,8 @@ class SampleSet:
             self, samples=np.clip(np.round(values / step), -127, 127).astype(np.int8), step=step
         )
 
-    def index(self, settings: KnnSettings, k: int) -> CellIndex | TreeIndex:
-        """Prepare the search."""
+    def build_index(self, settings: KnnSettings, k: int) -> CellIndex | TreeIndex:
+        """Build the index that `settings` choose, for queries of `k` neighbours."""
         samples = self.samples.astype(np.float32)
         samples *= self.step
         if settings.index == "kd-tree":
@@ -58,53 +65,65 @@ class SampleSet:
         return CellIndex(samples, self.labels, self.centres, self.cells, k)
 
 
-def as_arrays(key: str, sets: Sequence[SampleSet]) -> dict[str, Array]:
-    """A plate's sample sets, named for the model file."""
+def sample_sets_as_arrays(key: str, sets: Sequence[SampleSet]) -> dict[str, Array]:
+    """Name the arrays of a plate's sample sets for a model file. `key` is the plate's."""
     return {
-        f"{key}_{n}_{name}": array
-        for n, one in enumerate(sets)
-        for name, array in vars(one).items()
+        f"{key}_{number}_{name}": array
+        for number, sample_set in enumerate(sets)
+        for name, array in vars(sample_set).items()
     }
 
 
-def sample_sets(key: str, arrays: dict[str, Array]) -> list[SampleSet]:
-    """The inverse of `as_arrays`."""
+def sample_sets_from_arrays(key: str, arrays: dict[str, Array]) -> list[SampleSet]:
+    """Rebuild a plate's sample sets from a model file's arrays."""
     count = sum(name.startswith(f"{key}_") and name.endswith("_samples") for name in arrays)
     return [
         SampleSet(*(arrays[f"{key}_{n}_{f.name}"] for f in fields(SampleSet))) for n in range(count)
     ]
 
 
-def adjusted(features: Array, names: Sequence[str], shift: Array, gain: float) -> Array:
-    """The features that the image would have if moved by `shift` and multiplied by `gain`."""
+def adjust_features(features: Array, names: Sequence[str], shift: Array, gain: float) -> Array:
+    """Give the features that the image would have if it were moved and made brighter.
+
+    A move changes only the coordinates, and a gain multiplies each other feature by a known power,
+    so the second pass (thesis section 4.1.4.4) need not filter the image again. `features` and the
+    result are `(voxels, names)`; `shift` is `(x, y, z)` in mm.
+    """
     described = [FEATURES[name] for name in names]
     factors = np.array([gain**f.degree for f in described], np.float32)
     moves = np.array([shift[2 - f.axes[0]] if f.kind == "c" else 0 for f in described], np.float32)
     return features * factors + moves
 
 
-class Classifier:
-    """Asks each sample set in its own scaling, and lets the nearest k of all vote."""
+class KnnClassifier:
+    """Lets the k nearest training voxels vote on whether a voxel belongs to the plate.
+
+    With several sample sets, each is searched in its own scaling, and the k nearest of all their
+    answers vote, as in the thesis.
+    """
 
     def __init__(self, sets: Sequence[SampleSet], settings: KnnSettings) -> None:
-        available = sum(len(one.labels) for one in sets)
+        available = sum(len(sample_set.labels) for sample_set in sets)
         if settings.k > available:
             raise UsageError(
                 f"k is {settings.k}, but the model has only {available} samples of a plate."
             )
         self._k = settings.k
-        self._searches = [(one, one.index(settings, min(self._k, len(one.labels)))) for one in sets]
+        self._searches = [
+            (sample_set, sample_set.build_index(settings, min(self._k, len(sample_set.labels))))
+            for sample_set in sets
+        ]
 
     def __call__(self, features: Array) -> Array:
-        """The share of cartilage among each row's neighbours."""
+        """Give the plate's share of the votes, 0 to 1, for each row of `(voxels, features)`."""
         shares = np.empty(len(features), np.float32)
         rows = max(QUERIES_AT_ONCE * 100 // max(self._k, 100), 1)
         for start in range(0, len(features), rows):
             block, nearest = features[start : start + rows], None
-            for one, index in self._searches:
-                found = index.neighbours((block - one.offset) / one.unit)
+            for sample_set, index in self._searches:
+                found = index.query((block - sample_set.offset) / sample_set.unit)
                 nearest = found if nearest is None else np.hstack([nearest, found])
                 if nearest.shape[1] > self._k:
                     nearest = np.partition(nearest, self._k - 1)[:, : self._k].copy()
-            shares[start : start + rows] = votes(np.asarray(nearest))
+            shares[start : start + rows] = count_votes(np.asarray(nearest))
         return shares

@@ -1,4 +1,4 @@
-"""Compute voxel features where they are asked for."""
+"""Compute the voxel features of thesis section 4.1.2 at chosen voxels."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,24 +13,35 @@ from kneecart.methods.knn.catalogue import FEATURES, Feature
 
 
 class FeatureBank:
-    """Filters a volume on first need. Tensors are decomposed only at the voxels asked about."""
+    """The features of one scan, computed on demand.
+
+    Filtering is done for the whole volume when a feature first needs it, and kept. The costly
+    eigendecompositions are done only at the voxels that are asked for.
+    """
 
     def __init__(self, image: Volume) -> None:
         self.image = image.with_array(np.ascontiguousarray(image.array, np.float32))
         self._filtered: dict[tuple[object, ...], Array] = {}
 
     def at(self, names: Sequence[str], voxels: Array, *, keep: bool = True) -> Array:
-        """The features `(voxel, name)` at flat indices. Without `keep`, memory stays small."""
+        """Compute the named features at flat voxel indices, as `(voxels, names)` float32.
+
+        Coordinates are in mm and derivatives per mm. Without `keep`, each filtered volume is
+        dropped after use: memory stays small, but a second call filters again.
+        """
         values = np.empty((len(names), len(voxels)), np.float32)
-        ordered = sorted(enumerate(FEATURES[n] for n in names), key=lambda item: _source(item[1]))
-        for _, group in groupby(ordered, lambda item: _source(item[1])):
+        ordered = sorted(
+            enumerate(FEATURES[n] for n in names), key=lambda item: _filter_key(item[1])
+        )
+        for _, group in groupby(ordered, lambda item: _filter_key(item[1])):
             rows, features = zip(*group, strict=True)
-            values[list(rows)] = self._values(features, voxels)
+            values[list(rows)] = self._compute_group(features, voxels)
             if not keep:
                 self._filtered.clear()
         return values.T
 
-    def _values(self, features: Sequence[Feature], voxels: Array) -> list[Array]:
+    def _compute_group(self, features: Sequence[Feature], voxels: Array) -> list[Array]:
+        """Compute features that share a kind and scales, and so their filtered volumes."""
         first = features[0]
         if first.kind == "c":
             grid = self.image.grid
@@ -57,6 +68,7 @@ class FeatureBank:
         return filtered
 
     def _structure_tensor(self, outer: float, inner: float) -> list[Array]:
+        """The six products of the gradient at scale `inner`, smoothed by `outer` (eq. 4.3)."""
         if (outer, inner, ELEMENTS[0]) not in self._filtered:
             gradient = [self._derivative(inner, (axis,), keep=False) for axis in range(3)]
             for a, b in ELEMENTS:
@@ -67,5 +79,5 @@ class FeatureBank:
         return [self._filtered[outer, inner, element] for element in ELEMENTS]
 
 
-def _source(feature: Feature) -> tuple[str, tuple[float, ...]]:
+def _filter_key(feature: Feature) -> tuple[str, tuple[float, ...]]:
     return feature.kind, feature.scales

@@ -1,4 +1,9 @@
-"""Preprocessing (thesis section 4.1.1): one frame of positions, the crop, and intensities."""
+"""Make scans comparable before their features are computed (thesis section 4.1.1).
+
+A voxel's position is one of its features, so every scan is put into one frame: a 4 x 4 matrix from
+the patient's space to one in which knees lie alike. It is then cropped, and its intensities are
+normalised.
+"""
 
 import numpy as np
 
@@ -10,17 +15,19 @@ from kneecart.image.volume import Array, Grid, Volume
 from kneecart.labels.structures import FEMUR
 
 
-def frame_of_bones(labels: Volume) -> Array:
-    """From the patient to the mean knee, by the femur's position, rotation and size."""
+def frame_from_bones(labels: Volume) -> Array:
+    """Find the frame that lays the labels' femur on the mean knee's, in pose and size."""
     return pose_of_bone(surface_points(labels.downsample(1.5), FEMUR), FEMUR, mean_knee()).matrix
 
 
-def cropped(
+def crop_in_frame(
     volume: Volume, frame: Array, crop: Array, spacing: Array, *, nearest: bool = False
 ) -> Volume:
-    """The part between the crop's two corners, in the frame.
+    """Move a volume into the frame, and cut out the box in which cartilage can lie.
 
-    Voxels stay as they are if they lie along the frame and have about the training scans' size.
+    `crop` is the box's lowest and highest corner, `(2, 3)` in mm, and `spacing` the training scans'
+    voxel size. The volume is resampled, by `nearest` neighbour for labels, unless its voxels lie
+    along the frame's axes and are within 10 % of that size.
     """
     moved = Volume(volume.array, frame @ volume.affine)
     target = Grid.covering(crop, spacing)
@@ -35,12 +42,16 @@ def cropped(
 
 
 def normalised(image: Volume, normalisation: str) -> Volume:
-    """Intensities from 0 to 1, or relative to the crop's muscle and cartilage."""
+    """Normalise the intensities of a crop.
+
+    `min-max` scales them from 0 to 1, as in the thesis. Otherwise they are divided by the signal of
+    muscle and cartilage, which a few bright voxels do not move.
+    """
     if normalisation == "min-max":
         return image.with_array((image.array - image.array.min()) / max(np.ptp(image.array), 1e-9))
     return image.with_array(image.array / signal_level(image))
 
 
-def plate_level(image: Array, plate: Array) -> float:
-    """The signal of a plate that is not empty."""
+def median_signal(image: Array, plate: Array) -> float:
+    """Give the median of the image under a plate's mask, which must not be empty."""
     return max(float(np.median(image[plate])), 1e-3)

@@ -15,15 +15,21 @@ CLAIM_ORDER = (LTC, MTC, FC, PC)
 
 @dataclass(frozen=True)
 class Claim:
-    """One plate's region and probabilities, within a box of the crop."""
+    """The voxels that one plate's classifier claims, and their probabilities, within `box`."""
 
     box: Box
     region: Array
     probability: Array
 
 
-def resolve(claims: Mapping[int, Claim], shape: tuple[int, ...], smallest_share: float) -> Array:
-    """Give each voxel to its most probable claim, then drop the crumbs that this leaves."""
+def resolve_overlaps(
+    claims: Mapping[int, Claim], shape: tuple[int, ...], smallest_share: float
+) -> Array:
+    """Merge the plates' claims into a uint8 label map of `shape`.
+
+    A voxel that several plates claim goes to the most probable. That can cut pieces off a plate, so
+    connected components under `smallest_share` of the plate's largest are then removed.
+    """
     labels, best = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
     for plate in (plate for plate in CLAIM_ORDER if plate in claims):
         claim = claims[plate]
@@ -31,6 +37,6 @@ def resolve(claims: Mapping[int, Claim], shape: tuple[int, ...], smallest_share:
         labels[claim.box][wins] = plate
         best[claim.box][wins] = claim.probability[wins]
     for plate, claim in claims.items():
-        own = labels[claim.box] == plate
-        labels[claim.box][own & ~main_components(own, smallest_share)] = 0
+        mask = labels[claim.box] == plate
+        labels[claim.box][mask & ~main_components(mask, smallest_share)] = 0
     return labels

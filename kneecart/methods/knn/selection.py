@@ -16,7 +16,13 @@ NEIGHBOURS = 15  # fewer than in segmentation, as the samples are far fewer
 def forward_selection(
     samples: Array, is_plate: Array, count: int = RANKED, progress: Progress = silent
 ) -> list[int]:
-    """Add, one at a time, the column with which k-NN predicts held-out folds best (Brier score)."""
+    """Rank the `count` most useful columns of scaled `(samples, features)`, the best first.
+
+    Starting from none, each round adds the column with which k-NN predicts `is_plate` best. The
+    measure is the Brier score, the mean squared difference between vote and truth, under ten-fold
+    cross-validation: samples of one fold are put infinitely far from each other. All pairwise
+    distances are kept, so memory grows with the square of the samples.
+    """
     order = np.argsort(~is_plate, kind="stable")
     columns, truth = np.ascontiguousarray(samples[order].T, np.float32), is_plate[order]
     fold = np.arange(len(truth)) % FOLDS
@@ -42,8 +48,12 @@ def forward_selection(
     return chosen
 
 
-def consensus(rankings: Sequence[Sequence[str]], count: int = KEPT) -> list[str]:
-    """Features that two scans chose, then those two chose at some scale, then the best ranked."""
+def merge_rankings(rankings: Sequence[Sequence[str]], count: int = KEPT) -> list[str]:
+    """Choose `count` feature names from several scans' rankings, by the thesis's three rules.
+
+    First come features that at least two scans chose, then those that two chose at different
+    scales, and then those that any one scan ranked highest.
+    """
     exact = Counter(name for ranking in rankings for name in ranking)
     similar = Counter(family for r in rankings for family in {FEATURES[name].family for name in r})
 

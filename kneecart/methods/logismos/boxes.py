@@ -1,4 +1,8 @@
-"""Each bone's box, by AdaBoost on 3-D Haar features over an integral image (paper, III-A)."""
+"""Locate each bone's box by AdaBoost on 3-D Haar features (paper, section III-A).
+
+A Haar feature is a difference between the mean signals of neighbouring cuboids in a box. With an
+integral image it costs a few look-ups whatever its size, so boxes can be tried all over a scan.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +11,7 @@ import numpy as np
 
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume
-from kneecart.learning.boosting import Boosted
+from kneecart.learning.boosting import AdaBoost
 
 SPACING, PADDING = 2.0, 24.0  # mm
 CONTEXT = 8.0  # mm around a bone that its box holds too: the cartilage
@@ -25,15 +29,15 @@ PATTERNS = [
 
 
 @dataclass(frozen=True)
-class Integral:
-    """`sums[z, y, x]` is the sum of the voxels before that corner."""
+class IntegralImage:
+    """An integral image: `sums[z, y, x]` is the sum of all voxels before that corner."""
 
     sums: Array
     grid: Grid
 
     @classmethod
-    def of(cls, coarse: Volume) -> "Integral":
-        """Of a smoothed scan, without its bright fluid."""
+    def of(cls, coarse: Volume) -> "IntegralImage":
+        """Sum up a smoothed scan on a padded grid of `SPACING`, with its bright fluid clipped."""
         grid = Grid.covering(coarse.grid.corners, SPACING, margin=PADDING)
         values = np.minimum(resample(coarse, grid, extend=True).array, 1.3).astype(float)
         return cls(
@@ -44,9 +48,11 @@ class Integral:
         )
 
     def features(self, haars: Array, centres: Array, sizes: Array) -> Array:
-        """`(boxes, haars)`, of boxes with these centres and sides in mm.
+        """Compute Haar features `(boxes, haars)` for boxes with `centres` `(boxes, 3)`.
 
-        A row of `haars` is a pattern's number, and its two corners as shares of the box.
+        `sizes` are the boxes' sides along x, y and z, for all or for each; both are in mm. A row of
+        `haars` is an index into `PATTERNS`, and then the pattern's lowest and highest corner
+        `(z, y, x)` as shares of the box.
         """
         sides = np.broadcast_to(sizes[..., ::-1] / SPACING, centres.shape).T
         first = self.grid.indices(centres).T + 0.5 - sides / 2
@@ -72,19 +78,25 @@ class Integral:
 
 @dataclass(frozen=True)
 class BoxFinder:
-    """One bone's classifier, and the mean and SD of its box's size."""
+    """Finds the box around one bone's end at the joint."""
 
     haars: Array
-    classifier: Boosted
+    """`(ROUNDS, 7)`: the feature that each of the classifier's stumps looks at."""
+    classifier: AdaBoost
     size: Array
+    """The training boxes' mean sides in mm, with `CONTEXT`."""
     spread: float
     """The SD of the size's logarithm."""
 
     @classmethod
-    def fitted(
-        cls, integrals: Sequence[Integral], boxes: Array, rng: np.random.Generator
+    def train(
+        cls, integrals: Sequence[IntegralImage], boxes: Array, rng: np.random.Generator
     ) -> "BoxFinder":
-        """From each training scan's true box: its two corners, `(scans, 2, 3)`."""
+        """Learn to tell the true boxes from shifted ones, with a random pool of Haar features.
+
+        `boxes` has the lowest and highest corner of each training scan's box, `(scans, 2, 3)` in
+        mm.
+        """
         sides = np.diff(boxes, axis=1)[:, 0] + 2 * CONTEXT
         size, scales = sides.mean(0), np.log(sides / sides.mean(0)).mean(1)
         extents = rng.uniform(0.12, 0.7, (POOL, 3))
@@ -109,25 +121,32 @@ class BoxFinder:
         values, labels = np.vstack(features), np.tile(hit, len(boxes))
         # A few knees are easily told from all else. The noise stands for the knees not seen.
         values += NOISE * values[labels].std(0) * rng.standard_normal(values.shape, np.float32)
-        found = Boosted.fitted(values, labels, ROUNDS, 7, CHOICE)
-        classifier = Boosted(np.arange(ROUNDS), found.threshold, found.weight)
+        found = AdaBoost.train(values, labels, ROUNDS, 7, CHOICE)
+        classifier = AdaBoost(np.arange(ROUNDS), found.threshold, found.weight)
         return cls(haars[found.feature], classifier, size, max(float(scales.std()), 0.05))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "BoxFinder":
-        """The inverse of `as_arrays`."""
+        """Rebuild a finder from a model file's arrays."""
         *size, spread = arrays[f"{prefix}_size"]
         return cls(
-            arrays[f"{prefix}_haars"], Boosted.from_arrays(arrays, prefix), np.array(size), spread
+            arrays[f"{prefix}_haars"], AdaBoost.from_arrays(arrays, prefix), np.array(size), spread
         )
 
     def as_arrays(self, prefix: str) -> dict[str, Array]:
-        """For a model file."""
-        own = {f"{prefix}_haars": self.haars, f"{prefix}_size": np.append(self.size, self.spread)}
-        return own | self.classifier.as_arrays(prefix)
+        """Name the arrays for a model file."""
+        arrays = {
+            f"{prefix}_haars": self.haars,
+            f"{prefix}_size": np.append(self.size, self.spread),
+        }
+        return arrays | self.classifier.as_arrays(prefix)
 
-    def find(self, integral: Integral, region: Array) -> tuple[Array, float]:
-        """The best box's centre within a region's corners, and its size relative to the mean."""
+    def find(self, integral: IntegralImage, region: Array) -> tuple[Array, float]:
+        """Search for the box whose centre lies between the two corners `region`, `(2, 3)` in mm.
+
+        A coarse search is followed by a fine one about its best box, with sizes within 3 SD.
+        Returns the centre, and the size as a multiple of the mean.
+        """
         for step, sds in ((2.5 * SPACING, (-1, 1)), (SPACING, np.linspace(-3, 3, 9))):
             grid = Grid.covering(region, step)
             centres = grid.points(np.argwhere(np.ones(grid.shape, bool)))

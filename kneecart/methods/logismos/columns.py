@@ -1,4 +1,8 @@
-"""One bone's columns, and what their nodes cost (paper, III-B and III-E)."""
+"""Build one bone's columns, and classify their nodes (paper, sections III-B and III-E).
+
+A column is a line of nodes through a vertex of the pre-segmented surface. It follows an electric
+line of force (section II-C-1), because those never cross, as normals do in a notch.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,14 +11,14 @@ import numpy as np
 
 from kneecart.anatomy.population import BoneModel
 from kneecart.image.volume import Array
-from kneecart.learning.boosting import Boosted
-from kneecart.learning.forest import Forest
-from kneecart.learning.stored import Stored
-from kneecart.methods.bonefirst.scales import Scales
+from kneecart.learning.boosting import AdaBoost
+from kneecart.learning.forest import RandomForest
+from kneecart.learning.stored import StoredArrays
+from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.logismos.features import (
     REACH,
     cartilage_features,
-    sampled_offsets,
+    extend_offsets,
     surface_features,
 )
 from kneecart.shape.force_lines import force_lines
@@ -23,54 +27,62 @@ from kneecart.shape.profiles import within
 
 STEP = 0.3  # mm between nodes
 NODES = STEP * np.arange(-12, 31)
-"""The nodes' offsets from the pre-segmented surface."""
-CENTRE = 12
+"""The nodes' offsets along a column from the pre-segmented surface, in mm; positive is outside."""
+CENTRE = 12  # the node on the pre-segmented surface
 BONE_NODES = 25
 """A bone's surface lies among the first so many."""
-EXTRA = round(REACH / STEP)
+EXTRA = round(REACH / STEP)  # samples beyond each end of a column, which its features need
 
 
 @dataclass(frozen=True)
 class Classifiers:
-    """One bone's."""
+    """The four classifiers of one bone's nodes."""
 
-    rough: Forest
-    surface: Forest
-    covered: Boosted
-    cartilage: Forest
+    rough: RandomForest
+    """Whether a node lies on the bone's surface, for the pre-segmentation."""
+    surface: RandomForest
+    """The same, more finely, for the final graph."""
+    covered: AdaBoost
+    """Whether a node is cartilage. One such node lets its column have two surfaces."""
+    cartilage: RandomForest
+    """The probability that a node is cartilage, for the costs."""
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "Classifiers":
-        """The inverse of `as_arrays`."""
+        """Rebuild the classifiers from a model file's arrays."""
         rough, surface, cartilage = (
-            Forest.from_arrays(arrays, f"{prefix}_{name}")
+            RandomForest.from_arrays(arrays, f"{prefix}_{name}")
             for name in ("rough", "surface", "cartilage")
         )
-        return cls(rough, surface, Boosted.from_arrays(arrays, f"{prefix}_covered"), cartilage)
+        return cls(rough, surface, AdaBoost.from_arrays(arrays, f"{prefix}_covered"), cartilage)
 
     def as_arrays(self, prefix: str) -> dict[str, Array]:
-        """For a model file."""
-        parts = (own.as_arrays(f"{prefix}_{name}") for name, own in vars(self).items())
-        return {name: array for part in parts for name, array in part.items()}
+        """Name the classifiers' arrays for a model file."""
+        named = (member.as_arrays(f"{prefix}_{name}") for name, member in vars(self).items())
+        return {name: array for arrays in named for name, array in arrays.items()}
 
 
 @dataclass(frozen=True)
-class Columns(Stored):
-    """All that the graph needs of one bone."""
+class Columns(StoredArrays):
+    """All that the graph needs of one bone. A kept graph stores this, to solve it again."""
 
     points: Array
-    """`(vertices, NODES, 3)`."""
+    """The nodes' positions, `(columns, NODES, 3)` in mm."""
     faces: Array
     surface: Array
-    """The probability that the bone's surface passes each of its `BONE_NODES`."""
+    """`(columns, BONE_NODES)`: the probability that the bone's surface passes each node."""
     cartilage: Array
-    """The probability that each node lies in cartilage."""
+    """`(columns, NODES)`: the probability that each node lies in cartilage."""
     covered: Array
-    """The columns that pass through cartilage. In the others, both surfaces are one."""
+    """`(columns,)`: true where a column meets cartilage. In the others, both surfaces are one."""
 
     @property
     def support(self) -> float:
-        """How surely the columns in the scan meet a bone's surface near the pre-segmented one."""
+        """How well the scan bears the bone out, from 0 to 1.
+
+        It is the highest surface probability within three nodes of the pre-segmented surface,
+        averaged over the columns in the scan.
+        """
         inside = self.surface.any(1)
         return (
             float(self.surface[inside, CENTRE - 3 : CENTRE + 4].max(1).mean(dtype=float))
@@ -79,35 +91,41 @@ class Columns(Stored):
         )
 
     def mesh_at(self, nodes: Array | float) -> Mesh:
-        """The surface through each column's node, which may be fractional."""
+        """Make the mesh through one node of each column. A fractional node is interpolated."""
         columns = np.arange(len(self.points))
         below = np.clip(np.floor(nodes), 0, len(NODES) - 2).astype(np.intp)
         low, high = self.points[columns, below], self.points[columns, below + 1]
         return Mesh(low + np.reshape(nodes - below, (-1, 1)) * (high - low), self.faces)
 
 
-def candidate_vertices(model: BoneModel) -> Array:
-    """Where cartilage may be: near where any training knee had it."""
+def find_candidate_vertices(model: BoneModel) -> Array:
+    """Find the vertices that may have cartilage: at or next to where any training knee had it."""
     return np.flatnonzero(model.shape.mean.grown(model.cover > 0, 1))
 
 
-def lines_of(mesh: Mesh) -> Array:
-    """The columns, with the points beyond their ends that features need."""
-    return force_lines(mesh, sampled_offsets(NODES))
+def trace_columns(mesh: Mesh) -> Array:
+    """Trace a column through each vertex, as `(vertices, NODES + 2 * EXTRA, 3)` in mm."""
+    return force_lines(mesh, extend_offsets(NODES))
 
 
 def bone_features(
-    scales: Scales, lines: Array, level: Array, model: BoneModel, vertices: Array
+    scales: ScaleSpace, lines: Array, level: Array, model: BoneModel, vertices: Array
 ) -> Array:
-    """Of the `BONE_NODES` of some columns."""
+    """Compute the surface features of the first `BONE_NODES` of the columns `vertices`.
+
+    `lines` are those of `trace_columns`, and `level` is the cartilage's signal at every vertex.
+    """
     short = lines[vertices, : BONE_NODES + 2 * EXTRA]
     return surface_features(scales, short, STEP, level[vertices], model, vertices)
 
 
 def layer_features(
-    scales: Scales, lines: Array, level: Array, model: BoneModel, vertices: Array, bone: Array
+    scales: ScaleSpace, lines: Array, level: Array, model: BoneModel, vertices: Array, bone: Array
 ) -> Array:
-    """Of all nodes of some columns, given each vertex's offset of the bone's surface."""
+    """Compute the cartilage features of all nodes of the columns `vertices`.
+
+    `bone` is the offset in mm of the bone's surface in every column; see also `bone_features`.
+    """
     lines, level = lines[vertices], level[vertices]
     features = surface_features(scales, lines, STEP, level, model, vertices)
     heights = NODES - bone[vertices, None]
@@ -116,32 +134,41 @@ def layer_features(
     )
 
 
-def likeliest_surface(mesh: Mesh, probability: Array) -> Array:
-    """Each column's offset of the bone, with a little help from its neighbours."""
+def estimate_bone_offsets(mesh: Mesh, probability: Array) -> Array:
+    """Estimate the offset in mm of the bone's surface in each column, before the graph does.
+
+    It is the mean of the nodes' offsets, weighted by a high power of their `probability`
+    `(columns, BONE_NODES)` after smoothing over the mesh.
+    """
     weights = mesh.smoothed(probability, 2) ** 6 + 1e-12
     return weights @ NODES[:BONE_NODES] / weights.sum(1)
 
 
-def columns_of(
-    mesh: Mesh, model: BoneModel, learned: Classifiers, scales: Scales, level: Array
+def build_columns(
+    mesh: Mesh, model: BoneModel, classifiers: Classifiers, scales: ScaleSpace, level: Array
 ) -> Columns:
-    """Trace the columns of a pre-segmented surface, and classify their nodes."""
-    lines = lines_of(mesh)
+    """Trace the columns of a pre-segmented surface, and classify their nodes.
+
+    `level` is the cartilage's signal at each vertex. Cartilage is sought only over the candidate
+    vertices, and up to 4.5 mm beyond the training knees' mean thickness. Columns that start outside
+    the scan get probabilities of 0.
+    """
+    lines = trace_columns(mesh)
     points = lines[:, EXTRA:-EXTRA]
     inside = within(scales.fine.grid, points)
     visible = np.flatnonzero(inside[:, CENTRE])
     surface = np.zeros((len(lines), BONE_NODES), np.float32)
-    surface[visible] = learned.surface(bone_features(scales, lines, level, model, visible))
+    surface[visible] = classifiers.surface(bone_features(scales, lines, level, model, visible))
     cartilage, covered = np.zeros(points.shape[:2], np.float32), np.zeros(len(lines), bool)
-    vertices = np.intersect1d(candidate_vertices(model), visible)
+    vertices = np.intersect1d(find_candidate_vertices(model), visible)
     if len(vertices):
-        bone = likeliest_surface(mesh, surface)
+        bone = estimate_bone_offsets(mesh, surface)
         features = layer_features(scales, lines, level, model, vertices, bone)
         heights = NODES - bone[vertices, None]
         near = (heights > -0.6) & (heights < model.thickness[vertices, None] + 4.5)
         passes, shares = np.zeros(near.shape, bool), np.zeros(near.shape, np.float32)
-        passes[near] = learned.covered(features[near]) > 0
-        shares[near] = learned.cartilage(features[near])
+        passes[near] = classifiers.covered(features[near]) > 0
+        shares[near] = classifiers.cartilage(features[near])
         cartilage[vertices], covered[vertices] = shares * inside[vertices], passes.any(1)
     return Columns(
         points, mesh.faces, surface.astype(np.float16), cartilage.astype(np.float16), covered

@@ -1,6 +1,7 @@
-"""What the classifiers see at the nodes of columns (paper, III-A, III-B and III-E).
+"""The features of the columns' nodes (paper, sections III-A, III-B and III-E).
 
-Derivatives are taken along the column, which makes them the same all around a bone.
+Unlike the paper's, derivatives are taken along the column, which makes them the same all around a
+bone. Stored classifiers depend on the features' order.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from kneecart.anatomy.population import BoneModel
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate
 from kneecart.filters.tensors import ELEMENTS, eigenvalues
 from kneecart.image.volume import Array, Volume
-from kneecart.methods.bonefirst.scales import Scales
+from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.shape.profiles import profiles
 
 CONTEXT = (-3.0, -1.8, -1.2, -0.6, 0.6, 1.2, 1.8, 3.0)  # mm along the column
@@ -18,17 +19,26 @@ REACH = 3.0
 SECOND_DIFFERENCE = np.array([1.0, -2, 1])
 
 
-def sampled_offsets(nodes: Array) -> Array:
-    """Evenly spaced offsets of nodes, continued by `REACH` at both ends."""
+def extend_offsets(nodes: Array) -> Array:
+    """Continue the nodes' evenly spaced offsets, in mm, by `REACH` at both ends."""
     step = nodes[1] - nodes[0]
     extra = round(REACH / step)
     return nodes[0] + step * np.arange(-extra, len(nodes) + extra)
 
 
 def surface_features(
-    scales: Scales, lines: Array, step: float, level: Array, model: BoneModel, vertices: Array
+    scales: ScaleSpace, lines: Array, step: float, level: Array, model: BoneModel, vertices: Array
 ) -> Array:
-    """`(columns, nodes, count)`, from the points of `sampled_offsets` and each column's level."""
+    """Compute the features that tell a bone's surface, as `(columns, nodes, features)`.
+
+    They are the signal and its first and second difference at three scales, the signal at
+    `CONTEXT`, the node's contrast with its two sides, and the column's place and mean cartilage
+    thickness on the mean shape.
+
+    `lines` `(columns, samples, 3)` are points `step` mm apart, at the offsets of `extend_offsets`.
+    Each column's signal is divided by its `level`, and `vertices` says which vertex of the model it
+    belongs to.
+    """
     extra = round(REACH / step)
     count = lines.shape[1] - 2 * extra
 
@@ -49,10 +59,15 @@ def surface_features(
 
 
 def cartilage_features(
-    scales: Scales, features: Array, points: Array, heights: Array, level: Array, model: BoneModel,
-    vertices: Array,
+    scales: ScaleSpace, features: Array, points: Array, heights: Array, level: Array,
+    model: BoneModel, vertices: Array,
 ) -> Array:  # fmt: skip
-    """The surface features, each node's height over the bone, and its Hessian's eigenvalues."""
+    """Add to the surface `features` those that tell cartilage from what lies over it.
+
+    They are the node's height over the bone, the darkest and brightest signal on the way there, the
+    Hessian's three eigenvalues, and the share of people with cartilage at the vertex. `points` is
+    `(columns, nodes, 3)` and `heights` `(columns, nodes)`, both in mm.
+    """
     crop = scales.medium.crop(scales.medium.grid.box_around(points.reshape(-1, 3), 2))
     curvatures = np.zeros((3, *heights.shape))
     if crop.array.size:

@@ -10,87 +10,101 @@ from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import BONES, FEMUR, STRUCTURES
 from kneecart.methods.base import Knee, Prediction
-from kneecart.methods.bonefirst.rasterising import rasterise_surfaces, supported
-from kneecart.methods.bonefirst.scales import Scales, cartilage_levels
+from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasterise_surfaces
+from kneecart.methods.bonefirst.scales import ScaleSpace, estimate_cartilage_signal
 from kneecart.methods.bonefirst.settings import LogismosSettings
-from kneecart.methods.bonefirst.starts import fits_to_outline
+from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
 from kneecart.methods.logismos import correction
-from kneecart.methods.logismos.boxes import PADDING, BoxFinder, Integral
-from kneecart.methods.logismos.columns import Classifiers, Columns, columns_of
-from kneecart.methods.logismos.joint import Joint
-from kneecart.methods.logismos.presegmentation import FROM_BOX, FROM_OUTLINE, presegmented
-from kneecart.methods.logismos.training import box_of, train
+from kneecart.methods.logismos.boxes import PADDING, BoxFinder, IntegralImage
+from kneecart.methods.logismos.columns import Classifiers, Columns, build_columns
+from kneecart.methods.logismos.joint import JointGraph
+from kneecart.methods.logismos.presegmentation import FROM_BOX, FROM_COARSE, presegment
+from kneecart.methods.logismos.training import joint_end_box, train
 from kneecart.progress import Progress, subprogress
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.graph import InfeasibleError
 
 __all__ = ["segment", "train"]
 
-LEAST_SUPPORT = 0.42
+LEAST_SUPPORT = 0.42  # of `Columns.support`, under which a bone was not found
 LEEWAY = 18.0  # mm by which a bone's box may lie off its usual place beside the femur's
 
 
 def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Progress) -> Prediction:
-    """Find all six surfaces at once; with a kept graph, only solve that again."""
+    """Find the surfaces of the model's bones and of their cartilage, all at once.
+
+    Given the `graph` that an earlier run kept, the scan is not classified again: only the user's
+    points are applied and the graph is solved.
+    """
     if settings.graph:
         keys = {bone: STRUCTURES[bone].key for bone in BONES}
         arrays = settings.graph.arrays
         bones = {
-            b: Columns.from_arrays(arrays, k) for b, k in keys.items() if f"{k}_points" in arrays
+            label: Columns.from_arrays(arrays, key)
+            for label, key in keys.items()
+            if f"{key}_points" in arrays
         }
     else:
-        bones = columns_in(knee, model, subprogress(progress, 0, 0.7))
+        bones = find_columns(knee, model, subprogress(progress, 0, 0.7))
     progress(0.7, "Solving the graph")
-    pins = correction.pins_of(bones, settings.bone_points, outer=False)
-    pins += correction.pins_of(bones, settings.cartilage_points, outer=True)
-    joint = Joint.of(correction.opened(bones, pins), settings)
-    held = correction.pin_down(joint, pins)
+    pins = correction.make_pins(bones, settings.bone_points, outer=False)
+    pins += correction.make_pins(bones, settings.cartilage_points, outer=True)
+    graph = JointGraph.of(correction.allow_cartilage(bones, pins), settings)
+    held = correction.apply_pins(graph, pins)
     try:
-        surfaces = joint.surfaces(joint.solve(), held)
+        surfaces = graph.surfaces(graph.solve(), held)
     except InfeasibleError as error:
         raise KneeCartError("No knee was found: what looked like its bones overlap.") from error
     progress(0.9, "Drawing the labels")
-    drawing = rasterise_surfaces(
+    prediction = rasterise_surfaces(
         surfaces, bone_models(model.submodel("population")), knee.image.grid, keep=settings.surfaces
     )
     if settings.keep_graph:
         kept = Model("logismos-graph")
-        drawing = replace(drawing, extras=replace(drawing.extras, graph=kept))
-        for bone, own in bones.items():
-            kept.arrays.update(own.as_arrays(STRUCTURES[bone].key))
-    return replace(drawing, findings=correction.missed(pins, surfaces))
+        prediction = replace(prediction, extras=replace(prediction.extras, graph=kept))
+        for bone, columns in bones.items():
+            kept.arrays.update(columns.as_arrays(STRUCTURES[bone].key))
+    return replace(prediction, findings=correction.report_missed_points(pins, surfaces))
 
 
-def columns_in(knee: Knee, model: Model, progress: Progress) -> dict[int, Columns]:
-    """Locate and pre-segment each bone, and classify the nodes of its columns."""
+def find_columns(knee: Knee, model: Model, progress: Progress) -> dict[int, Columns]:
+    """Locate and pre-segment each bone, and give the columns of those that the scan bears out."""
     progress(0, "Locating the bones")
-    bones, scales = bone_models(model.submodel("population")), Scales.of(knee.image)
-    learned = {bone: Classifiers.from_arrays(model.arrays, STRUCTURES[bone].key) for bone in bones}
-    if model.values["starts_from_outline"] and (outline := knee.bones):
-        fits, rounds = fits_to_outline(outline, bones), FROM_OUTLINE
+    bones, scales = bone_models(model.submodel("population")), ScaleSpace.of(knee.image)
+    classifiers = {
+        bone: Classifiers.from_arrays(model.arrays, STRUCTURES[bone].key) for bone in bones
+    }
+    if model.values["starts_from_outline"] and (coarse := knee.bones):
+        fits, rounds = fit_to_coarse_segmentation(coarse, bones), FROM_COARSE
     else:
-        fits, rounds = _fits_to_boxes(scales, model, bones), FROM_BOX
+        fits, rounds = _fit_to_boxes(scales, model, bones), FROM_BOX
     meshes, columns = {}, {}
-    for number, (bone, own) in enumerate(bones.items()):
+    for number, (bone, bone_model) in enumerate(bones.items()):
         progress(0.2 + 0.1 * number, f"Pre-segmenting the {STRUCTURES[bone].name}")
-        meshes[bone] = presegmented(fits[bone], own, learned[bone].rough, scales, rounds)
-    levels = cartilage_levels(scales.fine, meshes, {bone: own.cover for bone, own in bones.items()})
-    for number, (bone, own) in enumerate(bones.items()):
+        meshes[bone] = presegment(fits[bone], bone_model, classifiers[bone].rough, scales, rounds)
+    levels = estimate_cartilage_signal(
+        scales.fine, meshes, {bone: bone_model.cover for bone, bone_model in bones.items()}
+    )
+    for number, (bone, bone_model) in enumerate(bones.items()):
         progress(0.55 + 0.15 * number, f"Classifying the columns of the {STRUCTURES[bone].name}")
-        columns[bone] = columns_of(meshes[bone], own, learned[bone], scales, levels[bone])
-    return supported(columns, {bone: own.support for bone, own in columns.items()}, LEAST_SUPPORT)
+        columns[bone] = build_columns(
+            meshes[bone], bone_model, classifiers[bone], scales, levels[bone]
+        )
+    return keep_supported_bones(
+        columns, {bone: columns[bone].support for bone in columns}, LEAST_SUPPORT
+    )
 
 
-def _fits_to_boxes(
-    scales: Scales, model: Model, bones: dict[int, BoneModel]
+def _fit_to_boxes(
+    scales: ScaleSpace, model: Model, bones: dict[int, BoneModel]
 ) -> dict[int, ShapeFit]:
-    """The femur is sought everywhere, and the others beside it."""
-    integral, fits = Integral.of(scales.coarse), {}
+    """Put each mean shape into its box. The femur's is sought first, and the others beside it."""
+    integral, fits = IntegralImage.of(scales.coarse), {}
     centres: dict[int, Array] = {}
     corners = integral.grid.corners
     margin = np.minimum(PADDING + 20, np.ptp(corners, axis=0) / 2)
     region = np.array([corners.min(0) + margin, corners.max(0) - margin])
-    for bone, own in bones.items():
+    for bone, bone_model in bones.items():
         key = STRUCTURES[bone].key
         if bone != FEMUR:
             region = centres[FEMUR] + model.arrays[f"{key}_place"] + [[-LEEWAY], [LEEWAY]]
@@ -99,6 +113,8 @@ def _fits_to_boxes(
         )
         scale *= model.arrays[f"{key}_scale"].item()
         pose = np.diag([scale, scale, scale, 1])
-        pose[:3, 3] = centres[bone] - scale * box_of(own.shape.mean, own, bone).mean(0)
-        fits[bone] = ShapeFit.at(own.loosened(), pose)
+        pose[:3, 3] = centres[bone] - scale * joint_end_box(
+            bone_model.shape.mean, bone_model, bone
+        ).mean(0)
+        fits[bone] = ShapeFit.at(bone_model.loosened(), pose)
     return fits

@@ -1,4 +1,8 @@
-"""Pair the columns of two bones where they cross the medial sheet (paper, III-C)."""
+"""Pair the columns of two bones that face each other (paper, section III-C).
+
+The graph can keep two surfaces from overlapping only along columns that it knows to meet. They meet
+at the medial sheet, the surface halfway between the two pre-segmented bones.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +19,7 @@ LEAST_OPPOSED = 0.7  # the cosine between two paired columns
 
 @dataclass(frozen=True)
 class Crossings:
-    """Where some of a bone's columns meet the sheet."""
+    """Where some of a bone's columns cross the sheet: fractional nodes, points and directions."""
 
     columns: Array
     nodes: Array
@@ -23,27 +27,31 @@ class Crossings:
     directions: Array
 
 
-def paired(first: Columns, second: Columns) -> tuple[Array, Array, Array]:
-    """Columns of each bone, and the largest sum of their nodes at which the two do not overlap.
+def pair_columns(first: Columns, second: Columns) -> tuple[Array, Array, Array]:
+    """Pair each column that crosses the sheet with the other bone's that crosses it nearest.
 
-    Every column that crosses the sheet gets the partner whose crossing is nearest, both ways.
+    Pairs that lie far apart, or do not run against each other, are dropped. The paper instead
+    inserts a new column for each crossing.
+
+    Returns three arrays `(pairs,)`: the columns of `first`, those of `second`, and the largest sum
+    of the two outward node numbers at which the surfaces do not overlap.
     """
     meshes = first.mesh_at(CENTRE), second.mesh_at(CENTRE)
-    own, other = _crossings(first, *meshes), _crossings(second, *meshes[::-1])
-    if not (len(own.columns) and len(other.columns)):
+    of_first, of_second = _find_crossings(first, *meshes), _find_crossings(second, *meshes[::-1])
+    if not (len(of_first.columns) and len(of_second.columns)):
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.intp)
     forth, back = (
-        KDTree(other.points).query(own.points)[1],
-        KDTree(own.points).query(other.points)[1],
+        KDTree(of_second.points).query(of_first.points)[1],
+        KDTree(of_first.points).query(of_second.points)[1],
     )
     a, b = np.unique([[*range(len(forth)), *back], [*forth, *range(len(back))]], axis=1)
-    close = np.linalg.norm(own.points[a] - other.points[b], axis=1) < FARTHEST_PARTNER
-    kept = close & (dot(own.directions[a], other.directions[b]) < -LEAST_OPPOSED)
+    close = np.linalg.norm(of_first.points[a] - of_second.points[b], axis=1) < FARTHEST_PARTNER
+    kept = close & (dot(of_first.directions[a], of_second.directions[b]) < -LEAST_OPPOSED)
     a, b = a[kept], b[kept]
     return (
-        own.columns[a],
-        other.columns[b],
-        np.floor(own.nodes[a] + other.nodes[b] + 0.5).astype(np.intp),
+        of_first.columns[a],
+        of_second.columns[b],
+        np.floor(of_first.nodes[a] + of_second.nodes[b] + 0.5).astype(np.intp),
     )
 
 
@@ -52,14 +60,16 @@ def _signed_distances(mesh: Mesh, points: Array) -> Array:
     return dot(points - mesh.vertices[nearest], mesh.normals[nearest])
 
 
-def _crossings(bone: Columns, own: Mesh, other: Mesh) -> Crossings:
-    """The sheet lies where the signed distances to both surfaces are equal."""
+def _find_crossings(bone: Columns, mesh: Mesh, other: Mesh) -> Crossings:
+    """Find where a bone's columns are as far from its `mesh` as from the `other` bone's."""
     reach = 2 * NODES[-1]
-    near = np.flatnonzero(other.tree.query(own.vertices, distance_upper_bound=reach)[0] < reach)
+    near = np.flatnonzero(other.tree.query(mesh.vertices, distance_upper_bound=reach)[0] < reach)
     stride = 3
     points = bone.points[near, ::stride]
     flat = points.reshape(-1, 3)
-    lead = (_signed_distances(own, flat) - _signed_distances(other, flat)).reshape(points.shape[:2])
+    lead = (_signed_distances(mesh, flat) - _signed_distances(other, flat)).reshape(
+        points.shape[:2]
+    )
     beyond = (lead > 0).argmax(1)
     rows = np.flatnonzero(beyond > 0)
     before, after = lead[rows, beyond[rows] - 1], lead[rows, beyond[rows]]

@@ -1,13 +1,13 @@
-"""Fit a bone's shape by repeated single-surface graph search (paper, III-A)."""
+"""Segment one bone roughly, by repeated single-surface graph search (paper, section III-A)."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from kneecart.anatomy.population import BoneModel
 from kneecart.image.volume import Array
-from kneecart.learning.forest import Forest
-from kneecart.methods.bonefirst.scales import Scales
-from kneecart.methods.logismos.features import sampled_offsets, surface_features
+from kneecart.learning.forest import RandomForest
+from kneecart.methods.bonefirst.scales import ScaleSpace
+from kneecart.methods.logismos.features import extend_offsets, surface_features
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.force_lines import force_lines
 from kneecart.shape.graph import Constraints, optimal_nodes
@@ -24,15 +24,21 @@ FROM_BOX: tuple[tuple[float, float], ...] = (
     (3.6, 0.5),
     (3.0, 1.0),
 )
-FROM_OUTLINE = FROM_BOX[-2:]
-"""Each search's reach in mm, and how far the shape model then trusts it."""
+FROM_COARSE = FROM_BOX[-2:]
+"""The rounds after either start: the reach in mm, and the shape model's trust in the result."""
 
 
-def presegmented(
-    fit: ShapeFit, model: BoneModel, forest: Forest, scales: Scales,
+def presegment(
+    fit: ShapeFit, model: BoneModel, forest: RandomForest, scales: ScaleSpace,
     rounds: tuple[tuple[float, float], ...],
 ) -> Mesh:  # fmt: skip
-    """Between searches the shape model takes the mesh along, which keeps its vertices in place."""
+    """Bring a bone's shape from its start onto the bone's surface in the scan.
+
+    Each round traces columns through a subset of the vertices, lets the `forest` score their nodes,
+    and finds the best smooth surface by a graph search. The shape model is then fitted to that
+    surface, which keeps every vertex at its anatomical place. What the model cannot follow after
+    the last round is added, smoothed.
+    """
     mean = model.shape.mean
     vertices = spread_out(mean.vertices, round(mean.areas.sum() / AREA_PER_COLUMN))
     tree = KDTree(mean.vertices[vertices])
@@ -44,7 +50,7 @@ def presegmented(
     columns = np.arange(len(vertices))
     for reach, trust in rounds:
         nodes = np.arange(-reach, reach + 0.01, STEP)
-        offsets = sampled_offsets(nodes)
+        offsets = extend_offsets(nodes)
         lines = force_lines(fit.mesh, offsets, vertices)
         points = lines[:, (len(offsets) - len(nodes)) // 2 :][:, : len(nodes)]
         features = surface_features(scales, lines, STEP, np.ones(len(lines)), model, vertices)
@@ -59,13 +65,13 @@ def presegmented(
     mesh = fit.mesh
     rest = dot(found - mesh.vertices[vertices], mesh.normals[vertices])
     spread = mesh.smoothed(
-        _at_vertices(np.column_stack([rest * sureness, sureness]), vertices, mesh), 8
+        _scatter_on_mesh(np.column_stack([rest * sureness, sureness]), vertices, mesh), 8
     )
     heights = spread[:, 0] / (spread[:, 1] + 0.01)
     return mesh.with_vertices(mesh.vertices + heights[:, None] * mesh.smoothed(mesh.normals, 3))
 
 
-def _at_vertices(values: Array, vertices: Array, mesh: Mesh) -> Array:
+def _scatter_on_mesh(values: Array, vertices: Array, mesh: Mesh) -> Array:
     result = np.zeros((len(mesh.vertices), values.shape[1]))
     result[vertices] = values
     return result

@@ -1,4 +1,4 @@
-"""Train the box finders and the classifiers of `logismos`."""
+"""Train the box finders and the classifiers of `logismos` (paper, sections III-A, B and E)."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,32 +11,34 @@ from kneecart.anatomy.template import joint_end
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import FEMUR, PLATES_OF, STRUCTURES
-from kneecart.learning.boosting import Boosted
-from kneecart.learning.forest import Forest
-from kneecart.learning.libraries import scikit_learn
+from kneecart.learning.boosting import AdaBoost
+from kneecart.learning.forest import RandomForest
+from kneecart.learning.libraries import import_scikit_learn
 from kneecart.methods.base import TrainingCase
-from kneecart.methods.bonefirst.scales import Scales, cartilage_levels
+from kneecart.methods.bonefirst.scales import ScaleSpace, estimate_cartilage_signal
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
 from kneecart.methods.bonefirst.training_bones import TrainingBones
 from kneecart.methods.logismos import columns, presegmentation
-from kneecart.methods.logismos.boxes import BoxFinder, Integral
-from kneecart.methods.logismos.features import sampled_offsets, surface_features
+from kneecart.methods.logismos.boxes import BoxFinder, IntegralImage
+from kneecart.methods.logismos.features import extend_offsets, surface_features
 from kneecart.progress import Progress, subprogress
 from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.profiles import along, profiles
 
 TREES = 16
 SAMPLES = 240_000  # for one forest, over all scans
-Drawn = tuple[Array, Array]
+LabelledSamples = tuple[
+    Array, Array
+]  # features (nodes, features), and whether each node is of the class
 
 
 def train(
-    examples: Sequence[TrainingCase], settings: BoneFirstTraining, seed: int, progress: Progress
+    cases: Sequence[TrainingCase], settings: BoneFirstTraining, seed: int, progress: Progress
 ) -> Model:
-    """From scans whose labels have bones."""
-    scikit_learn("ensemble")
+    """Train on scans whose labels have bones."""
+    import_scikit_learn("ensemble")
     return learn(
-        TrainingBones.of(examples, subprogress(progress, 0, 0.25)),
+        TrainingBones.of(cases, subprogress(progress, 0, 0.25)),
         settings,
         seed,
         subprogress(progress, 0.25, 1),
@@ -44,116 +46,134 @@ def train(
 
 
 def learn(
-    study: TrainingBones, settings: BoneFirstTraining, seed: int, progress: Progress
+    training: TrainingBones, settings: BoneFirstTraining, seed: int, progress: Progress
 ) -> Model:
-    """From scans whose bones are in correspondence."""
-    rng, count = np.random.default_rng(seed), SAMPLES // len(study.examples)
-    drawn: dict[tuple[int, str], list[Drawn]] = defaultdict(list)
+    """Train on scans whose bones are already in correspondence.
+
+    Nodes are sampled from every scan for each bone's four `Classifiers`. The box finders are
+    trained only if the model is to start as the paper does.
+    """
+    rng, count = np.random.default_rng(seed), SAMPLES // len(training.cases)
+    samples: dict[tuple[int, str], list[LabelledSamples]] = defaultdict(list)
     integrals = []
-    for number, (example, knee) in enumerate(zip(study.examples, study.knees, strict=True)):
-        progress(0.4 * number / len(study.knees), f"Sampling {example.name}")
-        image, labels = example.load()
-        scales = Scales.of(image)
-        integrals.append(Integral.of(scales.coarse))
-        meshes = {bone: own.mesh for bone, own in knee.items()}
-        levels = cartilage_levels(
-            scales.fine, meshes, {b: own.cover for b, own in study.bones.items()}
+    for number, (case, knee) in enumerate(zip(training.cases, training.knees, strict=True)):
+        progress(0.4 * number / len(training.knees), f"Sampling {case.name}")
+        image, labels = case.load()
+        scales = ScaleSpace.of(image)
+        integrals.append(IntegralImage.of(scales.coarse))
+        meshes = {bone: labelled.mesh for bone, labelled in knee.items()}
+        levels = estimate_cartilage_signal(
+            scales.fine, meshes, {bone: model.cover for bone, model in training.bones.items()}
         )
-        for bone, model in study.bones.items():
-            drawn[bone, "rough"].append(_rough(knee[bone], model, scales, count, rng))
+        for bone, model in training.bones.items():
+            samples[bone, "rough"].append(
+                _sample_rough_nodes(knee[bone], model, scales, count, rng)
+            )
             cartilage = labels.with_array(mask_of(labels.array, *PLATES_OF[bone]).view(np.uint8))
-            on_bone, in_layer = _fine(
+            on_bone, in_layer = _sample_fine_nodes(
                 knee[bone], model, scales, levels[bone], cartilage, count, rng
             )
-            drawn[bone, "surface"].append(on_bone)
-            drawn[bone, "layer"].append(in_layer)
+            samples[bone, "surface"].append(on_bone)
+            samples[bone, "layer"].append(in_layer)
 
-    result = Model("logismos", parts={"population": as_model(study.bones)})
+    result = Model("logismos", parts={"population": as_model(training.bones)})
     result.values["starts_from_outline"] = settings.start == "network"
-    for number, bone in enumerate(study.bones):
+    for number, bone in enumerate(training.bones):
         key = STRUCTURES[bone].key
-        progress(0.4 + 0.6 * number / len(study.bones), f"Training the classifiers of the {key}")
+        progress(0.4 + 0.6 * number / len(training.bones), f"Training the classifiers of the {key}")
         rough, surface, layer = (
-            [np.concatenate(own) for own in zip(*drawn.pop((bone, name)), strict=True)]
+            [np.concatenate(arrays) for arrays in zip(*samples.pop((bone, name)), strict=True)]
             for name in ("rough", "surface", "layer")
         )
         few = rng.permutation(len(layer[1]))[:20_000]
-        learned = columns.Classifiers(
-            Forest.fitted(rough[0], rough[1], TREES * 3 // 4, seed),
-            Forest.fitted(surface[0], surface[1], TREES, seed),
-            Boosted.fitted(layer[0][few], layer[1][few], 60),
-            Forest.fitted(layer[0], layer[1], TREES * 3 // 2, seed),
+        classifiers = columns.Classifiers(
+            RandomForest.train(rough[0], rough[1], TREES * 3 // 4, seed),
+            RandomForest.train(surface[0], surface[1], TREES, seed),
+            AdaBoost.train(layer[0][few], layer[1][few], 60),
+            RandomForest.train(layer[0], layer[1], TREES * 3 // 2, seed),
         )
-        result.arrays.update(learned.as_arrays(key))
+        result.arrays.update(classifiers.as_arrays(key))
         if settings.start == "paper":
-            boxes = _boxes(study, bone)
-            result.arrays.update(BoxFinder.fitted(integrals, boxes, rng).as_arrays(f"{key}_box"))
-            own = box_of(study.bones[bone].shape.mean, study.bones[bone], bone)
-            result.arrays[f"{key}_scale"] = np.mean(np.ptp(boxes, axis=1) / np.ptp(own, axis=0))
-            result.arrays[f"{key}_place"] = (boxes - _boxes(study, FEMUR)).mean((0, 1))
+            boxes = _training_boxes(training, bone)
+            result.arrays.update(BoxFinder.train(integrals, boxes, rng).as_arrays(f"{key}_box"))
+            mean_box = joint_end_box(training.bones[bone].shape.mean, training.bones[bone], bone)
+            result.arrays[f"{key}_scale"] = np.mean(
+                np.ptp(boxes, axis=1) / np.ptp(mean_box, axis=0)
+            )
+            result.arrays[f"{key}_place"] = (boxes - _training_boxes(training, FEMUR)).mean((0, 1))
     return result
 
 
-def box_of(mesh: Mesh, model: BoneModel, bone: int) -> Array:
-    """The corners around a bone's end at the joint."""
+def joint_end_box(mesh: Mesh, model: BoneModel, bone: int) -> Array:
+    """Give the lowest and highest corner, `(2, 3)` in mm, around a bone's end at the joint."""
     end = mesh.vertices[joint_end(model.shape.mean, bone)]
     return np.array([end.min(0), end.max(0)])
 
 
-def _boxes(study: TrainingBones, bone: int) -> Array:
-    return np.array([box_of(knee[bone].mesh, study.bones[bone], bone) for knee in study.knees])
+def _training_boxes(training: TrainingBones, bone: int) -> Array:
+    return np.array(
+        [joint_end_box(knee[bone].mesh, training.bones[bone], bone) for knee in training.knees]
+    )
 
 
-def _balanced(
+def _draw_balanced(
     features: Array, hit: Array, weights: Array, count: int, rng: np.random.Generator
-) -> Drawn:
-    """All hits, and misses by their weights, about `count` in all."""
+) -> LabelledSamples:
+    """Keep all hits, and draw misses by their weights, to about `count` samples in all."""
     chances = np.where(hit, 1, weights / weights[~hit].sum() * (count - hit.sum()))
     kept = rng.random(hit.shape) < chances
     return features[kept], hit[kept]
 
 
-def _rough(
-    own: LabelledBone, model: BoneModel, scales: Scales, count: int, rng: np.random.Generator
-) -> Drawn:
-    """Lines through the true surface, as askew and out of place as a start leaves them."""
-    vertices = rng.choice(np.flatnonzero(own.seen), count // 5)
-    directions = normalise(own.mesh.normals[vertices] + rng.normal(0, 0.2, (len(vertices), 3)))
+def _sample_rough_nodes(
+    labelled: LabelledBone,
+    model: BoneModel,
+    scales: ScaleSpace,
+    count: int,
+    rng: np.random.Generator,
+) -> LabelledSamples:
+    """Sample nodes on lines through the true surface, as askew and misplaced as at a start."""
+    vertices = rng.choice(np.flatnonzero(labelled.seen), count // 5)
+    directions = normalise(labelled.mesh.normals[vertices] + rng.normal(0, 0.2, (len(vertices), 3)))
     nodes = presegmentation.STEP * np.arange(-18, 19)
     shifts = rng.uniform(-0.3, 0.3, (len(vertices), 1))
     lines = along(
-        own.mesh.vertices[vertices] + shifts * directions, directions, sampled_offsets(nodes)
+        labelled.mesh.vertices[vertices] + shifts * directions, directions, extend_offsets(nodes)
     )
     mean = model.shape.mean
     taken_for = mean.tree.query(mean.vertices[vertices] + rng.normal(0, 2.5, (len(vertices), 3)))[1]
     level = np.exp(rng.normal(0, 0.1, len(vertices)))
     features = surface_features(scales, lines, presegmentation.STEP, level, model, taken_for)
     away = np.broadcast_to(np.abs(nodes), features.shape[:2])
-    return _balanced(features, away == 0, (away > 0.7).astype(float), count, rng)
+    return _draw_balanced(features, away == 0, (away > 0.7).astype(float), count, rng)
 
 
-def _fine(
-    own: LabelledBone,
+def _sample_fine_nodes(
+    labelled: LabelledBone,
     model: BoneModel,
-    scales: Scales,
+    scales: ScaleSpace,
     level: Array,
     cartilage: Volume,
     count: int,
     rng: np.random.Generator,
-) -> tuple[Drawn, Drawn]:
-    """Nodes about the bone's surface, and in the layer over it."""
-    smooth = own.mesh.with_vertices(own.mesh.smoothed(own.mesh.vertices, 3))
-    lines = columns.lines_of(smooth)
-    offsets = ((own.mesh.vertices - smooth.vertices) * smooth.normals).sum(1)
+) -> tuple[LabelledSamples, LabelledSamples]:
+    """Sample nodes about the bone's surface, and nodes in the layer over it.
+
+    A smoothed copy of the true surface stands in for the pre-segmentation, and noise on the
+    cartilage's signal and the bone's offsets for the errors of their estimates.
+    """
+    smooth = labelled.mesh.with_vertices(labelled.mesh.smoothed(labelled.mesh.vertices, 3))
+    lines = columns.trace_columns(smooth)
+    offsets = ((labelled.mesh.vertices - smooth.vertices) * smooth.normals).sum(1)
     level = level * np.exp(rng.normal(0, 0.04, len(level)))
-    likely = own.seen * (1 + 3 * model.cover)
+    likely = labelled.seen * (1 + 3 * model.cover)
     vertices = rng.choice(len(likely), count // 4, p=likely / likely.sum())
     features = columns.bone_features(scales, lines, level, model, vertices)
     away = np.abs(columns.NODES[: columns.BONE_NODES] - offsets[vertices, None])
-    surface = _balanced(features, away <= columns.STEP / 2, 1 / (0.5 + away), count, rng)
+    surface = _draw_balanced(features, away <= columns.STEP / 2, 1 / (0.5 + away), count, rng)
 
-    vertices = columns.candidate_vertices(model)
-    vertices = vertices if len(vertices) else np.flatnonzero(own.seen)[::20]
+    vertices = columns.find_candidate_vertices(model)
+    vertices = vertices if len(vertices) else np.flatnonzero(labelled.seen)[::20]
     offsets += rng.normal(0, 0.15, len(offsets))
     features = columns.layer_features(scales, lines, level, model, vertices, offsets)
     inside = profiles(cartilage, lines[vertices, columns.EXTRA : -columns.EXTRA]) > 0.5

@@ -8,8 +8,8 @@ import numpy as np
 from kneecart.image.orientation import Side, mirroring, upright
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.io.tables import Cell
-from kneecart.methods.aam.atlases import CLOSING_RADIUS, Atlas, atlases_of, combined
-from kneecart.methods.aam.landmarks import candidates, picked
+from kneecart.methods.aam.atlases import CLOSING_RADIUS, Atlas, combine_atlases, make_plate_atlases
+from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks
 from kneecart.methods.aam.registration import COLUMNS, register
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.shape.mesh import Mesh
@@ -30,7 +30,7 @@ def build_atlases(
     for number, example in enumerate(examples):
         progress(0.3 + 0.7 * number / len(examples), f"Building the atlases of {example.name}")
         image, labels = example.load()
-        binary, intensity = combined(atlases_of(image, labels, closing), image.grid)
+        binary, intensity = combine_atlases(make_plate_atlases(image, labels, closing), image.grid)
         if plate:
             intensity.array[binary.array != plate] = 0
         box, turn = bounding_box(binary.array > 0, 4), mirroring(example.side)
@@ -48,8 +48,8 @@ def find_landmarks(
     result = []
     for number, (name, (mask, side)) in enumerate(masks.items()):
         progress(number / len(masks), f"Finding corners in {name}")
-        found = candidates(_atlas(mask, side))
-        result.append((_mirrored(found, side), _mirrored(picked(found, plate), side)))
+        found = find_candidates(_atlas(mask, side))
+        result.append((_mirrored(found, side), _mirrored(pick_landmarks(found, plate), side)))
     return result
 
 
