@@ -16,7 +16,6 @@ from KneeCartilageSegLib.logic import KneeCartilageSegLogic
 from KneeCartilageSegLib.selftest import KneeCartilageSegTest
 from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
-from KneeCommon.kneeLogic import unusedSeed
 from KneeCommon.nodes.segments import loadTerminology
 
 __all__ = [
@@ -45,9 +44,9 @@ class KneeCartilageSeg(ScriptedLoadableModule):
         ]
         parent.contributors = ["KneeCartilage contributors"]
         parent.helpText = (
-            "Segments femur, tibia, patella and the four cartilage plates in a fat-suppressed "
-            "knee MRI, and measures the cartilage. Choose the scan and press Apply, then Measure. "
-            "For research, not for diagnosis."
+            "Segments femur, tibia, patella, the four cartilage plates and the menisci in a "
+            "fat-suppressed knee MRI, and measures the cartilage. Choose the scan and press Apply, "
+            "then Measure. For research, not for diagnosis."
         )
         parent.acknowledgementText = (
             "The built-in models learned from scans simulated from label maps by Woo, Engstrom, "
@@ -66,6 +65,6 @@ class KneeCartilageSeg(ScriptedLoadableModule):
             uris="",
             fileNames="SimulatedKnee.nrrd",
             nodeNames="Simulated knee",
-            customDownloader=lambda _source: KneeCartilageSegLogic().loadSample(unusedSeed()),
+            customDownloader=lambda _source: KneeCartilageSegLogic().loadSample(seed=None),
             thumbnailFileName=self.resourcePath("Icons/KneeCartilageSeg.png"),
         )

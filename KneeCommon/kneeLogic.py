@@ -1,34 +1,29 @@
 """The actions that more than one module offers: segment, train, and load a sample."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 
+import kneecart
 from kneecart.image.orientation import Side
-from kneecart.image.volume import Array, Volume
-from kneecart.io.model_file import Model
-from kneecart.io.scan import Scan, fingerprint, side_in_header
-from kneecart.labels.structures import BONES, STRUCTURES
-from kneecart.methods.extras import Extras
+from kneecart.io.model_file import Model, read_model
+from kneecart.io.scan import fingerprint
+from kneecart.labels.structures import STRUCTURES
 from kneecart.methods.table import method_named
 from kneecart.settings import describe_settings
-from kneecart.workflows.models import load_model, needs_coarse_segmentation
-from kneecart.workflows.segment.result import Segmentation
+from kneecart.workflows.child_process import Call
+from kneecart.workflows.models import load_model, needs_coarse_segmentation, training_remarks
+from kneecart.workflows.segment.result import Segmentation, remarks
+from kneecart.workflows.train.training import train_to_file
 from KneeCommon.jobs.actions import Logic, Steps, action
-from KneeCommon.jobs.job import Call
 from KneeCommon.jobs.packages import ensurePackages
-from KneeCommon.nodes import models, segments
-from KneeCommon.nodes import volumes as nodes
-from KneeCommon.nodes.labels import gridHolding, labelsFromNode
+from KneeCommon.nodes import inputs, results, segments, volumes
+from KneeCommon.nodes.inputs import NodePairs
 from KneeCommon.nodes.volumes import Node
 
-SEGMENT_IDS = [structure.key for structure in STRUCTURES.values()]
-SUMMARY, SEED = "KneeCartilage.Summary", "KneeCartilage.Seed"
-LATERALITY, IMAGE_LATERALITY, SERIES_DESCRIPTION = "0020,0060", "0020,0062", "0008,103E"
+SAMPLE_SEED, SAMPLE_LABELS = "KneeCartilage.Seed", "KneeCartilage.labels"
 
 
 class KneeLogic(Logic):
@@ -36,7 +31,9 @@ class KneeLogic(Logic):
 
     def __init__(self) -> None:
         super().__init__()
-        self._kept: tuple[Any, dict[str, Model]] = None, {}
+        # What a method kept of the last run, by setting, and the scan and model that it is for.
+        self._keptState: dict[str, Model] = {}
+        self._keptFor: tuple[Any, ...] = ()
 
     @action
     def segment(
@@ -51,184 +48,104 @@ class KneeLogic(Logic):
     ) -> Steps[Node]:
         """Segment the knee in a scalar volume, and return the segmentation node.
 
-        The segments' IDs are femur, FC, tibia, MTC, LTC, patella, PC, MM and LM.
-        In `outputNode` they
-        replace those of an earlier run, and its other segments stay. The keywords are those of
-        `kneecart.segment`; settings that take files also take nodes. Extra outputs become node
-        references named `KneeCartilage.<extra>`. A second `logismos` run on the same scan only
-        solves the graph again.
+        The segments' IDs are femur, FC, tibia, MTC, LTC, patella, PC, MM and LM, as far as the
+        method finds them. In `outputNode` they replace those of an earlier run, and its other
+        segments stay. The keywords are those of `kneecart.segment`; settings that take files also
+        take nodes. Extra outputs become node references named `KneeCartilage.<extra>`. A second
+        `logismos` run on the same scan only solves the graph again.
         """
-        scan = scanFromNode(volumeNode)
-        affine = nodes.localGrid(volumeNode).affine
-        segments.checkCanTake(outputNode, SEGMENT_IDS, volumeNode)
+        scan = inputs.scanFromNode(volumeNode)
+        localAffine = volumes.localGrid(volumeNode).affine
+        segments.checkCanTake(outputNode, segments.SEGMENT_IDS, volumeNode)
         manifest = load_model(method, model, manifest_only=True)
         if side is None or needs_coarse_segmentation(manifest):
             ensurePackages(["onnxruntime"])
-        settings = _withoutNodes(settings or {}, volumeNode)
-        run = (
-            fingerprint(scan.volume),
-            manifest.method,
-            model,
-            model and Path(model).stat().st_mtime_ns,
-            side,
-        )
+        settings = inputs.readNodeSettings(settings or {}, volumeNode)
+        modelTime = model and Path(model).stat().st_mtime_ns
+        run = fingerprint(scan.volume), manifest.method, model, modelTime, side
+        state = self._keptState if self._keptFor == run else {}
         for name, setting in describe_settings(method_named(manifest.method).settings).items():
             if setting.reads == "state":
                 settings[f"keep_{name}"] = True
-                settings.setdefault(name, self._kept[1].get(name) if self._kept[0] == run else None)
+                settings.setdefault(name, state.get(name))
+
         result: Segmentation = yield Call(
-            "kneecart.segment", scan=scan, method=method, model=model, side=side, settings=settings
+            kneecart.segment, scan, method=method, model=model, side=side, settings=settings
         )
-        self._kept = run, {"graph": result.extras.graph} if result.extras.graph else {}
+        self._keptFor = run
+        self._keptState = {"graph": result.extras.graph} if result.extras.graph else {}
         name = f"{volumeNode.GetName()} segmentation"
-        outputNode = nodes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", name)
-        drawn = segments.kneeSegments(result.structures, result.side)
-        toLocal = np.linalg.inv(nodes.toWorld(volumeNode))
-        doubts = {plate: doubt.moved(toLocal) for plate, doubt in result.doubts.items()}
-        doubted = segments.kneeSegments(result.structures, result.side, doubts)
-        _showKnee(Volume(result.labels.array, affine), doubted, outputNode, volumeNode)
-        outputNode.SetAttribute(SUMMARY, json.dumps(result.summary()))
-        _showExtras(result.extras, affine, drawn, outputNode, volumeNode)
+        outputNode = volumes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", name)
+        results.writeSegmentation(result, localAffine, outputNode, volumeNode)
         return outputNode
 
     @action
     def train(
-        self,
-        /,
-        method: str,
-        output: Path | str,
-        pairs: Sequence[tuple[Node, Node]] = (),
-        **options: Any,
+        self, /, method: str, output: Path | str, pairs: NodePairs = (), **options: Any
     ) -> Steps[Path]:
         """Train a method, write the model file, and return its path.
 
         `pairs` are scalar volumes with their segmentation or label map nodes. Without them, give
         the folders `images` and `labels`. The other keywords are those of `kneecart.train`.
         """
-        named = namedPairs(pairs, options.get("scheme"))
+        namedPairs = inputs.pairsFromNodes(pairs, options.get("scheme"))
         ensurePackages(method_named(method).training_packages)
-        options["settings"] = _withoutNodes(options.get("settings") or {}, None)
-        yield Call(
-            "kneecart.workflows.train.training.train_to_file",
-            method=method,
-            output=output,
-            pairs=named,
-            **options,
-        )
+        options["settings"] = inputs.readNodeSettings(options.get("settings") or {})
+        yield Call(train_to_file, method=method, output=output, pairs=namedPairs, **options)
         return Path(output)
+
+    @action
+    def loadSample(
+        self, seed: int | None = 0, side: Side = "right", withLabels: bool = False
+    ) -> Steps[Node]:
+        """Simulate a knee scan, show it, and return its volume node.
+
+        One `seed` always gives the same knee; `None` gives a knee that is not yet in the scene.
+        With `withLabels`, its exact segmentation is the node reference `KneeCartilage.labels`.
+        """
+        from kneecart.workflows.sample import sample_knee  # noqa: PLC0415 - slow to import
+
+        seed = _unusedSeed() if seed is None else seed
+        image, labels = yield Call(sample_knee, seed=seed, side=side)
+        volumeNode = volumes.addNode("vtkMRMLScalarVolumeNode", "Simulated knee")
+        volumes.writeVolume(image, volumeNode)
+        volumeNode.SetAttribute(SAMPLE_SEED, str(seed))
+        if withLabels:
+            labelNode = volumes.addNode("vtkMRMLSegmentationNode", f"{volumeNode.GetName()} labels")
+            styles = segments.kneeSegments(list(STRUCTURES), side)
+            results.writeKnee(labels, styles, labelNode, volumeNode)
+            volumeNode.SetNodeReferenceID(SAMPLE_LABELS, labelNode.GetID())
+        slicer.util.setSliceViewerLayers(background=volumeNode, fit=True)
+        return volumeNode
 
     def summary(self, node: Node) -> dict[str, Any]:
         """The method, settings, side and findings of the run that made a segmentation or table."""
-        return json.loads(node.GetAttribute(SUMMARY) or "{}")
+        return results.readSummary(node)
+
+    def describeSegmentation(self, segmentationNode: Node) -> list[str]:
+        """Say what a user should know of a result of `segment`: its side, and any findings."""
+        return remarks(self.summary(segmentationNode))
+
+    def describeModel(self, model: Path | str) -> list[str]:
+        """Say what a model file was trained on, and how it did on scans that were held back."""
+        return training_remarks(read_model(Path(model), manifest_only=True))
+
+    def modelDefaults(
+        self, method: str, model: Path | str | None = None
+    ) -> tuple[str, dict[str, Any]]:
+        """The method that a model file is for, and the settings that it makes the defaults.
+
+        Without a `model`, these are of `method`'s built-in one.
+        """
+        path = Path(model or method_named(method).builtin_model)
+        manifest = read_model(path, manifest_only=True)
+        return manifest.method, manifest.settings
 
     def showIn3D(self, segmentationNode: Node, shown: bool = True) -> None:
         """Show or hide a segmentation's surfaces in the 3-D view."""
         segments.showIn3D(segmentationNode, shown)
 
-    @action
-    def loadSample(
-        self, seed: int = 0, side: Side = "right", withLabels: bool = False
-    ) -> Steps[Node]:
-        """Simulate a knee scan, show it, and return its volume node.
 
-        With `withLabels`, its exact segmentation is the node reference `KneeCartilage.labels`.
-        """
-        image, labels = yield Call("kneecart.workflows.sample.sample_knee", seed=seed, side=side)
-        volumeNode = nodes.writeVolume(
-            image, nodes.addNode("vtkMRMLScalarVolumeNode", "Simulated knee")
-        )
-        volumeNode.SetAttribute(SEED, str(seed))
-        if withLabels:
-            truth = nodes.addNode("vtkMRMLSegmentationNode", f"{volumeNode.GetName()} labels")
-            _showKnee(labels, segments.kneeSegments(list(STRUCTURES), side), truth, volumeNode)
-            volumeNode.SetNodeReferenceID("KneeCartilage.labels", truth.GetID())
-        slicer.util.setSliceViewerLayers(background=volumeNode, fit=True)
-        return volumeNode
-
-
-def unusedSeed() -> int:
-    """For a sample that is another knee than those in the scene."""
-    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-    return max((int(node.GetAttribute(SEED) or -1) for node in volumes), default=-1) + 1
-
-
-def scanFromNode(volumeNode: Node) -> Scan:
-    """With the side that its DICOM header gives."""
-    return Scan(nodes.volumeFromNode(volumeNode), _headerSide(volumeNode))
-
-
-def pairName(number: int, volumeNode: Node) -> str:
-    """How messages and the setting `reference` name a pair, counted from 0."""
-    return f"{volumeNode.GetName()} (pair {number + 1})"
-
-
-def namedPairs(pairs: Sequence[tuple[Node, Node]], scheme: str | None) -> dict[str, Any]:
-    """Volume nodes with their segmentation or label map nodes, as the engine takes them."""
-    named = {}
-    for number, (volumeNode, labelNode) in enumerate(pairs):
-        nodes.checkOneSpace(volumeNode, labelNode)
-        scan = scanFromNode(volumeNode)
-        named[pairName(number, volumeNode)] = (
-            scan,
-            labelsFromNode(labelNode, scheme, scan.volume.grid),
-        )
-    return named
-
-
-def _withoutNodes(settings: Mapping[str, Any], volumeNode: Node) -> dict[str, Any]:
-    result = dict(settings)
-    for name, node in settings.items():
-        if not isinstance(node, slicer.vtkMRMLNode):
-            continue
-        if node.IsA("vtkMRMLMarkupsNode"):
-            nodes.checkOneSpace(volumeNode, node)
-            result[name] = models.pointsFromNode(node)
-        elif node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLLabelMapVolumeNode"):
-            result[name] = labelsFromNode(
-                node, settings.get("atlas_scheme") or None, gridHolding(node)
-            )
-        else:
-            result[name] = scanFromNode(node)
-    return result
-
-
-def _headerSide(volumeNode: Node) -> Side | None:
-    uids = (volumeNode.GetAttribute("DICOM.instanceUIDs") or "").split()
-    database = getattr(slicer, "dicomDatabase", None)
-    if not uids or database is None or not database.isOpen:
-        return None
-    image, series, description = (
-        database.instanceValue(uids[0], tag)
-        for tag in (IMAGE_LATERALITY, LATERALITY, SERIES_DESCRIPTION)
-    )
-    return side_in_header(image or series, description)
-
-
-def _showKnee(labels: Volume, drawn: list[segments.Segment], node: Node, volumeNode: Node) -> None:
-    segments.writeSegments(labels, drawn, node, volumeNode, replacing=SEGMENT_IDS)
-    for bone in (segment for segment in drawn if segment.label in BONES):
-        node.GetDisplayNode().SetSegmentOpacity2DFill(bone.key, 0.3)
-
-
-def _showExtras(
-    extras: Extras, affine: Array, drawn: list[segments.Segment], owner: Node, volumeNode: Node
-) -> None:
-    """As nodes that the `owner` refers to. `affine` is the scan's, without its parent transform."""
-
-    def nodeFor(key: str, className: str) -> Node:
-        name = f"{volumeNode.GetName()} {key.replace('_', ' ')}"
-        return models.referenced(owner, f"KneeCartilage.{key}", className, name)
-
-    for key, volume in extras.probabilities.items():
-        node = nodeFor(f"probability_{key}", "vtkMRMLScalarVolumeNode")
-        nodes.writeResult(Volume(volume.array, affine), node, volumeNode)
-    if extras.before_alignment:
-        node = nodeFor("before_alignment", "vtkMRMLSegmentationNode")
-        _showKnee(Volume(extras.before_alignment.array, affine), drawn, node, volumeNode)
-        node.GetDisplayNode().SetVisibility(False)
-    for surface in extras.surfaces:
-        node = nodeFor(surface.name, "vtkMRMLModelNode")
-        mesh = surface.mesh.moved(np.linalg.inv(nodes.toWorld(volumeNode)))
-        models.writeMesh(node, mesh, colour=STRUCTURES[surface.structure].colour)
-        node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
-        node.GetDisplayNode().SetVisibility2D(True)
+def _unusedSeed() -> int:
+    volumeNodes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    return max((int(node.GetAttribute(SAMPLE_SEED) or -1) for node in volumeNodes), default=-1) + 1

@@ -55,7 +55,9 @@ def segmentation():
     screenshot(panel, [*pictures, views.threeDView([1, 0.7, -0.1])], "segmentation.png")
     click(panel, panel.ui.measureButton)
     directions = [0, 0.25, -1], [0, 1, -0.2], [0, -1, 0.1], [1, 0.2, 0.1]
-    screenshot(panel, [views.threeDView(own, zoom=1.2) for own in directions], "thickness.png")
+    screenshot(
+        panel, [views.threeDView(direction, zoom=1.2) for direction in directions], "thickness.png"
+    )
     for node in slicer.util.getNodesByClass("vtkMRMLModelNode"):
         node.SetDisplayVisibility(False)
     result.GetDisplayNode().SetVisibility3D(True)

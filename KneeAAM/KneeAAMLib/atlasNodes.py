@@ -1,7 +1,10 @@
-"""An atlas is a segmentation node, which refers to all that later steps make of it."""
+"""Atlases in the scene.
+
+An atlas is a segmentation node of one knee's closed plates. The knee's label node refers to it, and
+it refers in turn to everything that later steps make of it, so a saved scene keeps them together.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,10 +12,10 @@ from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.structures import STRUCTURES
-from KneeCommon.kneeLogic import SEGMENT_IDS
-from KneeCommon.nodes import models, segments
-from KneeCommon.nodes import volumes as nodes
+from kneecart.workflows.appearance.steps import Correspondences
+from KneeCommon.nodes import models, segments, volumes
 from KneeCommon.nodes.labels import segmentMask
+from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.tables import writeTable
 from KneeCommon.nodes.volumes import Node
 
@@ -20,21 +23,21 @@ ATLAS, INTENSITY, SIDE, REFERENCE = (
     f"KneeAAM.{n}" for n in ("atlas", "intensity", "side", "reference")
 )
 POINTS = "vtkMRMLMarkupsFiducialNode"
-SHOWN = ("surface", "landmarks", "propagated")
+VISIBLE_KINDS = ("surface", "landmarks", "propagated")
 GREEN, YELLOW, GREY = (0.1, 0.9, 0.2), (1.0, 0.9, 0.1), (0.8, 0.8, 0.8)
 
 
 def showAtlas(
     volumeNode: Node, labelNode: Node, binary: Volume, intensity: Volume, side: Side
 ) -> Node:
-    """In place of the atlas that these labels had."""
+    """Write a knee's atlas, in place of the one that `labelNode` had, and return its node."""
     name = f"{volumeNode.GetName()} atlas"
-    atlas = models.referenced(labelNode, ATLAS, "vtkMRMLSegmentationNode", name)
-    intensityNode = models.referenced(
+    atlas = volumes.referencedOrNew(labelNode, ATLAS, "vtkMRMLSegmentationNode", name)
+    intensityNode = volumes.referencedOrNew(
         atlas, INTENSITY, "vtkMRMLScalarVolumeNode", f"{name} intensity"
     )
     present = [label for label in STRUCTURES if np.any(binary.array == label)]
-    nodes.writeVolume(intensity, intensityNode)
+    volumes.writeVolume(intensity, intensityNode)
     segments.writeSegments(
         binary, segments.kneeSegments(present, side), atlas, intensityNode, SEGMENT_IDS
     )
@@ -42,8 +45,8 @@ def showAtlas(
     return atlas
 
 
-def masksOf(atlases: Sequence[Node], plate: str) -> dict[str, tuple[Volume, Side]]:
-    """One plate of each, under a name of its own."""
+def readMasks(atlases: Sequence[Node], plate: str) -> dict[str, tuple[Volume, Side]]:
+    """Read one plate of each atlas with its side, under names that are made unique."""
     masks: dict[str, tuple[Volume, Side]] = {}
     for number, atlas in enumerate(atlases, 1):
         if not atlas.GetAttribute(SIDE):
@@ -56,52 +59,70 @@ def masksOf(atlases: Sequence[Node], plate: str) -> dict[str, tuple[Volume, Side
 
 
 def landmarksOf(atlas: Node, plate: str) -> Node:
-    """Its point list, if it has one."""
+    """The point list of an atlas's landmarks on a plate, or `None`."""
     return atlas.GetNodeReference(f"KneeAAM.landmarks.{plate}")
 
 
-def _own(atlas: Node, kind: str, plate: str, className: str) -> Node:
-    return models.referenced(
+def _derivedNode(atlas: Node, kind: str, plate: str, className: str) -> Node:
+    """The node that an atlas refers to as `KneeAAM.<kind>.<plate>`, made if there is none."""
+    return volumes.referencedOrNew(
         atlas, f"KneeAAM.{kind}.{plate}", className, f"{atlas.GetName()} {plate} {kind}"
     )
 
 
 def showLandmarks(atlas: Node, plate: str, candidates: Array, picked: Array) -> Node:
-    """The candidates are there too, hidden."""
-    others = models.writePoints(
-        _own(atlas, "candidates", plate, POINTS), candidates, GREY, locked=True
+    """Write an atlas's landmarks as a point list that can be edited, and return it.
+
+    The candidates go into a second list, hidden and locked. Both are `(n, 3)` in LPS mm.
+    """
+    candidatesNode = models.writePoints(
+        _derivedNode(atlas, "candidates", plate, POINTS), candidates, GREY, locked=True
     )
-    others.GetDisplayNode().SetPointLabelsVisibility(False)
-    others.SetDisplayVisibility(False)
-    return models.writePoints(_own(atlas, "landmarks", plate, POINTS), picked, GREEN, locked=False)
+    candidatesNode.GetDisplayNode().SetPointLabelsVisibility(False)
+    candidatesNode.SetDisplayVisibility(False)
+    return models.writePoints(
+        _derivedNode(atlas, "landmarks", plate, POINTS), picked, GREEN, locked=False
+    )
 
 
 def showCorrespondences(
-    found: Any, atlases: Mapping[str, Node], plate: str, tableNode: Node
+    matches: Correspondences, atlases: Mapping[str, Node], plate: str, tableNode: Node
 ) -> Node:
-    """Fill the table, which refers to the reference atlas, and each atlas's nodes."""
+    """Write each atlas's matched surface, warp and propagated landmarks, and return the table.
+
+    An atlas that was left out as too worn loses those of an earlier run. The table refers to the
+    reference atlas as `KneeAAM.reference`.
+    """
     for name, atlas in atlases.items():
-        if name not in found.surfaces:
+        if name not in matches.surfaces:
             for kind in ("surface", "warp", "propagated"):
-                models.removeReferenced(atlas, f"KneeAAM.{kind}.{plate}")
+                volumes.removeReferenced(atlas, f"KneeAAM.{kind}.{plate}")
             continue
-        surface = _own(atlas, "surface", plate, "vtkMRMLModelNode")
+        surface = _derivedNode(atlas, "surface", plate, "vtkMRMLModelNode")
         models.colourBy(
-            models.writeMesh(surface, found.surfaces[name], {"place": found.colours}), "place"
+            models.writeMesh(surface, matches.surfaces[name], {"place": matches.colours}), "place"
         )
-        models.writeWarp(_own(atlas, "warp", plate, "vtkMRMLGridTransformNode"), found.warps[name])
+        models.writeWarp(
+            _derivedNode(atlas, "warp", plate, "vtkMRMLGridTransformNode"), matches.warps[name]
+        )
         models.writePoints(
-            _own(atlas, "propagated", plate, POINTS), found.propagated[name], YELLOW, locked=True
+            _derivedNode(atlas, "propagated", plate, POINTS),
+            matches.propagated[name],
+            YELLOW,
+            locked=True,
         )
-    tableNode.SetNodeReferenceID(REFERENCE, atlases[found.reference].GetID())
-    return writeTable(tableNode, found.columns, found.rows)
+    tableNode.SetNodeReferenceID(REFERENCE, atlases[matches.reference].GetID())
+    return writeTable(tableNode, matches.columns, matches.rows)
 
 
 def showOnly(atlases: Sequence[Node], shown: Node, plate: str, plates: Sequence[str]) -> None:
-    """Knees lie over each other, so one is seen at a time, or with `None` none."""
+    """Show one atlas with its surface and points on `plate`, and hide all else of the atlases.
+
+    The knees lie over each other, so only one can be seen at a time. With `None`, all are hidden.
+    """
     for atlas in atlases:
         atlas.GetDisplayNode().SetVisibility(atlas is shown)
         for key in plates:
-            for kind in SHOWN:
+            for kind in VISIBLE_KINDS:
                 if node := atlas.GetNodeReference(f"KneeAAM.{kind}.{key}"):
                     node.SetDisplayVisibility(atlas is shown and key == plate)

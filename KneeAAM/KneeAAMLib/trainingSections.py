@@ -1,19 +1,20 @@
 """The panel's sections from the training knees to a model file."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import slicer
 
-from KneeAAMLib import atlasNodes
-from KneeAAMLib.logic import LABELS
 from kneecart.methods.hybrid.settings import HybridTraining
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.kneeLogic import SEGMENT_IDS, pairName
+from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
-from KneeCommon.panels.overwriting import confirm, mayOverwrite
+from KneeCommon.panels.overwriting import confirm, mayOverwrite, mayOverwriteFile
 from KneeCommon.panels.pairList import PairList
+
+if TYPE_CHECKING:
+    from KneeAAMLib.widget import KneeAAMWidget
 
 METHODS = {"hybrid": "hybrid: k-NN, appearance model and fusion", "aam": "aam: without the fusion"}
 
@@ -21,7 +22,7 @@ METHODS = {"hybrid": "hybrid: k-NN, appearance model and fusion", "aam": "aam: w
 class TrainingSections:
     """Training knees, atlases, landmarks, correspondences and Train."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeAAMWidget") -> None:
         self.panel, self.ui, self.logic = panel, panel.ui, panel.logic
         ui = self.ui
         self.pairList = PairList(panel)
@@ -47,13 +48,12 @@ class TrainingSections:
 
     @property
     def plate(self) -> str:
-        """The one that the panel is about."""
+        """The plate that is chosen in the panel."""
         return self.panel.bindings.value("Plate")
 
     def atlases(self) -> list[Node]:
-        """Of the listed knees that have one."""
-        found = (labels.GetNodeReference(atlasNodes.ATLAS) for _, labels in self.pairList.pairs())
-        return [atlas for atlas in found if atlas]
+        """The atlases of the listed knees."""
+        return self.logic.atlasesOf(self.pairList.pairs())
 
     def refresh(self) -> None:
         """Each step needs the one before it; Train does them all by itself."""
@@ -76,11 +76,7 @@ class TrainingSections:
         if index is not None:
             self.ui.shownSelector.setCurrentIndex(index)
         shown = slicer.mrmlScene.GetNodeByID(self.ui.shownSelector.currentData or "")
-        atlasNodes.showOnly(self.atlases(), shown, self.plate, list(LABELS))
-        if shown:
-            slicer.util.setSliceViewerLayers(
-                background=shown.GetNodeReference(atlasNodes.INTENSITY), fit=True
-            )
+        self.logic.showAtlas(self.atlases(), shown, self.plate)
 
     def onPlate(self) -> None:
         """Another plate's errors go into another table."""
@@ -97,7 +93,7 @@ class TrainingSections:
         self.panel.run(stepsOf(self.logic.loadSamples), add)
 
     def onAtlases(self) -> None:
-        """Build them, and show the first."""
+        """Build the atlases in the background, and show one."""
         if mayOverwrite(*self.atlases(), segmentIDs=SEGMENT_IDS):
             steps = stepsOf(
                 self.logic.buildAtlases,
@@ -107,17 +103,19 @@ class TrainingSections:
                 scheme=self.ui.schemeEdit.text.strip() or None,
             )
             self.panel.run(
-                steps, lambda built: self._shown(f"Built the atlases of {len(built)} knees.")
+                steps,
+                lambda built: self._showAndReport(f"Built the atlases of {len(built)} knees."),
             )
 
     def onLandmarks(self) -> None:
-        """Pick them, and show the first atlas's."""
-        placed = any(atlasNodes.landmarksOf(atlas, self.plate) for atlas in self.atlases())
+        """Pick the landmarks in the background, and show those of one atlas."""
+        placed = self.logic.hasLandmarks(self.atlases(), self.plate)
         if not placed or confirm(f"Replace the {self.plate} landmarks, with any that you moved?"):
             steps = stepsOf(self.logic.findLandmarks, self.atlases(), self.plate)
             text = "Picked {} landmarks on each atlas. You may drag them."
             self.panel.run(
-                steps, lambda lists: self._shown(text.format(lists[0].GetNumberOfControlPoints()))
+                steps,
+                lambda lists: self._showAndReport(text.format(lists[0].GetNumberOfControlPoints())),
             )
 
     def onCorrespond(self) -> None:
@@ -127,9 +125,9 @@ class TrainingSections:
         def show(tableNode: Node) -> str:
             ui.tableSelector.setCurrentNode(tableNode)
             showTable(tableNode)
-            reference = tableNode.GetNodeReference(atlasNodes.REFERENCE).GetName()
+            reference = self.logic.referenceOf(tableNode).GetName()
             worn = len(atlases) - tableNode.GetNumberOfRows()
-            return self._shown(
+            return self._showAndReport(
                 f"The reference is '{reference}'." + f" {worn} too worn to be used." * bool(worn)
             )
 
@@ -141,26 +139,26 @@ class TrainingSections:
 
     def onTrain(self) -> None:
         """Train with the chosen reference and its landmarks, and then use the new model."""
-        value, pairs = self.panel.bindings.value, self.pairList.pairs()
-        output, reference = value("TrainOutput"), self.ui.referenceSelector.currentNode()
-        if Path(output).exists() and not confirm(f"{output} exists. Replace it?"):
+        value = self.panel.bindings.value
+        if not mayOverwriteFile(value("TrainOutput")):
             return
-        settings: dict[str, Any] = {"closing": value("Closing")}
-        for number, (scan, labels) in enumerate(pairs):
-            if reference and reference in (labels, labels.GetNodeReference(atlasNodes.ATLAS)):
-                settings["reference"] = pairName(number, scan)
-                settings["landmarks"] = self.logic.landmarks(reference)
 
         def choose(path: Path) -> str:
             self.panel.bindings.setValue("Model", str(path))
             return f"Wrote {path}. The steps below now use it."
 
         steps = stepsOf(
-            self.logic.train, value("TrainMethod"), output, pairs,
-            scheme=value("Scheme").strip() or None, settings=settings,
-        )  # fmt: skip
+            self.logic.trainWithReference,
+            value("TrainMethod"),
+            value("TrainOutput"),
+            self.pairList.pairs(),
+            self.ui.referenceSelector.currentNode(),
+            scheme=value("Scheme").strip() or None,
+            settings={"closing": value("Closing")},
+        )
         self.panel.run(steps, choose)
 
-    def _shown(self, status: str) -> str:
+    def _showAndReport(self, status: str) -> str:
+        """Show the chosen atlas, or else the first, and pass the status text on."""
         self.show(max(self.ui.shownSelector.currentIndex, 1))
         return status

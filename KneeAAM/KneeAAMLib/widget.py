@@ -1,28 +1,30 @@
 """KneeAAM's panel."""
 
+from collections.abc import Callable
 from typing import Any
 
 import slicer
 
-from KneeAAMLib.logic import LABELS, KneeAAMLogic
+from KneeAAMLib.logic import PLATE_LABELS, KneeAAMLogic
 from KneeAAMLib.trainingSections import TrainingSections
 from kneecart.errors import KneeCartError
 from kneecart.labels.structures import STRUCTURES
-from kneecart.workflows.segment.result import remarks
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.kneeLogic import SEGMENT_IDS
+from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.overwriting import mayOverwrite
 from KneeCommon.panels.panel import Panel
 
-MODES = 5
+MODE_SLIDERS = 5
 STEPS_PER_SD = 10
 SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
 FUSIONS = {"learned": "Learned", "intersection": "Intersection, as published"}
 
 
 class KneeAAMWidget(Panel):
-    """A section a step."""
+    """One section for each step, from the training knees to the error maps."""
+
+    logic: KneeAAMLogic
 
     def __init__(self, parent: Any = None, logic: KneeAAMLogic | None = None) -> None:
         super().__init__(parent, logic or KneeAAMLogic())
@@ -30,7 +32,7 @@ class KneeAAMWidget(Panel):
     def connectControls(self) -> None:
         """Fill, bind and connect the widgets."""
         ui = self.ui
-        plates = {key: STRUCTURES[label].name.capitalize() for key, label in LABELS.items()}
+        plates = {key: STRUCTURES[label].name.capitalize() for key, label in PLATE_LABELS.items()}
         for selector, entries in (
             (ui.plateSelector, plates),
             (ui.sideSelector, SIDES),
@@ -50,7 +52,7 @@ class KneeAAMWidget(Panel):
             ErrorReference=ui.truthSelector,
         )
         self.training = TrainingSections(self)
-        self.sliders = [getattr(ui, f"modeSlider{number + 1}") for number in range(MODES)]
+        self.sliders = [getattr(ui, f"modeSlider{number + 1}") for number in range(MODE_SLIDERS)]
         for slider in self.sliders:
             slider.connect("valueChanged(int)", self.onModes)
         self.bindings.onEdited("InputVolume", self.onInputChosen)
@@ -75,19 +77,17 @@ class KneeAAMWidget(Panel):
 
     def onModes(self) -> None:
         """Redraw the shape at once."""
-        parameters, value = self.logic.getParameterNode(), self.bindings.value
+        value, before = self.bindings.value, self.logic.modesNode()
         weights = [slider.value / STEPS_PER_SD for slider in self.sliders]
-        drawn = parameters.GetNodeReference("Modes")
         try:
-            node = self.logic.showMode(weights, value("Plate"), drawn, model=value("Model") or None)
+            node = self.logic.updateModes(weights, value("Plate"), model=value("Model") or None)
         except KneeCartError as error:
             self.ui.statusLabel.text = str(error)
             return
         self.ui.statusLabel.text = "Weights in SD: " + ", ".join(
             f"{weight:g}" for weight in weights
         )
-        if drawn is None or not drawn.GetDisplayVisibility():
-            parameters.SetNodeReferenceID("Modes", node.GetID())
+        if before is None or not before.GetDisplayVisibility():
             self._showOnly([node])
 
     def onMean(self) -> None:
@@ -117,28 +117,27 @@ class KneeAAMWidget(Panel):
         model = self.bindings.value("Model") or None
         self.run(stepsOf(self.logic.showErrorMaps, [pair] if all(pair) else [], model=model), show)
 
-    def _segment(self, method: Any, selector: Any, settings: dict[str, str]) -> None:
+    def _segment(
+        self, action: Callable[..., Node], selector: Any, settings: dict[str, str]
+    ) -> None:
         volumeNode, value = self.ui.inputSelector.currentNode(), self.bindings.value
 
         def show(segmentationNode: Node) -> str:
             selector.setCurrentNode(segmentationNode)
             self._showOnly([])
             slicer.util.setSliceViewerLayers(background=volumeNode, fit=True)
-            return "\n".join(remarks(self.logic.summary(segmentationNode)))
+            return "\n".join(self.logic.describeSegmentation(segmentationNode))
 
         if mayOverwrite(selector.currentNode(), segmentIDs=SEGMENT_IDS, sourceNode=volumeNode):
             options = {"model": value("Model") or None, "side": value("Side") or None}
             self.run(
-                stepsOf(method, volumeNode, selector.currentNode(), settings=settings, **options),
+                stepsOf(action, volumeNode, selector.currentNode(), settings=settings, **options),
                 show,
             )
 
     def _showOnly(self, shown: list[Node]) -> None:
         """Atlases, modes and error maps would hide each other."""
         self.training.show(0)
-        parameters = self.logic.getParameterNode()
-        for role in ("Modes", *(f"errors.{key}" for key in LABELS)):
-            if node := parameters.GetNodeReference(role):
-                node.SetDisplayVisibility(node in shown)
+        self.logic.showOnlyModels(shown)
         if shown and slicer.app.layoutManager():
             slicer.util.resetThreeDViews()

@@ -1,6 +1,6 @@
 """The panel's Evaluate and Features sections."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import slicer
 
@@ -11,11 +11,14 @@ from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.overwriting import mayOverwrite
 
+if TYPE_CHECKING:
+    from KneeCartilageSegLib.widget import KneeCartilageSegWidget
+
 
 class EvaluateSection:
     """Scores the output segmentation against a reference."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         ui.referenceSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
@@ -38,27 +41,24 @@ class EvaluateSection:
         def show(tableNode: Node) -> str:
             ui.tableSelector.setCurrentNode(tableNode)
             showTable(tableNode)
-            structures, dice = (
-                tableNode.GetTable().GetColumnByName(n) for n in ("structure", "dice")
-            )
-            rows = range(tableNode.GetNumberOfRows())
-            return "Dice: " + ", ".join(
-                f"{structures.GetValue(n)} {dice.GetValue(n):.3f}" for n in rows
-            )
+            scores = self.panel.logic.diceScores(tableNode)
+            return "Dice: " + ", ".join(f"{name} {dice:.3f}" for name, dice in scores.items())
 
-        chosen = (
-            selector.currentNode()
-            for selector in (ui.outputSelector, ui.referenceSelector, ui.tableSelector)
-        )
-        scheme = ui.referenceSchemeEdit.text.strip() or None
         if mayOverwrite(ui.tableSelector.currentNode()):
-            self.panel.run(stepsOf(self.panel.logic.evaluate, *chosen, scheme=scheme), show)
+            steps = stepsOf(
+                self.panel.logic.evaluate,
+                ui.outputSelector.currentNode(),
+                ui.referenceSelector.currentNode(),
+                ui.tableSelector.currentNode(),
+                scheme=ui.referenceSchemeEdit.text.strip() or None,
+            )
+            self.panel.run(steps, show)
 
 
 class FeatureSection:
     """Shows any of the k-NN method's voxel features of the scan."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         for name in FEATURES:
             self.ui.featureSelector.addItem(name, name)
@@ -83,7 +83,7 @@ class FeatureSection:
             ui.inputSelector.currentNode(),
             value("Feature"),
             ui.featureVolumeSelector.currentNode(),
-            side=value("Side") or "right",
+            side="left" if value("Side") == "left" else "right",
         )
         if mayOverwrite(ui.featureVolumeSelector.currentNode()):
             self.panel.run(steps, show)

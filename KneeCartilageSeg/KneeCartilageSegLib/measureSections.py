@@ -1,7 +1,7 @@
 """The panel's Measure and Batch sections."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import qt
 
@@ -10,20 +10,24 @@ from kneecart.morphometry.settings import MeasureSettings
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
-from KneeCommon.panels.overwriting import confirm, mayOverwrite
+from KneeCommon.panels.overwriting import mayOverwrite, mayOverwriteFile
 from KneeCommon.panels.settingsForm import SettingsForm
+
+if TYPE_CHECKING:
+    from kneecart.workflows.batch.running import BatchResult
+    from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
 LISTED_FAILURES = 5
 
 
-def _open(page: Path) -> None:
+def _openInBrowser(page: Path) -> None:
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(page)))
 
 
 class MeasureSection:
     """Measures one segmentation, or its change since a baseline."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         self.form = SettingsForm(MeasureSettings, "measure", panel.bindings, ui.measureSettingsBox)
@@ -35,16 +39,17 @@ class MeasureSection:
             MeasureTable=ui.measureTableSelector,
             ReportFolder=ui.reportPath,
         )
-        panel.bindings.onEdited("Measured", self.onSubjectChosen)
-        panel.bindings.onEdited("Baseline", self.onSubjectChosen)
+        panel.bindings.onEdited("Measured", self.onKneeChosen)
+        panel.bindings.onEdited("Baseline", self.onKneeChosen)
         ui.measureButton.connect("clicked()", self.onMeasure)
-        ui.openReportButton.connect("clicked()", lambda: _open(self.report))
+        ui.openReportButton.connect("clicked()", lambda: _openInBrowser(self.report))
 
     @property
     def report(self) -> Path:
         """Where the report is, or will be."""
-        name = "change.html" if self.ui.baselineSelector.currentNode() else "report.html"
-        return Path(self.panel.bindings.value("ReportFolder"), name)
+        ofChange = self.ui.baselineSelector.currentNode() is not None
+        folder = self.panel.bindings.value("ReportFolder")
+        return self.panel.logic.reportPath(folder, ofChange=ofChange)
 
     def refresh(self) -> None:
         """A segmentation is needed."""
@@ -52,7 +57,7 @@ class MeasureSection:
         chosen = bool(self.panel.bindings.value("ReportFolder"))
         self.ui.openReportButton.enabled = chosen and self.report.exists()
 
-    def onSubjectChosen(self) -> None:
+    def onKneeChosen(self) -> None:
         """Another knee's measures must not replace the last one's."""
         self.ui.measureTableSelector.setCurrentNode(None)
 
@@ -60,33 +65,33 @@ class MeasureSection:
         """Fill a table and draw the maps in the background."""
         ui, logic, value = self.ui, self.panel.logic, self.panel.bindings.value
         table, baseline = ui.measureTableSelector.currentNode(), ui.baselineSelector.currentNode()
-        replaces = value("ReportFolder") and self.report.exists()
-        if not mayOverwrite(table) or (
-            replaces and not confirm(f"{self.report} exists. Replace it?")
-        ):
+        folder = value("ReportFolder") or None
+        if not mayOverwrite(table) or (folder and not mayOverwriteFile(self.report)):
             return
 
         def show(tableNode: Node) -> str:
             ui.measureTableSelector.setCurrentNode(tableNode)
             showTable(tableNode)
             self.refresh()
-            summary = logic.summary(tableNode)
-            messages = (finding["message"] for finding in summary["findings"])
-            return "\n".join([f"Measured a {summary['side']} knee.", *messages])
+            return "\n".join(logic.describeMeasurement(tableNode))
 
-        action = (logic.compare, baseline) if baseline else (logic.measure,)
-        steps = stepsOf(
-            *action, ui.measuredSelector.currentNode(), table, folder=value("ReportFolder") or None,
-            scheme=value("MeasureScheme").strip() or None, side=value("Side") or None,
-            settings=self.form.values(),
-        )  # fmt: skip
-        self.panel.run(steps, show)
+        measured = ui.measuredSelector.currentNode()
+        options: dict[str, Any] = {
+            "folder": folder,
+            "scheme": value("MeasureScheme").strip() or None,
+            "side": value("Side") or None,
+            "settings": self.form.values(),
+        }
+        if baseline:
+            self.panel.run(stepsOf(logic.compare, baseline, measured, table, **options), show)
+        else:
+            self.panel.run(stepsOf(logic.measure, measured, table, **options), show)
 
 
 class BatchSection:
     """Runs the method and the measures that the panel shows on a whole study."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         panel.bind(
@@ -97,12 +102,12 @@ class BatchSection:
             BatchJobs=ui.batchJobsSpinBox,
         )
         ui.batchButton.connect("clicked()", self.onRun)
-        ui.openGalleryButton.connect("clicked()", lambda: _open(self.gallery))
+        ui.openGalleryButton.connect("clicked()", lambda: _openInBrowser(self.gallery))
 
     @property
     def gallery(self) -> Path:
         """Where the gallery is, or will be."""
-        return Path(self.panel.bindings.value("BatchOutput"), "index.html")
+        return self.panel.logic.galleryPath(self.panel.bindings.value("BatchOutput"))
 
     def refresh(self) -> None:
         """A folder or a list is needed, and an output."""
@@ -116,14 +121,12 @@ class BatchSection:
     def onRun(self) -> None:
         """Run or resume the batch in the background."""
         panel, value = self.panel, self.panel.bindings.value
-        settings = (
-            panel.settingsForms[value("Method")].values() | panel.measureSection.form.values()
-        )
+        methodForm, measureForm = panel.settingsForms[value("Method")], panel.measureSection.form
 
-        def show(study: Any) -> str:
+        def show(result: "BatchResult") -> str:
             self.refresh()
-            failures = [f"{name}: {cause}" for name, cause in study.failures.items()]
-            return "\n".join([study.describe(), *failures[:LISTED_FAILURES]])
+            failures = [f"{name}: {cause}" for name, cause in result.failures.items()]
+            return "\n".join([result.describe(), *failures[:LISTED_FAILURES]])
 
         steps = stepsOf(
             panel.logic.batch,
@@ -131,7 +134,7 @@ class BatchSection:
             value("BatchOutput"),
             method=value("Method"),
             model=value("Model") or None,
-            settings={name: own for name, own in settings.items() if isinstance(own, str)},
+            settings=methodForm.textValues() | measureForm.textValues(),
             label_maps=self.ui.batchLabelsCheckBox.checked,
             scheme=value("MeasureScheme").strip() or None,
             jobs=self.ui.batchJobsSpinBox.value or None,

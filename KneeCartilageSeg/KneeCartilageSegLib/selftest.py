@@ -4,7 +4,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
-from KneeCommon.kneeLogic import SEGMENT_IDS
+from KneeCommon.nodes.segments import SEGMENT_IDS
 
 
 class KneeCartilageSegTest(ScriptedLoadableModuleTest):
@@ -26,9 +26,10 @@ class KneeCartilageSegTest(ScriptedLoadableModuleTest):
         result = logic.segment(volumeNode)
         self.assertEqual(logic.summary(result)["side"], "left")
         for key in SEGMENT_IDS:
-            found, truth = (
+            predicted, truth = (
                 slicer.util.arrayFromSegmentBinaryLabelmap(node, key, volumeNode) > 0
                 for node in (result, volumeNode.GetNodeReference("KneeCartilage.labels"))
             )
-            self.assertGreater(2 * (found & truth).sum() / (found.sum() + truth.sum()), 0.75, key)
+            dice = 2 * (predicted & truth).sum() / (predicted.sum() + truth.sum())
+            self.assertGreater(dice, 0.75, key)
         self.delayDisplay("Test passed")

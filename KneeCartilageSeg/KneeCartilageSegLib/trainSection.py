@@ -1,16 +1,17 @@
 """The panel's Train section."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kneecart.io.model_file import read_model
 from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.table import METHODS
-from kneecart.workflows.models import training_remarks
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.panels.overwriting import confirm
+from KneeCommon.panels.overwriting import mayOverwriteFile
 from KneeCommon.panels.pairList import PairList
 from KneeCommon.panels.settingsForm import SettingsForm
+
+if TYPE_CHECKING:
+    from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
 SOURCES = {"folders": "Two folders", "scene": "Pairs in this scene"}
 
@@ -18,7 +19,7 @@ SOURCES = {"folders": "Two folders", "scene": "Pairs in this scene"}
 class TrainSection:
     """Trains on two folders, or on pairs of nodes that the parameter node lists."""
 
-    def __init__(self, panel: Any) -> None:
+    def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         self.forms = {
@@ -76,14 +77,17 @@ class TrainSection:
         """Train in the background, and then choose the new model for segmenting."""
         value = self.panel.bindings.value
         method, output = value("TrainMethod"), value("TrainOutput")
-        if Path(output).exists() and not confirm(f"{output} exists. Replace it?"):
+        if not mayOverwriteFile(output):
             return
         folders = {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
+        source: dict[str, Any] = (
+            {"pairs": self.pairList.pairs()} if value("TrainSource") == "scene" else folders
+        )
         steps = stepsOf(
             self.panel.logic.train,
             method,
             output,
-            **({"pairs": self.pairList.pairs()} if value("TrainSource") == "scene" else folders),
+            **source,
             scheme=value("TrainScheme").strip() or None,
             preset=value("Preset") or None,
             settings=self.forms[method].values(),
@@ -92,7 +96,7 @@ class TrainSection:
         def choose(path: Path) -> str:
             self.panel.bindings.setValue("Model", str(path))
             self.panel.onModelChosen()
-            remarks = training_remarks(read_model(path, manifest_only=True))
+            remarks = self.panel.logic.describeModel(path)
             return "\n".join([*remarks, f"Wrote {path}. Apply now uses it."])
 
         self.panel.run(steps, choose)

@@ -1,23 +1,21 @@
 """KneeCartilageSeg's panel."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import slicer
 
 from kneecart.errors import KneeCartError
-from kneecart.io.model_file import read_model
+from kneecart.image.orientation import Side
 from kneecart.methods.table import METHODS
-from kneecart.workflows.segment.result import remarks
 from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
 from KneeCartilageSegLib.measureSections import BatchSection, MeasureSection
 from KneeCartilageSegLib.trainSection import TrainSection
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.kneeLogic import SEGMENT_IDS, unusedSeed
+from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node, scanOf
 from KneeCommon.panels.overwriting import mayOverwrite
-from KneeCommon.panels.panel import Panel
+from KneeCommon.panels.panel import Panel, Section
 from KneeCommon.panels.settingsForm import SettingsForm
 
 SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
@@ -25,6 +23,8 @@ SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
 
 class KneeCartilageSegWidget(Panel):
     """Choose a scan, press Apply."""
+
+    logic: KneeCartilageSegLogic
 
     def __init__(self, parent: Any = None, logic: KneeCartilageSegLogic | None = None) -> None:
         super().__init__(parent, logic or KneeCartilageSegLogic())
@@ -42,13 +42,13 @@ class KneeCartilageSegWidget(Panel):
                 name,
                 self.bindings,
                 ui.settingsBox,
-                _builtinDefaults(name),
+                self.logic.modelDefaults(name)[1],
                 ui.inputsBox,
             )
             for name, method in METHODS.items()
         }
         self.measureSection = MeasureSection(self)
-        self.sections: list[Any] = [
+        self.sections: list[Section] = [
             TrainSection(self),
             self.measureSection,
             BatchSection(self),
@@ -85,14 +85,14 @@ class KneeCartilageSegWidget(Panel):
 
     def onModelChosen(self) -> None:
         """Show the model's own method and settings, so that the panel says what will run."""
-        path = self.bindings.value("Model") or METHODS[self.bindings.value("Method")].builtin_model
+        value = self.bindings.value
         try:
-            model = read_model(Path(path), manifest_only=True)
+            method, settings = self.logic.modelDefaults(value("Method"), value("Model") or None)
         except KneeCartError:
             return  # still being typed; Apply says what is wrong with it
-        if model.method in METHODS:
-            self.bindings.setValue("Method", model.method)
-            self.settingsForms[model.method].reset(model.settings)
+        if method in METHODS:
+            self.bindings.setValue("Method", method)
+            self.settingsForms[method].reset(settings)
 
     def onMethodChosen(self) -> None:
         """Another method starts with its built-in model."""
@@ -115,7 +115,7 @@ class KneeCartilageSegWidget(Panel):
             self.ui.inputSelector.setCurrentNode(volumeNode)
             return "Loaded a simulated knee."
 
-        self.run(stepsOf(self.logic.loadSample, unusedSeed()), choose)
+        self.run(stepsOf(self.logic.loadSample, seed=None), choose)
 
     def onApply(self) -> None:
         """Segment in the background."""
@@ -132,7 +132,7 @@ class KneeCartilageSegWidget(Panel):
             output,
             method=method,
             model=self.bindings.value("Model") or None,
-            side=self.bindings.value("Side") or None,
+            side=cast("Side | None", self.bindings.value("Side") or None),
             settings=self.settingsForms[method].values(),
         )
         self.run(steps, self._onSegmented)
@@ -153,8 +153,4 @@ class KneeCartilageSegWidget(Panel):
         self.ui.measuredSelector.setCurrentNode(segmentationNode)
         segmentationNode.GetDisplayNode().SetVisibility3D(True)
         self.onShow3D()
-        return "\n".join(remarks(self.logic.summary(segmentationNode)))
-
-
-def _builtinDefaults(method: str) -> dict[str, Any]:
-    return read_model(METHODS[method].builtin_model, manifest_only=True).settings
+        return "\n".join(self.logic.describeSegmentation(segmentationNode))

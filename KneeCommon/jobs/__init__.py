@@ -1,1 +1,1 @@
-"""Running the engine's work in a child process."""
+"""Run the logic's actions, with the engine's work in a child process."""

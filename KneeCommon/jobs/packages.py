@@ -15,10 +15,14 @@ REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 
 def ensurePackages(names: Collection[str]) -> None:
-    """Make sure of these entries of requirements.txt, or raise a `KneeCartError`."""
+    """Install those of the named packages that are missing or too old, after asking the user.
+
+    The versions are those in requirements.txt. Raises `KneeCartError` if the user declines or the
+    installation fails.
+    """
     lines = REQUIREMENTS.read_text(encoding="utf-8").splitlines()
     listed = [Requirement(line) for line in lines if not line.startswith("#")]
-    missing = [entry for entry in listed if entry.name in names and not _installed(entry)]
+    missing = [entry for entry in listed if entry.name in names and not _isInstalled(entry)]
     if not missing:
         return
     wanted = ", ".join(entry.name for entry in missing)
@@ -34,11 +38,11 @@ def ensurePackages(names: Collection[str]) -> None:
     except RuntimeError:
         pass  # how pip_ensure says that the user declined
     importlib.invalidate_caches()
-    if not all(map(_installed, missing)):
+    if not all(map(_isInstalled, missing)):
         raise KneeCartError(f"This step needs {wanted}, which was not installed.")
 
 
-def _installed(requirement: Requirement) -> bool:
+def _isInstalled(requirement: Requirement) -> bool:
     try:
         return importlib.metadata.version(requirement.name) in requirement.specifier
     except importlib.metadata.PackageNotFoundError:

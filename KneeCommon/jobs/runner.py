@@ -7,19 +7,22 @@ import qt
 
 from kneecart.errors import Cancelled
 from kneecart.progress import Progress
-from KneeCommon.jobs.actions import Steps
-from KneeCommon.jobs.job import Job
+from kneecart.workflows.child_process import Job
+from KneeCommon.jobs.actions import Steps, childPython
 
 KILL_WAIT_MS = 2000
 
 
 class BackgroundRunner:
-    """Runs one action at a time through a `QProcess`."""
+    """Runs one action at a time, each of its calls in a `QProcess`.
+
+    A thread would not do: Python's threads barely run while Slicer's event loop is idle.
+    """
 
     def __init__(self, progress: Progress, onFailure: Callable[[Exception], None]) -> None:
         self._progress, self._onFailure = progress, onFailure
         self._running: tuple[Steps[Any], Callable[[Any], None]] | None = None
-        self._job: Job | None = None
+        self._job: Job[Any] | None = None
         self._unread = b""
         self._process = qt.QProcess()
         self._process.setProcessChannelMode(qt.QProcess.MergedChannels)
@@ -47,12 +50,13 @@ class BackgroundRunner:
             self._running = None
             self._onFailure(Cancelled("Cancelled. Nothing was changed in the scene."))
 
-    def _advance(self, result: Callable[[], Any]) -> None:
+    def _advance(self, takeResult: Callable[[], Any]) -> None:
+        """Send the last call's result to the action, and start its next call or finish it."""
         if self._running is None:
             return
         steps, onDone = self._running
         try:
-            self._launch(Job(steps.send(result()), self._progress))
+            self._launch(Job(steps.send(takeResult()), self._progress, childPython()))
         except StopIteration as done:
             self._running = None
             onDone(done.value)
@@ -60,7 +64,7 @@ class BackgroundRunner:
             self._running = None
             self._onFailure(error)
 
-    def _launch(self, job: Job) -> None:
+    def _launch(self, job: Job[Any]) -> None:
         self._unread = b""
         self._process.start(job.command[0], job.command[1:])
         if not self._process.waitForStarted():
@@ -69,12 +73,11 @@ class BackgroundRunner:
         self._job = job
 
     def _onOutput(self) -> None:
-        *lines, self._unread = (self._unread + self._process.readAllStandardOutput().data()).split(
-            b"\n"
-        )
+        output = self._unread + self._process.readAllStandardOutput().data()
+        *lines, self._unread = output.split(b"\n")
         for line in lines:
             if self._job:
-                self._job.onOutput(line)
+                self._job.read_line(line)
 
     def _onExit(self, exitCode: int, status: Any) -> None:
         job, self._job = self._job, None

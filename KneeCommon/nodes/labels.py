@@ -18,7 +18,10 @@ from KneeCommon.nodes.volumes import RAS_TO_LPS, Node, localGrid, scanOf, toWorl
 
 
 def segmentMask(segmentationNode: Node, segmentID: str) -> Volume | None:
-    """A segment's voxels, on its own grid and placed in the world; `None` if it has none."""
+    """Read one segment as a boolean volume in the world, or `None` if it is empty.
+
+    The grid is the one that Slicer stores the segment on, which may be cropped to its voxels.
+    """
     segmentation = segmentationNode.GetSegmentation()
     if segmentation.GetSegment(segmentID or "") is None:
         raise KneeCartError(f"'{segmentationNode.GetName()}' has no segment '{segmentID}'.")
@@ -35,8 +38,12 @@ def segmentMask(segmentationNode: Node, segmentID: str) -> Volume | None:
     return Volume(mask.reshape(image.GetDimensions()[::-1]), affine) if mask.any() else None
 
 
-def gridHolding(*labelNodes: Node) -> Grid:
-    """The first node's voxel grid, widened to hold all nodes' labels and their scans."""
+def enclosingGrid(*labelNodes: Node) -> Grid:
+    """The first node's voxel grid, widened to hold all nodes' labels and their scans.
+
+    The nodes are segmentations or label maps. A segmentation's scan counts because the edge of the
+    field of view is where a structure may be cut off.
+    """
     grids = []
     for node in labelNodes:
         if node.IsA("vtkMRMLVolumeNode"):
@@ -55,31 +62,35 @@ def gridHolding(*labelNodes: Node) -> Grid:
 
 
 def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
-    """A segmentation or label map volume on a grid. Named segments need no scheme."""
+    """Read a segmentation or label map volume as a knee's labels, on a grid in the world.
+
+    Segments are recognised by their names. Failing that, and in a label map, the label values are
+    read by the numbering `scheme`. The doubts in the segments' tags come along.
+    """
     if node.IsA("vtkMRMLVolumeNode"):
         return read_labels(
             resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
         )
     segmentation, values = node.GetSegmentation(), np.zeros(grid.shape, np.uint16)
     masks = []
-    for key in segmentation.GetSegmentIDs():
-        mask = segmentMask(node, key)
+    for segmentID in segmentation.GetSegmentIDs():
+        segment, mask = segmentation.GetSegment(segmentID), segmentMask(node, segmentID)
         voxels = (
             resample(mask, grid, nearest=True).array.view(bool)
             if mask
             else np.zeros(grid.shape, bool)
         )
-        masks.append((segmentation.GetSegment(key).GetName(), voxels))
-        values[voxels] = segmentation.GetSegment(key).GetLabelValue()
+        masks.append((segment.GetName(), voxels))
+        values[voxels] = segment.GetLabelValue()
     name = f"'{node.GetName()}'"
     labels = from_names(masks, grid.affine, name) or read_labels(
         Volume(values, grid.affine), scheme, name=name
     )
-    return replace(labels, doubts=_doubtsOf(node))
+    return replace(labels, doubts=_readDoubts(node))
 
 
-def _doubtsOf(segmentationNode: Node) -> Doubts:
-    """From its segments' tags, placed in the world."""
+def _readDoubts(segmentationNode: Node) -> Doubts:
+    """Read the plates' doubts from the segments' tags, and place them in the world."""
     segmentation, texts = segmentationNode.GetSegmentation(), {}
     for key in segmentation.GetSegmentIDs():
         text = vtk.reference("")

@@ -11,30 +11,21 @@ from kneecart.image.volume import Array, Volume
 from kneecart.io.meshes import poly_data
 from kneecart.report.palettes import Palette
 from kneecart.shape.mesh import Mesh
-from KneeCommon.nodes.volumes import RAS_TO_LPS, Node, existingOrNew
+from KneeCommon.nodes.volumes import RAS_TO_LPS, Node
 
-COLOURS = 256
+COLOUR_TABLE_SIZE = 256
 TO_RAS = np.diag(RAS_TO_LPS)[:3]
-
-
-def referenced(owner: Node, role: str, className: str, name: str) -> Node:
-    """The node that an earlier run left under this role, or a new one."""
-    node = existingOrNew(owner.GetNodeReference(role), className, name)
-    owner.SetNodeReferenceID(role, node.GetID())
-    return node
-
-
-def removeReferenced(owner: Node, role: str) -> None:
-    """Drop what an earlier run left, if this one has nothing in its place."""
-    if node := owner.GetNodeReference(role):
-        slicer.mrmlScene.RemoveNode(node)
 
 
 def writeMesh(
     modelNode: Node, mesh: Mesh, values: Mapping[str, Array] | None = None,
     colour: tuple[int, int, int] | None = None,
 ) -> Node:  # fmt: skip
-    """Fill a model node with a mesh in LPS, and with named values at its vertices."""
+    """Fill a model node with a mesh in LPS mm, and return the node.
+
+    `values` are named arrays with a row for each vertex, which `colourBy` can show. `colour` is RGB
+    from 0 to 255.
+    """
     mesh = mesh.moved(RAS_TO_LPS)
     data = poly_data(mesh, values)
     data.GetPointData().SetNormals(
@@ -49,7 +40,11 @@ def writeMesh(
 
 
 def colourBy(modelNode: Node, name: str, palette: Palette | None = None, legend: str = "") -> None:
-    """Show named values through a palette, with a legend of this title; or else as RGB."""
+    """Colour a model by the values of this name at its vertices.
+
+    With a `palette` they are numbers, and a `legend` adds a colour bar with that title. Without one
+    they are RGB colours themselves.
+    """
     display = modelNode.GetDisplayNode()
     display.SetActiveScalar(name, vtk.vtkAssignAttribute.POINT_DATA)
     display.SetScalarVisibility(True)
@@ -71,19 +66,21 @@ def colourBy(modelNode: Node, name: str, palette: Palette | None = None, legend:
 
 def _colourNode(palette: Palette) -> Node:
     name = f"KneeCartilage {palette.name}"
-    if found := slicer.mrmlScene.GetFirstNode(name, "vtkMRMLColorTableNode"):
-        return found
+    if existing := slicer.mrmlScene.GetFirstNode(name, "vtkMRMLColorTableNode"):
+        return existing
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode", name)
     node.SetTypeToUser()
     node.SetHideFromEditors(False)  # or else a saved scene would lack it
-    node.SetNumberOfColors(COLOURS)
-    for index, colour in enumerate(palette(np.linspace(palette.low, palette.high, COLOURS)) / 255):
+    node.SetNumberOfColors(COLOUR_TABLE_SIZE)
+    for index, colour in enumerate(
+        palette(np.linspace(palette.low, palette.high, COLOUR_TABLE_SIZE)) / 255
+    ):
         node.SetColor(index, str(index), *colour.tolist(), 1.0)
     return node
 
 
 def pointsFromNode(markupsNode: Node) -> Array:
-    """The placed points, in the world and in LPS."""
+    """Read a markups node's placed points, as `(n, 3)` in the world, in LPS mm."""
     placed = (
         index
         for index in range(markupsNode.GetNumberOfControlPoints())
@@ -96,7 +93,10 @@ def pointsFromNode(markupsNode: Node) -> Array:
 def writePoints(
     markupsNode: Node, points: Array, colour: tuple[float, float, float], *, locked: bool
 ) -> Node:
-    """Replace a point list's points with these in LPS, numbered from 1."""
+    """Replace a point list's points, numbering them from 1, and return the node.
+
+    `points` is `(n, 3)` in LPS mm, and `colour` RGB from 0 to 1.
+    """
     markupsNode.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(markupsNode):
         markupsNode.RemoveAllControlPoints()
@@ -111,13 +111,17 @@ def writePoints(
     return markupsNode
 
 
-def writeWarp(transformNode: Node, moves: Volume) -> Node:
-    """Make displacements `(z, y, x, 3)` on a grid along LPS a node's transform to its parent."""
-    inRAS = np.ascontiguousarray(moves.array[:, ::-1, ::-1] * TO_RAS)
+def writeWarp(transformNode: Node, displacements: Volume) -> Node:
+    """Make a displacement field a grid transform node's transform to its parent.
+
+    The field is `(z, y, x, 3)` in LPS mm, on a grid whose axes run along LPS. It is flipped along x
+    and y here, because the node's grid runs along RAS.
+    """
+    inRAS = np.ascontiguousarray(displacements.array[:, ::-1, ::-1] * TO_RAS)
     image = vtk.vtkImageData()
-    image.SetDimensions(moves.grid.shape[::-1])
-    image.SetSpacing(moves.grid.spacing[::-1].tolist())
-    image.SetOrigin((moves.grid.corners * TO_RAS).min(0).tolist())
+    image.SetDimensions(displacements.grid.shape[::-1])
+    image.SetSpacing(displacements.grid.spacing[::-1].tolist())
+    image.SetOrigin((displacements.grid.corners * TO_RAS).min(0).tolist())
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(inRAS.reshape(-1, 3), True))
     transform = slicer.vtkOrientedGridTransform()
     transform.SetDisplacementGridData(image)

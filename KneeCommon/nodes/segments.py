@@ -17,6 +17,7 @@ from kneecart.labels.terminology import terminology_entry
 from KneeCommon.nodes.volumes import RAS_TO_LPS, Node
 
 LABELMAP = "Binary labelmap"
+SEGMENT_IDS = [structure.key for structure in STRUCTURES.values()]
 RESOURCES = Path(__file__).parents[2] / "Resources"
 
 
@@ -26,21 +27,24 @@ class Segment:
 
     label: int
     key: str
+    """The segment's ID."""
     name: str
     colour: tuple[int, int, int]
     terminology: str = ""
     doubt: str = ""
+    """A plate's `PlateDoubt` as text, with positions in the segmentation's local space."""
 
 
 def kneeSegments(labels: Sequence[int], side: Side, doubts: Doubts | None = None) -> list[Segment]:
-    """The segments of these structures of a knee."""
+    """Describe the segments of the structures with these labels: names, colours, terms, doubts."""
     texts = {plate: doubt.to_text() for plate, doubt in (doubts or {}).items()}
     return [
         Segment(
-            s.label, s.key, s.name, s.colour, terminology_entry(s, side), texts.get(s.label, "")
+            structure.label, structure.key, structure.name, structure.colour,
+            terminology_entry(structure, side), texts.get(structure.label, ""),
         )
-        for s in (STRUCTURES[label] for label in labels)
-    ]
+        for structure in (STRUCTURES[label] for label in labels)
+    ]  # fmt: skip
 
 
 def loadTerminology() -> None:
@@ -50,12 +54,16 @@ def loadTerminology() -> None:
         logic.LoadContextFromFile(str(file))
 
 
-def checkCanTake(segmentationNode: Node, keys: Collection[str], sourceNode: Node) -> None:
-    """Refuse an output whose other segments would be moved or converted."""
+def checkCanTake(segmentationNode: Node, segmentIDs: Collection[str], sourceNode: Node) -> None:
+    """Refuse an output segmentation if writing `segmentIDs` would harm its other segments.
+
+    `writeSegments` puts it under `sourceNode`'s transform and makes label maps its source
+    representation, which would move or convert them.
+    """
     if segmentationNode is None:
         return
     segmentation = segmentationNode.GetSegmentation()
-    if set(segmentation.GetSegmentIDs()) <= set(keys):
+    if set(segmentation.GetSegmentIDs()) <= set(segmentIDs):
         return
     name = segmentationNode.GetName()
     if segmentationNode.GetTransformNodeID() != sourceNode.GetTransformNodeID():
@@ -71,7 +79,11 @@ def writeSegments(
     labels: Volume, segments: Sequence[Segment], segmentationNode: Node, sourceNode: Node,
     replacing: Collection[str] = (),
 ) -> None:  # fmt: skip
-    """Put labels in a source node's own space into a segmentation, in place of `replacing`."""
+    """Write labels that lie in `sourceNode`'s local space into a segmentation.
+
+    Each of `segments` takes the voxels with its label value, and all share one layer. Segments with
+    the same IDs, or with those in `replacing`, are removed first; the others stay.
+    """
     image = slicer.vtkOrientedImageData()
     image.SetDimensions(labels.array.shape[::-1])
     image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ labels.affine))

@@ -1,7 +1,8 @@
-"""Fill and show table nodes."""
+"""Fill, read and show table nodes."""
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import slicer
 import vtk
@@ -26,6 +27,12 @@ def writeTable(tableNode: Node, header: Sequence[str], rows: Iterable[Sequence[C
         tableNode.SetAttribute(OUTPUT_MARK, "true")
         tableNode.SetLocked(True)
     return tableNode
+
+
+def readColumn(tableNode: Node, name: str) -> list[Any]:
+    """Read the cells of the column with this name."""
+    column = tableNode.GetTable().GetColumnByName(name)
+    return [column.GetValue(row) for row in range(column.GetNumberOfValues())]
 
 
 def showTable(tableNode: Node) -> None:

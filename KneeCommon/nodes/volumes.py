@@ -1,4 +1,9 @@
-"""Volume nodes to the engine's volumes and back. Slicer's space is RAS, the engine's LPS."""
+"""Volume nodes to the engine's volumes and back, and the basics of nodes and their spaces.
+
+Slicer's coordinates are RAS and the engine's LPS, both in mm. A node's data lies in its local
+space, which its parent transforms carry into the world. The engine is given the world; results go
+back into their source's local space and under its transform, so that they move with it.
+"""
 
 from typing import Any
 
@@ -10,16 +15,17 @@ from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Grid, Volume
 
 Node = Any
+"""A MRML node, or `None` where a selector has none. VTK's classes have no type information."""
 OUTPUT_MARK = "KneeCartilage.Output"
 """The attribute of volumes and tables that hold a result which can be made again."""
 RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 
 def toWorld(node: Node) -> Array:
-    """From a node's own space to the world, in LPS.
+    """The 4 x 4 matrix from a node's local space to the world, both in LPS.
 
-    Under a warping transform this is the identity: the work is then done on the unwarped
-    voxels, and its result is put under the same transform.
+    Under a warping transform this is the identity: the work is then done on the unwarped voxels,
+    and its result is put under the same transform.
     """
     parent, matrix = node.GetParentTransformNode(), vtk.vtkMatrix4x4()
     if parent and parent.IsTransformToWorldLinear():
@@ -27,9 +33,9 @@ def toWorld(node: Node) -> Array:
     return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix) @ RAS_TO_LPS
 
 
-def checkOneSpace(*given: Node) -> None:
+def checkOneSpace(*nodes: Node) -> None:
     """Refuse nodes that a warping transform sets apart, since `toWorld` does not apply it."""
-    parents = {node.GetParentTransformNode() for node in given if node}
+    parents = {node.GetParentTransformNode() for node in nodes if node}
     if len(parents) > 1 and not all(
         parent.IsTransformToWorldLinear() for parent in parents if parent
     ):
@@ -37,7 +43,7 @@ def checkOneSpace(*given: Node) -> None:
 
 
 def localGrid(volumeNode: Node) -> Grid:
-    """A scalar volume's grid in its own space, before any parent transform."""
+    """A scalar volume's grid in its local space. Refuses a missing, empty or vector volume."""
     if volumeNode is None:
         raise KneeCartError("Choose an input volume.")
     image = volumeNode.GetImageData()
@@ -53,23 +59,36 @@ def localGrid(volumeNode: Node) -> Grid:
 
 
 def volumeFromNode(volumeNode: Node) -> Volume:
-    """A view of a scalar volume's voxels, placed where its parent transforms put them."""
+    """Read a scalar volume, placed in the world. The array is the node's own, not a copy."""
     grid = localGrid(volumeNode).moved(toWorld(volumeNode))
     return Volume(slicer.util.arrayFromVolume(volumeNode), grid.affine)
 
 
 def addNode(className: str, name: str) -> Node:
-    """A new node in the scene, with a name that no other has."""
+    """Add a node to the scene, numbering its name if another node has it."""
     return slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
 
 
 def existingOrNew(node: Node, className: str, name: str) -> Node:
-    """The chosen output node, unless there is none or it was deleted meanwhile."""
+    """The chosen output node; a new one if none was chosen or it was deleted meanwhile."""
     return node if node is not None and node.GetScene() else addNode(className, name)
 
 
+def referencedOrNew(owner: Node, role: str, className: str, name: str) -> Node:
+    """The node that `owner` refers to under a role; a new one if an earlier run left none."""
+    node = existingOrNew(owner.GetNodeReference(role), className, name)
+    owner.SetNodeReferenceID(role, node.GetID())
+    return node
+
+
+def removeReferenced(owner: Node, role: str) -> None:
+    """Remove from the scene the node that `owner` refers to under a role, if there is one."""
+    if node := owner.GetNodeReference(role):
+        slicer.mrmlScene.RemoveNode(node)
+
+
 def writeVolume(volume: Volume, volumeNode: Node, transformID: str | None = None) -> Node:
-    """Fill a volume node with a volume in the node's own space, under a parent transform."""
+    """Fill a volume node with a volume in its local space, and set its parent transform."""
     volumeNode.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ volume.affine))
     slicer.util.updateVolumeFromArray(volumeNode, volume.array)
     volumeNode.SetAndObserveTransformNodeID(transformID)
@@ -78,7 +97,10 @@ def writeVolume(volume: Volume, volumeNode: Node, transformID: str | None = None
 
 
 def writeResult(volume: Volume, volumeNode: Node, sourceNode: Node) -> Node:
-    """`writeVolume` for a result in its source node's own space."""
+    """Fill a volume node with a result that lies in `sourceNode`'s local space.
+
+    The node is marked as an output, so that a panel replaces it without asking.
+    """
     volumeNode.SetAttribute(OUTPUT_MARK, "true")
     return writeVolume(volume, volumeNode, sourceNode.GetTransformNodeID())
 

@@ -98,7 +98,7 @@ class Bindings:
             access.write(widget, text)
 
     def show(self) -> None:
-        """Set the widgets from the node."""
+        """Set all widgets from the parameter node."""
         self.restoring = True
         try:
             for name, (_, access, default) in self._bound.items():

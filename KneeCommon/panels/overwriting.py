@@ -1,6 +1,7 @@
 """Ask before a panel replaces what a user made or loaded. A selector is easily left on it."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 import qt
 import slicer
@@ -14,12 +15,22 @@ def confirm(question: str) -> bool:
 
 
 def mayOverwrite(*outputs: Node, segmentIDs: Collection[str] = (), sourceNode: Node = None) -> bool:
-    """Whether these output nodes may be written: of a segmentation, only `segmentIDs` are."""
+    """Whether output nodes may be written, asking the user about each that holds their work.
+
+    That is a volume or table which is not one of our results, or a segmentation whose `segmentIDs`
+    were edited or belong to another scan than `sourceNode`.
+    """
     reasons = ((node, _objection(node, segmentIDs, sourceNode)) for node in outputs if node)
     return all(confirm(f"'{node.GetName()}' {why}. Replace?") for node, why in reasons if why)
 
 
+def mayOverwriteFile(path: Path | str) -> bool:
+    """Whether a file may be written: it does not exist, or the user agrees to replace it."""
+    return not Path(path).exists() or confirm(f"{path} exists. Replace it?")
+
+
 def _objection(node: Node, segmentIDs: Collection[str], sourceNode: Node) -> str | None:
+    """What would be lost by writing into a node, to follow its name in the question."""
     if not node.IsA("vtkMRMLSegmentationNode"):
         filled = node.GetNumberOfColumns() if node.IsA("vtkMRMLTableNode") else node.GetImageData()
         return "holds other data" if filled and not node.GetAttribute(OUTPUT_MARK) else None

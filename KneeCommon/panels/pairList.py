@@ -1,18 +1,21 @@
 """A panel's list of training pairs, which its parameter node holds."""
 
-from typing import Any
-
 import slicer
 
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.panel import Panel
 
 PAIR_COUNT = "TrainingPairs"
 
 
 class PairList:
-    """Its form has `pairScanSelector`, `pairLabelsSelector`, `pairsList` and the two buttons."""
+    """Lets the user list scans with their labels.
 
-    def __init__(self, panel: Any) -> None:
+    The panel's form must have `pairScanSelector`, `pairLabelsSelector`, `pairsList`,
+    `addPairButton` and `removePairButton`.
+    """
+
+    def __init__(self, panel: Panel) -> None:
         self.panel, self.ui = panel, panel.ui
         self.ui.addPairButton.connect("clicked()", self.onAddPair)
         self.ui.removePairButton.connect("clicked()", self.onRemovePair)
@@ -24,7 +27,7 @@ class PairList:
             self.ui.pairsList.addItem(f"{scan.GetName()}  +  {labels.GetName()}")
 
     def pairs(self) -> list[tuple[Node, Node]]:
-        """Those whose two nodes are still in the scene."""
+        """The listed scan and label nodes, without pairs of which a node was deleted."""
         node = self.panel.bindings.node
         listed = (
             (node.GetNodeReference(f"TrainingScan{n}"), node.GetNodeReference(f"TrainingLabels{n}"))
@@ -48,7 +51,7 @@ class PairList:
         )
 
     def store(self, pairs: list[tuple[Node, Node]]) -> None:
-        """Make these the list."""
+        """Replace the list, in the parameter node, so that it is saved with the scene."""
         node = self.panel.bindings.node
         with slicer.util.NodeModify(node):
             for n, (scan, labels) in enumerate(pairs):

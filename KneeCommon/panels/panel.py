@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import qt
 import slicer
@@ -10,17 +10,29 @@ import vtk
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
 from kneecart.errors import Cancelled, KneeCartError
-from KneeCommon.jobs.actions import Steps
+from KneeCommon.jobs.actions import Logic, Steps
 from KneeCommon.jobs.runner import BackgroundRunner
 from KneeCommon.panels.binding import Bindings
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Section(Protocol):
+    """A group of a panel's widgets that has a class of its own."""
+
+    def refresh(self) -> None:
+        """Enable and show what fits the current parameters."""
 
 
 class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # type: ignore[misc]
-    """Its form has the widgets `controls`, `progressBar`, `cancelButton` and `statusLabel`."""
+    """Base of the modules' widgets. A subclass supplies `connectControls` and `refresh`.
 
-    def __init__(self, parent: Any, logic: Any) -> None:
+    Its form is `Resources/UI/<module>.ui`, whose widgets are the attributes of `ui`. It must have
+    `controls` (disabled while an action runs), `progressBar`, `cancelButton` and `statusLabel`.
+    """
+
+    def __init__(self, parent: Any, logic: Logic) -> None:
         self.logic = logic
         self.bindings = Bindings()
         self.runner = BackgroundRunner(self._onProgress, self._onFailure)
@@ -63,10 +75,10 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         for name, widget in widgets.items():
             self.bindings.bind(name, widget)
 
-    def run(self, steps: Steps[Any], onDone: Callable[[Any], str]) -> None:
+    def run(self, steps: Steps[T], onDone: Callable[[T], str]) -> None:
         """Run an action in the background. `onDone` takes its result and gives the status text."""
 
-        def finish(result: Any) -> None:
+        def finish(result: T) -> None:
             self._showBusy(False)
             self.ui.statusLabel.text = onDone(result)
 

@@ -30,21 +30,26 @@ class SettingsForm:
         initial: Mapping[str, Any] | None = None,
         inputsParent: Any = None,
     ) -> None:
-        """Settings that take nodes go to `inputsParent`, if there is one."""
+        """Add the rows to the widget `parent`; those that take nodes to `inputsParent`, if given.
+
+        `initial` holds values to show in place of the settings' own defaults.
+        """
         self._prefix, self._bindings = prefix, bindings
         described = describe_settings(settingsClass)
         # The logic keeps a method's state by itself.
-        kept = {
-            f"{k}{name}"
-            for name, own in described.items()
-            if own.reads == "state"
-            for k in ("", "keep_")
+        hidden = {
+            f"{keep}{name}"
+            for name, setting in described.items()
+            if setting.reads == "state"
+            for keep in ("", "keep_")
         }
-        self._settings = {name: own for name, own in described.items() if name not in kept}
-        self.widget, self._inputsWidget = _formIn(parent), _formIn(inputsParent or parent)
+        self._settings = {
+            name: setting for name, setting in described.items() if name not in hidden
+        }
+        self.widget, self._inputsWidget = _addForm(parent), _addForm(inputsParent or parent)
         self.controls = {}
         for name, setting in self._settings.items():
-            control = self.controls[name] = _control(
+            control = self.controls[name] = _makeControl(
                 replace(setting, default=(initial or {}).get(name, setting.default))
             )
             control.toolTip = setting.description
@@ -55,16 +60,22 @@ class SettingsForm:
     def show(self, shown: bool) -> None:
         """Show or hide all rows."""
         self.widget.visible = shown
-        self._inputsWidget.visible = shown and any(own.reads for own in self._settings.values())
+        self._inputsWidget.visible = shown and any(
+            setting.reads for setting in self._settings.values()
+        )
 
     def values(self) -> dict[str, Any]:
         """Every setting as text, or as the chosen node."""
         return {
             name: self.controls[name].currentNode()
-            if own.reads
+            if setting.reads
             else self._bindings.value(f"{self._prefix}.{name}")
-            for name, own in self._settings.items()
+            for name, setting in self._settings.items()
         }
+
+    def textValues(self) -> dict[str, str]:
+        """The settings that do not take a node, and so do not belong to one scan."""
+        return {name: value for name, value in self.values().items() if isinstance(value, str)}
 
     def reset(self, values: Mapping[str, Any]) -> None:
         """Show these values, and the defaults of the other settings. Chosen nodes stay."""
@@ -75,7 +86,7 @@ class SettingsForm:
 
     def clearInputs(self) -> None:
         """Choose no nodes."""
-        for name in (name for name, own in self._settings.items() if own.reads):
+        for name in (name for name, setting in self._settings.items() if setting.reads):
             self.controls[name].setCurrentNode(None)
 
     def onEdited(self, names: Iterable[str], callback: Callable[[], None]) -> None:
@@ -87,14 +98,14 @@ class SettingsForm:
             )
 
 
-def _formIn(parent: Any) -> Any:
+def _addForm(parent: Any) -> Any:
     widget = qt.QWidget()
     qt.QFormLayout(widget).setContentsMargins(0, 0, 0, 0)
     parent.layout().addWidget(widget)
     return widget
 
 
-def _control(setting: Setting) -> Any:
+def _makeControl(setting: Setting) -> Any:
     if setting.reads:
         control = slicer.qMRMLNodeComboBox()
         control.nodeTypes = NODE_TYPES[setting.reads]

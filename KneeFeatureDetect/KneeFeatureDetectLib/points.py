@@ -1,4 +1,4 @@
-"""Show corners as one coloured point list a scale, and a table of all."""
+"""Show corners as a coloured point list for each scale, and a table of all."""
 
 import colorsys
 
@@ -9,38 +9,46 @@ from kneecart.filters.corners import Corners
 from kneecart.image.volume import Array
 from kneecart.io.markups import point_description
 from kneecart.shape.pose import transform_points
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
 from KneeCommon.nodes.tables import writeTable
 from KneeCommon.nodes.volumes import Node
 
 LISTS = "KneeFeatureDetect.points"
 COLUMNS = ("scale_mm", "strength", "R", "A", "S")
+HUES = (0, 0.14, 0.33, 0.83, 0.5, 0.07, 0.67, 0.93)  # of the scales, from the first
 
 
 def pointLists(tableNode: Node) -> list[Node]:
     """The markups nodes that belong to a table of corners."""
-    found = (
+    referenced = (
         tableNode.GetNthNodeReference(LISTS, n)
         for n in range(tableNode.GetNumberOfNodeReferences(LISTS))
     )
-    return [node for node in found if node]
+    return [node for node in referenced if node]
 
 
 def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: str | None) -> None:
-    """Fill the table and its lists. The lists lie under the source's transform and follow it."""
+    """Fill a table with the corners, and its point lists with those of each scale.
+
+    `toLocal` is the 4 x 4 matrix from the world to the source's local space. The lists lie there,
+    under its transform `transformID`, and so follow it; the table gives RAS mm in the world. A
+    point's label is its row, counted from 1.
+    """
     lists = pointLists(tableNode)
     for surplus in lists[len(corners.settings.scales) :]:
         slicer.mrmlScene.RemoveNode(surplus)
-    points = transform_points(nodes.RAS_TO_LPS @ toLocal, corners.points)
+    points = transform_points(volumes.RAS_TO_LPS @ toLocal, corners.points)
     rows: list[list[float]] = []
     for number, scale in enumerate(corners.settings.scales):
-        node = lists[number] if number < len(lists) else _newList(tableNode, number)
-        own = corners.scales == scale
+        node = lists[number] if number < len(lists) else _addPointList(tableNode, number)
+        atScale = corners.scales == scale
         with slicer.util.NodeModify(node):
             node.SetName(f"{tableNode.GetName()} {scale:g} mm")
             node.SetAndObserveTransformNodeID(transformID)
             node.RemoveAllControlPoints()
-            for point, strength in zip(points[own].tolist(), corners.strengths[own], strict=True):
+            for point, strength in zip(
+                points[atScale].tolist(), corners.strengths[atScale], strict=True
+            ):
                 index = node.AddControlPoint(point, str(len(rows) + 1))
                 node.SetNthControlPointDescription(
                     index, point_description({"scale": scale, "strength": strength})
@@ -50,12 +58,12 @@ def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: 
     writeTable(tableNode, COLUMNS, rows)
 
 
-def _newList(tableNode: Node, number: int) -> Node:
-    node = nodes.addNode("vtkMRMLMarkupsFiducialNode", "Corners")
+def _addPointList(tableNode: Node, number: int) -> Node:
+    node = volumes.addNode("vtkMRMLMarkupsFiducialNode", "Corners")
     node.CreateDefaultDisplayNodes()
     node.SetLocked(True)
     display = node.GetDisplayNode()
-    colour = colorsys.hsv_to_rgb([0, 0.14, 0.33, 0.83, 0.5, 0.07, 0.67, 0.93][number], 0.9, 1)
+    colour = colorsys.hsv_to_rgb(HUES[number], 0.9, 1)
     display.SetSelectedColor(colour)
     display.SetColor(colour)
     display.SetGlyphScale(1.8)

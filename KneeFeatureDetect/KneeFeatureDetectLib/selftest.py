@@ -5,7 +5,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from kneecart.image.volume import Grid, Volume
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
 from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
 
 
@@ -27,7 +27,7 @@ class KneeFeatureDetectTest(ScriptedLoadableModuleTest):
             np.pad(np.ones((24, 24, 24), np.float32), 14),
             Grid.around([0, 0, 0], (52,) * 3, 0.5).affine,
         )
-        volumeNode = nodes.writeVolume(cube, nodes.addNode("vtkMRMLScalarVolumeNode", "Cube"))
+        volumeNode = volumes.writeVolume(cube, volumes.addNode("vtkMRMLScalarVolumeNode", "Cube"))
         logic = KneeFeatureDetectLogic()
         edges = slicer.util.arrayFromSegmentBinaryLabelmap(
             logic.findEdges(volumeNode), "edges", volumeNode

@@ -8,7 +8,7 @@ import slicer
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume, bounding_box
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
 from KneeCommon.nodes.labels import segmentMask
 from KneeCommon.nodes.volumes import Node
 
@@ -29,26 +29,30 @@ class Source:
 
     @property
     def name(self) -> str:
-        """For naming results."""
+        """The volume's name, or else the segment's, for naming results."""
         if self.volumeNode:
             return self.volumeNode.GetName()
         return self.segmentationNode.GetSegmentation().GetSegment(self.segmentID).GetName()
 
     def arguments(self, largestSigma: float) -> dict[str, Any]:
-        """The engine's `scan`, `mask` and `roi`, placed in the world."""
+        """Read the keywords `scan`, `mask` and `roi` of `kneecart.edges` and `kneecart.corners`.
+
+        They are placed in the world. `largestSigma`, in mm, says how much empty space the filters
+        need around a segment that is itself the input.
+        """
         if self.node is None:
             raise KneeCartError("Choose a volume, a segment, or both.")
-        nodes.checkOneSpace(self.volumeNode, self.segmentationNode, self.roiNode)
+        volumes.checkOneSpace(self.volumeNode, self.segmentationNode, self.roiNode)
         mask = segmentMask(self.segmentationNode, self.segmentID) if self.segmentationNode else None
         if self.segmentationNode and mask is None:
             raise KneeCartError("The segment is empty.")
-        roi = _box(self.roiNode) if self.roiNode else None
+        roi = _boxMatrix(self.roiNode) if self.roiNode else None
         if mask and not self.volumeNode:
-            return {"scan": _withRoom(mask, largestSigma), "roi": roi}
-        return {"scan": nodes.volumeFromNode(self.volumeNode), "mask": mask, "roi": roi}
+            return {"scan": _padForFiltering(mask, largestSigma), "roi": roi}
+        return {"scan": volumes.volumeFromNode(self.volumeNode), "mask": mask, "roi": roi}
 
 
-def _withRoom(mask: Volume, largestSigma: float) -> Volume:
+def _padForFiltering(mask: Volume, largestSigma: float) -> Volume:
     """Slicer may store a segment cut to its voxels; its outside must be there to be seen."""
     tight = mask.crop(bounding_box(mask.array))
     room = min(8 * largestSigma, np.max(tight.grid.spacing * tight.array.shape))
@@ -58,6 +62,7 @@ def _withRoom(mask: Volume, largestSigma: float) -> Volume:
     return Volume(np.pad(tight.array, np.column_stack([extra, extra])), affine)
 
 
-def _box(roiNode: Node) -> Array:
-    own = slicer.util.arrayFromVTKMatrix(roiNode.GetObjectToNodeMatrix())
-    return nodes.toWorld(roiNode) @ nodes.RAS_TO_LPS @ own @ np.diag([*roiNode.GetSize(), 1])
+def _boxMatrix(roiNode: Node) -> Array:
+    """4 x 4, from the cube of side 1 about the origin to the ROI in the world, in LPS."""
+    toNode = slicer.util.arrayFromVTKMatrix(roiNode.GetObjectToNodeMatrix())
+    return volumes.toWorld(roiNode) @ volumes.RAS_TO_LPS @ toNode @ np.diag([*roiNode.GetSize(), 1])

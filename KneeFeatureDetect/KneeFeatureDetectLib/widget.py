@@ -13,29 +13,20 @@ from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.overwriting import mayOverwrite
 from KneeCommon.panels.panel import Panel
 from KneeCommon.panels.settingsForm import SettingsForm
-from KneeFeatureDetectLib.logic import EDGES, KneeFeatureDetectLogic
+from KneeFeatureDetectLib.logic import EDGES, VARIANTS, KneeFeatureDetectLogic
 from KneeFeatureDetectLib.points import COLUMNS
 from KneeFeatureDetectLib.source import Source
 
-# What Compare changes in the settings above it, for the second run.
-VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "Edges: separable 3-D": ("edges", {"form": "separable"}),
-    "Edges: full 3-D kernel": ("edges", {"form": "full"}),
-    "Edges: slice-wise 2-D": ("edges", {"form": "slicewise"}),
-    "Edges: Laplacian per voxel": ("edges", {"laplacian": "voxel"}),
-    "Corners: Harris": ("corners", {"detector": "harris"}),
-    "Corners: standard Harris": ("corners", {"detector": "harris-intensity"}),
-    "Corners: LoG points": ("corners", {"detector": "log"}),
-    "Corners: slice-wise 2-D": ("corners", {"slicewise": True}),
-}
 MOST_ROWS = 2000
 
 
 class KneeFeatureDetectWidget(Panel):
     """Choose the input, then find edges or corners, or compare two variants."""
 
+    logic: KneeFeatureDetectLogic
+
     def __init__(self, parent: Any = None, logic: KneeFeatureDetectLogic | None = None) -> None:
-        self._listed: Any = None
+        self._listedTableState: Any = None
         super().__init__(parent, logic or KneeFeatureDetectLogic())
 
     def connectControls(self) -> None:
@@ -82,9 +73,9 @@ class KneeFeatureDetectWidget(Panel):
         table: Any = (
             tableNode.GetTable() if tableNode and self.logic.pointLists(tableNode) else None
         )
-        if (state := table and (tableNode.GetID(), table.GetMTime())) == self._listed:
+        if (state := table and (tableNode.GetID(), table.GetMTime())) == self._listedTableState:
             return
-        self._listed = state
+        self._listedTableState = state
         ui.cornersTable.rowCount = 0
         ui.cornersTable.rowCount = min(table.GetNumberOfRows(), MOST_ROWS) if table else 0
         for row in range(ui.cornersTable.rowCount):
@@ -128,7 +119,7 @@ class KneeFeatureDetectWidget(Panel):
     def _onEdgesDrawn(self, source: Source) -> str:
         # The segment selector starts over when its segmentation gains a segment.
         self.bindings.setValue("InputSegmentID", source.segmentID)
-        return f"Found {self.logic.edges.found.count:,} edge voxels."
+        return self.logic.describeEdges()
 
     def onFindCorners(self) -> None:
         """Find corners in the background."""
@@ -136,10 +127,9 @@ class KneeFeatureDetectWidget(Panel):
 
         def show(tableNode: Node) -> str:
             self.ui.tableSelector.setCurrentNode(tableNode)
-            if source.segmentationNode:
-                source.segmentationNode.CreateClosedSurfaceRepresentation()
+            self.logic.showSurface(source)
             self.refresh()
-            return self.logic.corners.found.describe()
+            return self.logic.describeCorners()
 
         tableNode = self.ui.tableSelector.currentNode()
         if mayOverwrite(tableNode):
@@ -178,13 +168,12 @@ class KneeFeatureDetectWidget(Panel):
 
     def onCompare(self) -> None:
         """Run the settings above and their variant."""
-        kind, change = VARIANTS[self.bindings.value("Variant")]
-        first = (self.edgeForm if kind == "edges" else self.cornerForm).values()
-        if kind == "edges":
-            steps = stepsOf(self.logic.compareEdges, self.source(), first, first | change)
-        else:
-            tolerance = self.ui.toleranceSpinBox.value
-            steps = stepsOf(
-                self.logic.compareCorners, self.source(), first, first | change, tolerance
-            )
+        steps = stepsOf(
+            self.logic.compareVariant,
+            self.source(),
+            self.bindings.value("Variant"),
+            edgeSettings=self.edgeForm.values(),
+            cornerSettings=self.cornerForm.values(),
+            tolerance=self.ui.toleranceSpinBox.value,
+        )
         self.run(steps, lambda overlap: overlap.describe())

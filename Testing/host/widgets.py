@@ -143,8 +143,8 @@ class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
     def _onNode(self, node):
         self._unobserve()
         if node:
-            own = slicer.vtkSegmentation
-            events = own.SegmentAdded, own.SegmentRemoved, own.SegmentModified
+            kind = slicer.vtkSegmentation
+            events = kind.SegmentAdded, kind.SegmentRemoved, kind.SegmentModified
             self._tags = [(node, node.AddObserver(e, lambda *_: self._refill())) for e in events]
         self._refill()
         self.currentNodeChanged.emit(node)

@@ -29,9 +29,9 @@ def scene():
 
 @pytest.fixture
 def volumeNode(scene, knee):
-    from KneeCommon.nodes import volumes as nodes
+    from KneeCommon.nodes import volumes
 
-    return nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "Knee <b>"))
+    return volumes.writeVolume(knee[0], volumes.addNode("vtkMRMLScalarVolumeNode", "Knee <b>"))
 
 
 @pytest.fixture

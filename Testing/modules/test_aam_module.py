@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 import slicer
 from host.application import choose, click, pick
-from host.scene import column
 from scipy.spatial import KDTree
 
 import kneecart
 from KneeAAM import KneeAAMTest  # noqa: F401 - pytest runs it
 from kneecart.io.model_file import read_model
-from KneeCommon.nodes import models
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import models, volumes
+from KneeCommon.nodes.tables import readColumn
 
 
 @pytest.fixture
@@ -26,8 +25,8 @@ def test_the_steps_from_knees_of_both_sides_to_a_model(panel, study, tmp_path):
         ):
             choose(
                 selector,
-                nodes.writeVolume(
-                    kneecart.read_scan(study / name).volume, nodes.addNode(className, "K")
+                volumes.writeVolume(
+                    kneecart.read_scan(study / name).volume, volumes.addNode(className, "K")
                 ),
             )
         ui.addPairButton.click()
@@ -39,10 +38,10 @@ def test_the_steps_from_knees_of_both_sides_to_a_model(panel, study, tmp_path):
     choose(ui.referenceSelector, atlases[1])
     click(panel, ui.correspondButton)
     table = ui.tableSelector.currentNode()
-    assert max(column(table, "surface_distance_mm")) < 0.4
-    assert max(column(table, "landmark_distance_mm")) < 6
+    assert max(readColumn(table, "surface_distance_mm")) < 0.4
+    assert max(readColumn(table, "landmark_distance_mm")) < 6
     assert [
-        own.GetNodeReference("KneeAAM.surface.LTC").GetDisplayVisibility() for own in atlases
+        atlas.GetNodeReference("KneeAAM.surface.LTC").GetDisplayVisibility() for atlas in atlases
     ] == [1, 0, 0]
 
     # The reference is a left knee. Under the transform its landmarks reach those propagated.

@@ -41,6 +41,9 @@ sys.path.insert(0, sys.argv[1])
 from host import application
 application.loadModule(sys.argv[2])
 application.closePanel(application.openPanel(sys.argv[2]))
+# Slicer lacks these until a step installs them, or has a version that we cannot rely on.
+early = {"jinja2", "onnx", "onnxruntime", "pydicom", "sklearn", "torch"} & sys.modules.keys()
+assert not early, early
 """
 
 

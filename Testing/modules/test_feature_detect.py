@@ -12,8 +12,7 @@ from support import box_phantom, run
 import kneecart
 from kneecart import KneeCartError, Volume
 from kneecart.io.images import write_volume
-from KneeCommon.nodes import segments
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import segments, volumes
 from KneeCommon.nodes.labels import segmentMask
 from KneeFeatureDetect import KneeFeatureDetectLogic, Source
 
@@ -27,14 +26,14 @@ WORLD_CORNERS = CORNERS * [-1, -1, 1] @ MOTION[:3, :3].T + MOTION[:3, 3]
 def boxNode(scene):
     transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
     slicer.util.updateTransformMatrixFromArray(transform, MOTION)
-    return nodes.writeVolume(
-        BOX, nodes.addNode("vtkMRMLScalarVolumeNode", "Box"), transform.GetID()
+    return volumes.writeVolume(
+        BOX, volumes.addNode("vtkMRMLScalarVolumeNode", "Box"), transform.GetID()
     )
 
 
 @pytest.fixture
 def boxSegmentation(boxNode):
-    node = nodes.addNode("vtkMRMLSegmentationNode", "Shapes")
+    node = volumes.addNode("vtkMRMLSegmentationNode", "Shapes")
     listed = [
         segments.Segment(2, "void", "void", (9, 9, 9)),
         segments.Segment(1, "box", "box", (200, 200, 200)),
@@ -84,7 +83,7 @@ def test_markups_land_on_the_corners_under_a_transform_and_a_row_jumps_there(sce
 
 
 def test_thresholds_redraw_without_filtering_again(panel, boxNode, monkeypatch):
-    choose(panel.ui.responseSelector, response := nodes.addNode("vtkMRMLScalarVolumeNode", "LoG"))
+    choose(panel.ui.responseSelector, response := volumes.addNode("vtkMRMLScalarVolumeNode", "LoG"))
     click(panel, panel.ui.edgesButton)
     click(panel, panel.ui.cornersButton)
     assert np.allclose(
@@ -93,7 +92,7 @@ def test_thresholds_redraw_without_filtering_again(panel, boxNode, monkeypatch):
     monkeypatch.setattr(panel.runner, "start", pytest.fail)
     panel.edgeForm.controls["threshold"].value = 8
     edges = segmentMask(panel.ui.edgesSelector.currentNode(), "edges")
-    assert edges.grid.matches(nodes.volumeFromNode(boxNode).grid)
+    assert edges.grid.matches(volumes.volumeFromNode(boxNode).grid)
     assert np.array_equal(edges.array, kneecart.edges(BOX, settings={"threshold": 8}).mask.array)
     panel.cornerForm.controls["most_points"].value = 3
     assert panel.ui.statusLabel.text == "Kept the strongest 3 points and left out 5."
@@ -155,8 +154,8 @@ def test_a_masked_volume_goes_to_a_label_map_and_bad_input_is_named(
     assert np.array_equal(
         slicer.util.arrayFromVolume(labelMap), kneecart.edges(BOX, segment=1).mask.array
     )
-    colours = nodes.writeVolume(
-        Volume(np.zeros((9, 9, 9, 3)), np.eye(4)), nodes.addNode("vtkMRMLVectorVolumeNode", "RGB")
+    colours = volumes.writeVolume(
+        Volume(np.zeros((9, 9, 9, 3)), np.eye(4)), volumes.addNode("vtkMRMLVectorVolumeNode", "RGB")
     )
     with pytest.raises(KneeCartError, match="vector volume"):
         logic.findCorners(colours)
@@ -199,7 +198,7 @@ def test_slicer_and_the_command_line_read_each_others_markups(scene, tmp_path):
 
 
 def test_a_loaded_volume_is_not_overwritten_unasked(panel, monkeypatch):
-    other = nodes.writeVolume(BOX, nodes.addNode("vtkMRMLScalarVolumeNode", "Other scan"))
+    other = volumes.writeVolume(BOX, volumes.addNode("vtkMRMLScalarVolumeNode", "Other scan"))
     choose(panel.ui.responseSelector, other)
     questions = []
     monkeypatch.setattr(

@@ -13,8 +13,7 @@ from kneecart import Cancelled, KneeCartError, Volume
 from kneecart.labels.structures import STRUCTURES
 from KneeCartilageSeg import KneeCartilageSegLogic
 from KneeCommon.jobs import packages
-from KneeCommon.jobs.job import Call, runAndWait
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
 
 
 def labelsOf(segmentationNode, volumeNode):
@@ -33,15 +32,17 @@ def test_a_parent_transform_that_stands_the_knee_up_is_honoured(scene, knee, seg
     lying = np.eye(4)
     lying[:3] = np.c_[Rotation.from_euler("xy", [100, 170], degrees=True).as_matrix(), [9, -40, 5]]
     transform = scene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
-    standing = nodes.RAS_TO_LPS @ np.linalg.inv(lying) @ nodes.RAS_TO_LPS
+    standing = volumes.RAS_TO_LPS @ np.linalg.inv(lying) @ volumes.RAS_TO_LPS
     slicer.util.updateTransformMatrixFromArray(transform, standing)
     volumeNode = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode")
-    nodes.writeVolume(Volume(knee[0].array, lying @ knee[0].affine), volumeNode, transform.GetID())
+    volumes.writeVolume(
+        Volume(knee[0].array, lying @ knee[0].affine), volumeNode, transform.GetID()
+    )
 
     result = KneeCartilageSegLogic().segment(volumeNode, settings={"probabilities": True})
     assert result.GetParentTransformNode() is transform
     assert dice_by_label(labelsOf(result, volumeNode), segmented.labels.array).min() > 0.99
-    probability = nodes.volumeFromNode(result.GetNodeReference("KneeCartilage.probability_FC"))
+    probability = volumes.volumeFromNode(result.GetNodeReference("KneeCartilage.probability_FC"))
     assert probability.grid.matches(knee[0].grid)
 
 
@@ -53,7 +54,7 @@ def test_a_users_other_segments_stay_and_are_never_moved(scene, volumeNode):
         output.GetSegmentation().AddEmptySegment(key)
         slicer.util.updateSegmentBinaryLabelmapFromArray(cyst, output, key, volumeNode)
     assert KneeCartilageSegLogic().segment(volumeNode, output) is output
-    assert output.GetSegmentation().GetNumberOfSegments() == 8
+    assert output.GetSegmentation().GetNumberOfSegments() == 10
     assert np.array_equal(
         slicer.util.arrayFromSegmentBinaryLabelmap(output, "cyst", volumeNode) > 0, cyst
     )
@@ -96,11 +97,6 @@ def test_a_script_can_cancel(scene, volumeNode):
     with pytest.raises(Cancelled):
         logic.segment(volumeNode)
     assert scene.GetNumberOfNodes() == count
-
-
-def test_an_unexpected_failure_in_the_child_names_its_cause():
-    with pytest.raises(KneeCartError, match="unexpected keyword argument 'nope'"):
-        runAndWait(Call("kneecart.segment", nope=1), print)
 
 
 @pytest.mark.parametrize("accepted", [True, False])

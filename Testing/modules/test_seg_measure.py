@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 import slicer
 from host.application import choose, click, pick
-from host.scene import column, segmentationOf
+from host.scene import segmentationOf
 from support import positions
 
 import kneecart
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.structures import LTC, MTC
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
+from KneeCommon.nodes.tables import readColumn
 
 
 @pytest.fixture
@@ -31,9 +32,9 @@ def test_one_click_gives_the_table_and_maps_with_a_legend_and_they_survive_savin
     ui.reportPath.currentPath = str(tmp_path / "out")
     click(panel, ui.measureButton)
     table, expected = ui.measureTableSelector.currentNode(), kneecart.measure(worn).values
-    assert column(table, "region") == list(expected)
-    assert column(table, "ThCtAB [mm]") == pytest.approx(
-        [own["ThCtAB"] for own in expected.values()], abs=0.02
+    assert readColumn(table, "region") == list(expected)
+    assert readColumn(table, "ThCtAB [mm]") == pytest.approx(
+        [region["ThCtAB"] for region in expected.values()], abs=0.02
     )
     assert ui.openReportButton.enabled
     medial = slicer.util.arrayFromModelPoints(table.GetNodeReference("KneeCartilage.MT")).mean(0)
@@ -63,7 +64,7 @@ def test_a_baseline_gives_the_change(panel, volumeNode, knee, worn):
     choose(ui.measuredSelector, segmentationOf(worn, volumeNode))
     click(panel, ui.measureButton)
     table = ui.measureTableSelector.currentNode()
-    changes = dict(zip(column(table, "region"), column(table, "dABp [%]"), strict=True))
+    changes = dict(zip(readColumn(table, "region"), readColumn(table, "dABp [%]"), strict=True))
     assert (changes["cLT"] > 30, abs(changes["MT"]) < 0.5) == (True, True)
     assert (
         table.GetNodeReference("KneeCartilage.LT").GetDisplayNode().GetActiveScalarName()
@@ -94,7 +95,7 @@ def test_markups_correct_logismos_without_classifying_again(panel, volumeNode, k
     inside = back[back[:, 1].argmax()] + [0, 0.8, 0]
     voxel = tuple(knee[1].grid.indices(inside).round().astype(int))
     assert not slicer.util.arrayFromSegmentBinaryLabelmap(result, "FC", volumeNode)[voxel]
-    points = nodes.addNode("vtkMRMLMarkupsFiducialNode", "Points")
+    points = volumes.addNode("vtkMRMLMarkupsFiducialNode", "Points")
     points.AddControlPoint(((inside + [0, 1, 0]) * [-1, -1, 1]).tolist())
     choose(panel.settingsForms["logismos"].controls["cartilage_points"], points)
     panel.runner._progress = lambda _share, message: messages.append(message)

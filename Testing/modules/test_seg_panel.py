@@ -10,7 +10,7 @@ from support import REAL, needs_shared, scorer
 
 import kneecart
 from kneecart.labels.structures import STRUCTURES
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_cancel_ends_the_child_and_changes_nothing(scene, panel):
     panel.ui.applyButton.click()
     assert not panel.ui.applyButton.enabled
     waitUntil(lambda: panel.ui.progressBar.value > 0)
-    child, folder = panel.runner._process.processId(), panel.runner._job._folder
+    child, folder = panel.runner._process.processId(), panel.runner._job.folder
     panel.ui.cancelButton.click()
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
@@ -99,7 +99,7 @@ def test_corrections_and_other_scans_results_are_not_overwritten_unasked(
     assert "edits in femoral cartilage" in questions[0]
     choose(
         panel.ui.inputSelector,
-        nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B")),
+        volumes.writeVolume(knee[0], volumes.addNode("vtkMRMLScalarVolumeNode", "B")),
     )
     assert panel.ui.outputSelector.currentNode() is None
 
@@ -107,7 +107,8 @@ def test_corrections_and_other_scans_results_are_not_overwritten_unasked(
 def test_settings_survive_saving_and_reopening_the_scene(scene, panel, knee, tmp_path):
     ui, form = panel.ui, panel.settingsForms["auto"]
     choose(
-        ui.inputSelector, nodes.writeVolume(knee[0], nodes.addNode("vtkMRMLScalarVolumeNode", "B"))
+        ui.inputSelector,
+        volumes.writeVolume(knee[0], volumes.addNode("vtkMRMLScalarVolumeNode", "B")),
     )
     ui.sideSelector.setCurrentIndex(1)
     ui.modelPath.currentPath = 'C:/my models/ö; 100% <"a">.kcmodel'
@@ -139,7 +140,7 @@ def test_apply_segments_the_real_dess(scene, openPanel, tmp_path):
     storage.SetFileName(str(tmp_path / "out.seg.nrrd"))
     assert storage.WriteData(panel.ui.outputSelector.currentNode())
     assert kneecart.read_scan(tmp_path / "out.seg.nrrd").volume.grid.matches(
-        nodes.localGrid(volumeNode)
+        volumes.localGrid(volumeNode)
     )
     assert (
         min(scorer().probes(tmp_path / "out.seg.nrrd", REAL / "dess_probes.csv").values()) >= 0.95

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 import slicer
 from host.application import choose, click, pick
-from host.scene import column, segmentationOf
+from host.scene import segmentationOf
 
 import kneecart
 from kneecart.io.model_file import read_model
 from kneecart.labels.structures import PLATES
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon.nodes import volumes as nodes
+from KneeCommon.nodes import volumes
+from KneeCommon.nodes.tables import readColumn
 
 
 @pytest.fixture
@@ -27,10 +28,10 @@ def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
             kneecart.read_scan(study / n).volume
             for n in (f"images/knee {number}.nii.gz", f"labels/knee {number}_seg.nrrd")
         )
-        scan = nodes.writeVolume(image, nodes.addNode("vtkMRMLScalarVolumeNode", "Scan"))
+        scan = volumes.writeVolume(image, volumes.addNode("vtkMRMLScalarVolumeNode", "Scan"))
         asLabelMap = number == 1
         truth = (
-            nodes.writeVolume(labels, nodes.addNode("vtkMRMLLabelMapVolumeNode", "L"))
+            volumes.writeVolume(labels, volumes.addNode("vtkMRMLLabelMapVolumeNode", "L"))
             if asLabelMap
             else segmentationOf(labels, scan, PLATES)
         )
@@ -64,10 +65,12 @@ def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
     choose(ui.referenceSelector, segmentationOf(knee[1], volumeNode))
     click(panel, ui.evaluateButton)
     table = ui.tableSelector.currentNode()
-    assert column(table, "structure") == ["FC", "MTC", "LTC", "TC", "PC"]
+    assert readColumn(table, "structure") == ["FC", "MTC", "LTC", "TC", "PC"]
     found = slicer.util.arrayFromSegmentBinaryLabelmap(result, "FC", volumeNode) > 0
     expected = kneecart.evaluate(knee[1].with_array(found * np.uint8(2)), knee[1]).rows()[0]
-    assert [column(table, n)[0] for n in ("dice", "sensitivity", "specificity")] == expected[2:5]
+    assert [readColumn(table, n)[0] for n in ("dice", "sensitivity", "specificity")] == expected[
+        2:5
+    ]
     assert expected[2] > 0.6
 
 
@@ -97,7 +100,7 @@ def test_the_forms_show_what_a_preset_or_a_model_sets(panel, knn_model):
 
 def test_a_feature_is_shown_as_a_volume(scene, panel, knee):
     click(panel, panel.ui.featureButton)
-    feature = nodes.volumeFromNode(scene.GetFirstNodeByName("Knee <b> H1_1.1"))
+    feature = volumes.volumeFromNode(scene.GetFirstNodeByName("Knee <b> H1_1.1"))
     assert feature.grid.matches(knee[0].grid)
     assert np.median(feature.array[knee[1].array == 2]) < np.percentile(feature.array, 10)
 
@@ -108,4 +111,4 @@ def test_evaluation_follows_parent_transforms(scene, volumeNode, knee):
     matrix[2, 3] = 0.7
     slicer.util.updateTransformMatrixFromArray(transform, matrix)
     reference.SetAndObserveTransformNodeID(transform.GetID())
-    assert column(KneeCartilageSegLogic().evaluate(result, reference), "mssd_mm") == [0.7] * 8
+    assert readColumn(KneeCartilageSegLogic().evaluate(result, reference), "mssd_mm") == [0.7] * 8

@@ -18,16 +18,21 @@ VOXELS_AT_ONCE = 500_000
 def feature_volume(
     volume: Volume, name: str, side: Side = "right", progress: Progress = silent
 ) -> Volume:
-    """One feature at every voxel of a scan, for looking at. Positions count from its centre."""
+    """Compute one of the k-NN method's features at every voxel of a scan, to look at it.
+
+    The features are those of the thesis's section 4.1.2, named as in `FEATURES`. As in the method,
+    they are of the normalised signal of an upright right knee, so a left knee is mirrored first.
+    Unlike there, positions (in mm) count from the scan's centre, because the knee is not located.
+    Returns a float32 volume on the scan's own grid.
+    """
     if name not in FEATURES:
         raise UsageError(
             f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1."
         )
     turn = Turn.of(volume.grid, side)
     image = normalised(turn.apply(preprocess_signal(volume)[0]), "cartilage")
-    bank = FeatureBank(
-        Volume(image.array, centred_on(image.grid, image.grid.corners.mean(0)) @ image.affine)
-    )
+    to_centre = centred_on(image.grid, image.grid.corners.mean(0))
+    bank = FeatureBank(Volume(image.array, to_centre @ image.affine))
     values = np.empty(image.array.size, np.float32)
     for start in range(0, values.size, VOXELS_AT_ONCE):
         progress(start / values.size, f"Computing {name}")

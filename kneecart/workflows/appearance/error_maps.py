@@ -22,31 +22,42 @@ def error_maps(
     model: Model | Path | str | None = None, pairs: Sequence[Sequence[Volume]] = (),
     progress: Progress = silent,
 ) -> dict[int, ErrorMap]:  # fmt: skip
-    """Of results against their references, which share a grid, on an `aam` model's shapes.
+    """Map where results are too thick or too thin, on average, on each plate's mean shape.
 
-    Without pairs, those that a `hybrid` model keeps: of k-NN on scans that it had not learned from.
+    Each of `pairs` is a result and its reference, as label volumes on one grid. The `aam` model is
+    fitted to the reference, which gives every knee the same vertices; the wrong voxels are counted
+    at their nearest vertex, as a depth in mm, and averaged over the knees (thesis figures 6.12 and
+    6.13). The maps are returned by the plate's label.
+
+    Without pairs, they are the maps that a `hybrid` model stores: the errors of k-NN on scans that
+    it had not learned from.
     """
     if not pairs:
-        return _stored(load_model("hybrid", model))
+        return _stored_error_maps(load_model("hybrid", model))
     models = unpack_appearance_models(load_model("aam", model))
     depths: dict[int, list[Array]] = {plate: [] for plate in models}
-    for number, pair in enumerate(pairs):
-        side = side_of_labels(pair[1], None)
-        found, truth = (upright_labels(labels, side) for labels in pair)
-        step = subprogress(progress, number / len(pairs), (number + 1) / len(pairs))
-        flat = truth.with_array(np.ones(truth.grid.shape, np.float32))
-        for plate, fit in fit_plates(flat, truth, models, AamSettings(), step).items():
-            drawn = found.with_array(found.array == plate)
-            depths[plate].append(measure_error_depths(fit.mesh, drawn, truth.array == plate))
+    for index, (result, reference) in enumerate(pairs):
+        side = side_of_labels(reference, None)
+        prediction, truth = upright_labels(result, side), upright_labels(reference, side)
+        step = subprogress(progress, index / len(pairs), (index + 1) / len(pairs))
+        # There is no scan, so the model is fitted to the reference's shape on a constant signal.
+        constant = truth.with_array(np.ones(truth.grid.shape, np.float32))
+        for plate, fit in fit_plates(constant, truth, models, AamSettings(), step).items():
+            predicted = prediction.with_array(prediction.array == plate)
+            depths[plate].append(measure_error_depths(fit.mesh, predicted, truth.array == plate))
     if not any(depths.values()):
         raise KneeCartError("The references hold none of the model's plates.")
-    return {p: ErrorMap(models[p].shape.mean, np.mean(own, 0)) for p, own in depths.items() if own}
+    return {
+        plate: ErrorMap(models[plate].shape.mean, np.mean(per_knee, 0))
+        for plate, per_knee in depths.items()
+        if per_knee
+    }
 
 
-def _stored(model: Model) -> dict[int, ErrorMap]:
+def _stored_error_maps(model: Model) -> dict[int, ErrorMap]:
     return {
         plate: ErrorMap(
-            own.shape.mean, model.arrays[f"{STRUCTURES[plate].key}_errors"].astype(float)
+            appearance.shape.mean, model.arrays[f"{STRUCTURES[plate].key}_errors"].astype(float)
         )
-        for plate, own in unpack_appearance_models(model.submodel("aam")).items()
+        for plate, appearance in unpack_appearance_models(model.submodel("aam")).items()
     }

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 
 from kneecart.errors import KneeCartError
 from kneecart.settings import thread_count
@@ -12,32 +12,45 @@ from kneecart.workflows.batch.worker import perform
 
 MEMORY_PER_JOB = 3e9  # bytes
 CONNECTION_SECONDS = 15
+POLL_SECONDS = 0.2
 
 
 def job_count(wanted: int | None, tasks: int) -> int:
-    """Never more than the cores; by default no more than the memory holds."""
+    """How many tasks to run at once: never more than there are cores or tasks.
+
+    Unless a number is `wanted`, it is as many as the memory holds, or 2 where its size is unknown.
+    """
     if wanted is None and hasattr(os, "sysconf"):
         wanted = int(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / MEMORY_PER_JOB)
     return max(min(2 if wanted is None else wanted, thread_count(), tasks), 1)
 
 
 def locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, str]]:
-    """Each task with the outcome of `perform`, as they end."""
+    """Run tasks on this machine, and yield each with the outcome of `perform` as it ends.
+
+    `jobs` of them run at once and share the cores. Closing the generator interrupts those that are
+    running, and drops the rest.
+    """
     count, stop = job_count(jobs, len(tasks)), threading.Event()
     pool = ThreadPoolExecutor(count)
     try:
         futures = {
             pool.submit(perform, task, thread_count() // count, stop): task for task in tasks
         }
-        for future in as_completed(futures):
-            yield futures[future], future.result()
+        while futures:
+            # A wait without a limit would not notice an interruption from another thread.
+            for future in wait(futures, POLL_SECONDS, FIRST_COMPLETED).done:
+                yield futures.pop(future), future.result()
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
 
 
 def on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:
-    """As `locally`, with one core a task. Dask gives the task of a lost worker to another."""
+    """Run tasks on the Dask cluster at the address `scheduler`, and yield them as `locally` does.
+
+    Each task gets one core. Dask gives the task of a lost worker to another.
+    """
     try:
         import distributed  # noqa: PLC0415 - an optional extra
     except ImportError as error:
