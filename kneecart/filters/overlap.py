@@ -5,23 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from kneecart.image.masks import dice_of_counts
 from kneecart.image.volume import Array
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """How many edge voxels or points each has, and how many of those the other has too."""
+    """How many edge voxels or points each of two detections has, and how many it shares."""
 
     counts: tuple[int, int]
     shared: tuple[int, int]
 
     @property
     def dice(self) -> float:
-        """1 for two empty detections, which agree."""
-        return sum(self.shared) / sum(self.counts) if any(self.counts) else 1.0
+        """The Dice coefficient; 1 for two empty detections, which agree."""
+        return dice_of_counts(sum(self.shared), sum(self.counts))
 
     def describe(self) -> str:
-        """In a sentence."""
+        """Say in a sentence how much the two share."""
         first, second = (
             f"{n:,} of {count:,} ({n / max(count, 1):.0%})"
             for n, count in zip(self.shared, self.counts, strict=True)
@@ -30,13 +31,17 @@ class Overlap:
 
 
 def overlap_of_masks(first: Array, second: Array) -> Overlap:
-    """Voxel by voxel."""
+    """Compare two masks of one shape voxel by voxel."""
     shared = int(np.count_nonzero(np.logical_and(first, second)))
     return Overlap((int(np.count_nonzero(first)), int(np.count_nonzero(second))), (shared, shared))
 
 
 def overlap_of_points(first: Array, second: Array, tolerance: float) -> Overlap:
-    """A point is shared if the other has one within `tolerance` mm."""
+    """Compare two sets of points `(n, 3)`. One is shared if the other set has one nearby.
+
+    Nearby is within `tolerance` mm. Several points may share one partner, so the two counts of
+    shared points can differ.
+    """
 
     def near(points: Array, others: Array) -> int:
         return int(np.count_nonzero(KDTree(others).query(points)[0] <= tolerance))

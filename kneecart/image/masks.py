@@ -1,4 +1,4 @@
-"""Distances to, overlap of and connected pieces of, binary masks."""
+"""Binary masks: their overlap, their connected components, and distances to them."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,43 +12,63 @@ TOUCHING = np.ones((3, 3, 3), bool)
 
 
 def distance_to(mask: Volume) -> Array:
-    """Distance in mm to the nearest outermost voxel of a mask; negative inside it."""
+    """Compute each voxel's distance in mm to a mask's nearest boundary voxel; negative inside."""
     distance = sitk.SignedMaurerDistanceMap(
         mask.to_sitk(), insideIsPositive=False, squaredDistance=False, useImageSpacing=True
     )
     return sitk.GetArrayFromImage(distance)
 
 
+def dice_of_counts(matched: int, total: int) -> float:
+    """Compute the Dice coefficient `2 |A and B| / (|A| + |B|)` (Öztürk 2016, equation 1.1).
+
+    `total` counts the elements of both sets, and `matched` those of them that the other set has
+    too. Two empty sets agree, and get 1.
+    """
+    return float(matched / total) if total else 1.0
+
+
 def dice(first: Array, second: Array) -> float:
-    """The overlap of two masks, of which at least one is not empty."""
-    sizes = np.count_nonzero(first) + np.count_nonzero(second)
-    return float(2 * np.count_nonzero(first & second) / sizes)
+    """Compute the Dice coefficient of two boolean masks of one shape; see `dice_of_counts`."""
+    total = int(np.count_nonzero(first) + np.count_nonzero(second))
+    return dice_of_counts(2 * int(np.count_nonzero(first & second)), total)
 
 
 def connected_components(mask: Array) -> tuple[Array, Array]:
-    """Number the 26-connected pieces. Returns them and their voxel counts, 0 for the background."""
+    """Number the 26-connected components of a 3-D boolean mask.
+
+    Returns an array with each voxel's number, 0 for the background, and the voxel count of each
+    number. The background's count is given as 0, so that it is never the largest.
+    """
     numbered, count = ndimage.label(mask, TOUCHING)
     return numbered, np.bincount(numbered[mask], minlength=count + 1)
 
 
 def largest_component(mask: Array) -> Array:
-    """The largest 26-connected piece of a mask."""
+    """Keep only the largest 26-connected component of a 3-D boolean mask."""
     numbered, sizes = connected_components(mask)
     return mask & (numbered == sizes.argmax())
 
 
-def main_components(region: Array, smallest_share: float) -> Array:
-    """The largest piece, and others of at least this share of its size."""
-    kept = np.zeros_like(region)
-    if region.any():
-        box = bounding_box(region)
-        numbered, sizes = connected_components(region[box])
-        kept[box] = (sizes >= max(smallest_share * sizes.max(), 1))[numbered]
+def main_components(mask: Array, smallest_share: float = 0, *, smallest_voxels: float = 0) -> Array:
+    """Return a 3-D boolean mask without its small 26-connected components.
+
+    A component stays if it has at least `smallest_share` of the largest one's voxels, and at least
+    `smallest_voxels`.
+    """
+    kept = np.zeros_like(mask)
+    if mask.any():
+        box = bounding_box(mask)
+        numbered, sizes = connected_components(mask[box])
+        kept[box] = (sizes >= max(smallest_share * sizes.max(), smallest_voxels, 1))[numbered]
     return kept
 
 
 def crop_to_mask(mask: Volume, margin: ArrayLike = 1) -> Volume:
-    """The box around a mask that is not empty, within a margin of so many empty voxels."""
+    """Crop a mask, which must not be empty, and pad it with `margin` empty voxels on every side.
+
+    `margin` is one number, or one for each array axis. The padding may reach beyond the old array.
+    """
     crop, margins = mask.crop(bounding_box(mask.array)), np.broadcast_to(margin, 3)
     affine = crop.affine.copy()
     affine[:3, 3] = crop.grid.points(-margins)
@@ -56,10 +76,7 @@ def crop_to_mask(mask: Volume, margin: ArrayLike = 1) -> Volume:
 
 
 def remove_small_objects(labels: Volume, label: int, smallest: float) -> None:
-    """Remove one label's pieces of under `smallest` mm3, in place."""
+    """Clear one label's components of under `smallest` mm3, in place; see `main_components`."""
     mask = labels.array == label
-    if mask.any():
-        box = bounding_box(mask)
-        numbered, sizes = connected_components(mask[box])
-        small = sizes * labels.grid.voxel_volume < smallest
-        labels.array[box][mask[box] & small[numbered]] = 0
+    kept = main_components(mask, smallest_voxels=smallest / labels.grid.voxel_volume)
+    labels.array[mask & ~kept] = 0

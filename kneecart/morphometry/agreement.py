@@ -6,11 +6,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from kneecart.image.masks import dice_of_counts
 from kneecart.image.volume import Array, Grid, bounding_box
 
 
 @dataclass(frozen=True)
-class Measure:
+class ScoreColumn:
     """A column of the evaluation's table."""
 
     name: str
@@ -19,26 +20,32 @@ class Measure:
 
 
 MEASURES = (
-    Measure("dice", "Dice", 4),
-    Measure("sensitivity", "Sensitivity", 4),
-    Measure("specificity", "Specificity", 6),
-    Measure("voe_percent", "VOE (%)", 2),
-    Measure("vd_percent", "VD (%)", 2),
-    Measure("assd_mm", "ASSD (mm)", 3),
-    Measure("mssd_mm", "MSSD (mm)", 2),
-    Measure("volume_mm3", "Volume (mm3)", 1),
-    Measure("reference_volume_mm3", "Reference (mm3)", 1),
-    Measure("thickness_error_mm", "ThCtAB error (mm)", 3),
+    ScoreColumn("dice", "Dice", 4),
+    ScoreColumn("sensitivity", "Sensitivity", 4),
+    ScoreColumn("specificity", "Specificity", 6),
+    ScoreColumn("voe_percent", "VOE (%)", 2),
+    ScoreColumn("vd_percent", "VD (%)", 2),
+    ScoreColumn("assd_mm", "ASSD (mm)", 3),
+    ScoreColumn("mssd_mm", "MSSD (mm)", 2),
+    ScoreColumn("volume_mm3", "Volume (mm3)", 1),
+    ScoreColumn("reference_volume_mm3", "Reference (mm3)", 1),
+    ScoreColumn("thickness_error_mm", "ThCtAB error (mm)", 3),
 )
 
 
 def compare_masks(found: Array, truth: Array, grid: Grid) -> dict[str, float | None]:
-    """All `MEASURES` but the thickness error. One that an empty mask leaves undefined is `None`."""
+    """Score a boolean mask against the true one on the same grid.
+
+    Returns all `MEASURES` but the thickness error, by name. VOE is the volume overlap error and VD
+    the signed volume difference; ASSD and MSSD are the average and the maximum symmetric surface
+    distance. A measure that an empty mask leaves undefined is `None`, but Dice is always defined:
+    see `dice_of_counts`.
+    """
     size, true_size, both = (int(np.count_nonzero(mask)) for mask in (found, truth, found & truth))
     either = size + true_size - both
     distances = _surface_distances(found, truth, grid) if size and true_size else None
     return {
-        "dice": _ratio(2 * both, size + true_size),
+        "dice": dice_of_counts(2 * both, size + true_size),
         "sensitivity": _ratio(both, true_size),
         "specificity": _ratio(found.size - either, found.size - true_size),
         "voe_percent": _ratio(100 * (either - both), either),

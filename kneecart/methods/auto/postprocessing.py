@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from kneecart.image.masks import TOUCHING, connected_components, largest_component, main_components
+from kneecart.image.masks import TOUCHING, largest_component, main_components
 from kneecart.image.volume import Array, bounding_box
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.structures import BONES, MM, PLATES_OF
@@ -67,9 +67,7 @@ def _remove_specks(bone: Array, cartilage: Array, whole: Array, smallest_piece: 
     if not plate.any():
         return
     box = bounding_box(plate, 1)
-    numbered, sizes = connected_components(plate[box])
-    sizes[0] = np.iinfo(sizes.dtype).max
-    specks = sizes[numbered] < smallest_piece
+    specks = plate[box] & ~main_components(plate[box], smallest_voxels=smallest_piece)
     if specks.any():
         # A speck inside the bone is a lesion, and so bone.
         buried = specks & ndimage.binary_erosion(whole[box], TOUCHING, mask=specks)
