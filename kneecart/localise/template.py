@@ -7,7 +7,6 @@ mm.
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import signal
 
 from kneecart.filters.separable import smooth
 from kneecart.image.intensity import typical_signal
@@ -39,9 +38,11 @@ def compute_pattern(image: Volume, frame: Array, grid: Grid = TEMPLATE) -> Array
 
 def match_template(image: Volume, template: Array) -> Array:
     """Find the frame by translation alone: where the template correlates best with the scan."""
+    from scipy.signal import correlate  # noqa: PLC0415 - slow to import, and not always needed
+
     frame = centred_on(image.grid, image.grid.corners.mean(0))
     grid = Grid.covering(image.grid.moved(frame).corners, TEMPLATE.spacing)
-    correlation = signal.correlate(compute_pattern(image, frame, grid), template, method="fft")
+    correlation = correlate(compute_pattern(image, frame, grid), template, method="fft")
     best = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
     frame[:3, 3] -= grid.points(best - (np.array(template.shape) - 1) / 2)
     return frame
