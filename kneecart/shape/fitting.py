@@ -4,20 +4,24 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from kneecart.image.volume import Array
 from kneecart.shape.distribution import ShapeModel
 from kneecart.shape.mesh import Mesh, dot
+from kneecart.shape.pose import motion_about
 
 POSE = 7
-"""Rotation, translation and log scale precede the modes' weights in a change."""
+"""How many parameters precede the modes' weights: rotation (3), translation (3) and log scale."""
 POSE_DAMPING = np.array([30.0] * 3 + [0.03] * 3 + [100])  # a step of about 10 degrees, 6 mm, 10 %
 
 
 @dataclass(frozen=True, eq=False)
 class ShapeFit:
-    """`matrix` is the similarity transform from the model to the patient."""
+    """An instance of a shape model, placed in the patient.
+
+    `weights` are its modes' in SD, and `matrix` is the 4 x 4 similarity transform from the model's
+    space to the patient's. Each step of a search returns a new fit.
+    """
 
     model: ShapeModel
     matrix: Array
@@ -25,21 +29,25 @@ class ShapeFit:
 
     @classmethod
     def at(cls, model: ShapeModel, matrix: Array) -> "ShapeFit":
-        """The mean shape in a pose."""
+        """Start a fit with the mean shape in a pose."""
         return cls(model, matrix, np.zeros(len(model.modes)))
 
     @cached_property
     def shape(self) -> Mesh:
-        """In the model's space."""
+        """The instance in the model's space."""
         return self.model.instance(self.weights)
 
     @cached_property
     def mesh(self) -> Mesh:
-        """In the patient."""
+        """The instance in the patient's space."""
         return self.shape.moved(self.matrix)
 
     def jacobian(self, vertices: Array, directions: Array) -> Array:
-        """How far each parameter moves these vertices along directions in the model's space."""
+        """Compute how far each parameter moves some vertices, each along its own direction.
+
+        `vertices` are `n` indices, and `directions` `(n, 3)` lie in the model's space. The result
+        is `(n, POSE + modes)`.
+        """
         arms = self.shape.vertices[vertices] - self.model.mean.vertices.mean(0)
         modes = np.einsum("kni,ni->nk", self.model.modes[:, vertices], directions, dtype=np.float32,
                           casting="same_kind")  # fmt: skip
@@ -47,23 +55,30 @@ class ShapeFit:
         return np.column_stack([*pose, modes]).astype(np.float32)
 
     def stepped(self, jacobian: Array, wanted: Array, precisions: Array) -> "ShapeFit":
-        """The most probable fit that makes the wanted changes, each with 1 / variance."""
+        """Take one Gauss-Newton step towards `n` wanted changes, weighed against the prior.
+
+        `jacobian` `(n, POSE + modes)` says how the parameters bring about each of `wanted` `(n,)`,
+        and `precisions` `(n,)` is 1 / variance of each. The prior draws the weights towards the
+        mean shape, and damps the change of pose.
+        """
         weighted = jacobian.T * precisions.astype(np.float32)
         prior = np.concatenate([POSE_DAMPING, np.ones(len(self.weights))])
         pull = weighted @ wanted.astype(np.float32) - np.concatenate([np.zeros(POSE), self.weights])
         change = np.linalg.solve(weighted @ jacobian + np.diag(prior), pull)
-        centre, update = self.model.mean.vertices.mean(0), np.eye(4)
-        update[:3, :3] = Rotation.from_rotvec(change[:3]).as_matrix() * np.exp(change[6])
-        update[:3, 3] = centre + change[3:6] - update[:3, :3] @ centre
+        update = motion_about(self.model.mean.vertices.mean(0), change[:POSE])
         return ShapeFit(self.model, self.matrix @ update, self.weights + change[POSE:])
 
     def towards(
         self, vertices: Array, directions: Array, distances: Array, precisions: Array
     ) -> "ShapeFit":
-        """Move vertices by distances along unit directions in the patient."""
+        """Take one step that moves `n` vertices by `distances` mm along unit `directions`.
+
+        The directions `(n, 3)` are in the patient's space. `precisions` are in 1 / mm2; 0 leaves a
+        vertex out.
+        """
         jacobian = self.jacobian(vertices, directions @ self.matrix[:3, :3])
         return self.stepped(jacobian, distances, precisions)
 
     def under(self, model: ShapeModel) -> "ShapeFit":
-        """As nearly the same shape as another model with the same mean can give."""
+        """Express the fit, as nearly as can be, in another model that has the same mean."""
         return ShapeFit(model, self.matrix, model.weights_of(self.shape.vertices))
