@@ -21,9 +21,11 @@ WARP_SPACING = 6.0  # mm
 
 
 def joint_model(knees: Sequence[Array], anchors: Array, bones: Array) -> dict[str, Array]:
-    """The arrays of the model, from points that correspond to `anchors` on the mean knee's `bones`.
+    """Learn how whole knees differ, and return the model's arrays for a model file.
 
-    The whole joint is aligned at once, so that the modes also hold flexion and the patella's place.
+    `anchors` `(n, 3)` are points in mm on the mean knee, and `bones` `(n,)` the label of each one's
+    bone. Each of `knees` holds the corresponding points `(n, 3)` of one person. The whole joint is
+    aligned at once, so that the modes also hold flexion and the patella's place.
     """
     _, modes, _ = principal_components(procrustes_align(knees), most=MOST_MODES)
     return {"joint_anchors": anchors, "joint_bones": bones, "joint_modes": modes.astype(np.float16)}
@@ -35,31 +37,40 @@ def _arrays() -> Mapping[str, Array]:
 
 
 def draw_random_knee(rng: np.random.Generator) -> Anatomy:
-    """The mean knee, deformed by a random instance of the model."""
+    """Make a new knee by deforming the mean one with random weights, within `FARTHEST` SD."""
     anchors, bones, modes = (_arrays()[f"joint_{name}"] for name in ("anchors", "bones", "modes"))
     moves = np.tensordot(np.clip(rng.standard_normal(len(modes)), -FARTHEST, FARTHEST), modes, 1)
     return Anatomy(
-        {b: _deformed(mean_knee().shapes[b], anchors[bones == b], moves[bones == b]) for b in BONES}
+        {
+            b: _deform_bone(mean_knee().shapes[b], anchors[bones == b], moves[bones == b])
+            for b in BONES
+        }
     )
 
 
-def _deformed(shape: BoneShape, anchors: Array, moves: Array) -> BoneShape:
+def _deform_bone(shape: BoneShape, anchors: Array, moves: Array) -> BoneShape:
+    """Warp a bone's distance fields so that its `anchors` `(n, 3)` shift by `moves` mm.
+
+    Resampling asks where each new voxel came from, so it is the inverse that is interpolated.
+    """
     shift = np.eye(4)
     shift[:3, 3] = moves.mean(0)
     grid = Grid.covering(
         shape.bone.stored.grid.moved(shift).corners, WARP_SPACING, margin=WARP_SPACING
     )
     points = grid.points(np.argwhere(np.ones(grid.shape, bool)))
-    back = RBFInterpolator(anchors + moves, -moves, kernel="linear", degree=1, smoothing=2)(points)
+    inverse_moves = RBFInterpolator(
+        anchors + moves, -moves, kernel="linear", degree=1, smoothing=2
+    )(points)
     warp = sitk.DisplacementFieldTransform(
-        Volume(back.reshape(*grid.shape, 3), grid.affine).to_sitk()
+        Volume(inverse_moves.reshape(*grid.shape, 3), grid.affine).to_sitk()
     )
 
-    def carried(field: Field) -> Field:
+    def warp_field(field: Field) -> Field:
         place = Volume(field.stored.array, shift @ field.stored.affine).to_sitk()
         image = sitk.Resample(
             field.stored.to_sitk(), place, warp, sitk.sitkLinear, 0, place.GetPixelID(), True
         )
         return Field(Volume.from_sitk(image))
 
-    return BoneShape(*(carried(getattr(shape, part)) for part in PARTS))
+    return BoneShape(*(warp_field(getattr(shape, name)) for name in PARTS))

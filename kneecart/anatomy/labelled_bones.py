@@ -31,7 +31,11 @@ class BoneSurface:
 
     @classmethod
     def of(cls, labels: Volume, bone: int, spacing: float) -> "BoneSurface":
-        """Of the bone's largest piece, with triangles of about `spacing` mm."""
+        """Extract a bone's outer surface, with triangles of about `spacing` mm.
+
+        Only its largest component counts. The mesh stays open at the edge of the scan, and a shaft
+        is cut `RAGGED_END` mm short.
+        """
         mask = labels.array == bone
         crop = labels.with_array(mask).crop(bounding_box(mask, 3 / labels.grid.spacing + 2))
         mesh = extract_surface(
@@ -46,15 +50,18 @@ class BoneSurface:
         )
 
     def seen(self, points: Array) -> Array:
-        """Which points lie where the surface is known."""
+        """Say of points `(n, 3)` whether they lie inside the scan and before the shaft's cut."""
         return within(self.grid, points, 0.5) & (points @ self.shaft[:3] < -self.shaft[3])
 
 
 def poses_of_bones(labels: Volume, bones: list[int]) -> dict[int, Array]:
-    """From the mean knee onto each bone. The femur's pose is where the others start."""
-    sparse, start, poses = labels.downsample(1.5), np.eye(4), {}
+    """Fit the 4 x 4 similarity transform from the mean knee onto each of these bones.
+
+    The femur is fitted first, and the others start from its pose.
+    """
+    coarse, start, poses = labels.downsample(1.5), np.eye(4), {}
     for bone in sorted(bones):
-        points = transform_points(start, surface_points(sparse, bone))
+        points = transform_points(start, surface_points(coarse, bone))
         pose = pose_of_bone(points, bone, mean_knee()).matrix @ start
         start = pose if bone == FEMUR else start
         poses[bone] = np.linalg.inv(pose)
@@ -63,16 +70,21 @@ def poses_of_bones(labels: Volume, bones: list[int]) -> dict[int, Array]:
 
 @dataclass(frozen=True)
 class LabelledBone:
-    """The template on one person's bone."""
+    """The template mesh on one person's bone. A vertex is the same place in every person."""
 
     mesh: Mesh
     seen: Array
+    """Whether the label map shows each vertex; the template's shaft is longer than a scan's."""
     thickness: Array
-    """Of the cartilage along each vertex's normal."""
+    """The cartilage's thickness in mm along each vertex's normal; 0 where there is none."""
 
 
 def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
-    """Carry the template onto each of these bones, and read the cartilage on it."""
+    """Carry the template onto each of these bones, and read the cartilage's thickness on it.
+
+    `correspond` brings the template close. Each vertex is then moved, by at most 1 mm, onto the
+    labelled surface. Shape and thickness models are learned from the results.
+    """
     result = {}
     for bone, pose in poses_of_bones(labels, bones).items():
         surface = BoneSurface.of(labels, bone, 1.0)
@@ -99,5 +111,5 @@ def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
 
 
 def smoothed_normals(mesh: Mesh) -> Array:
-    """The directions in which thickness is counted: the normals, without their noise."""
+    """The unit directions `(n, 3)` in which thickness is counted: the normals, less their noise."""
     return normalise(mesh.smoothed(mesh.normals, 2))

@@ -6,12 +6,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume
-from kneecart.labels.structures import (
-    FEMUR,
-    PATELLA,
-    STRUCTURES,
-    TIBIA,
-)
+from kneecart.labels.structures import FEMUR, PATELLA, STRUCTURES, TIBIA
 from kneecart.shape.pose import Pose
 
 SMALLEST_BONE = {FEMUR: 25.0, TIBIA: 12.0, PATELLA: 2.0}  # cm3
@@ -20,7 +15,7 @@ UNUSUAL_SHAPE, WRONG_SHAPE = 1.5, 2.4  # mm, median distance from the mean knee'
 
 
 def structure_volumes(labels: Volume) -> Array:
-    """In cm3, by label."""
+    """Measure each structure's volume in cm3, as an array that is indexed by label."""
     counts = [np.count_nonzero(labels.array == label) for label in STRUCTURES]
     return np.array([0, *counts]) * labels.grid.voxel_volume / 1000
 
@@ -39,7 +34,7 @@ def check_bones_found(labels: Volume) -> None:
 
 
 def check_shape(bone: int, poses: Iterable[Pose]) -> None:
-    """Refuse a bone that is like the mean knee's in none of these poses."""
+    """Refuse a bone unless, in one of these poses, it has about the mean knee's shape and size."""
     if not any(
         np.median(pose.distances) <= WRONG_SHAPE and BONE_SIZES[0] < 1 / pose.scale < BONE_SIZES[1]
         for pose in poses

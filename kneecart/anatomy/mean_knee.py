@@ -17,37 +17,41 @@ END_LENGTH = 50.0  # mm of femur and tibia that any knee scan shows
 
 
 def as_model(anatomy: Anatomy, trained_on: str) -> Model:
-    """An anatomy in the form of a model file."""
+    """Store an anatomy's distance fields in a model, as `mean_knee` reads them."""
     arrays: dict[str, Array] = {}
     for bone, shape in anatomy.shapes.items():
-        for part in PARTS:
-            field = getattr(shape, part).stored
-            name = f"{STRUCTURES[bone].key}_{part}"
+        for field_name in PARTS:
+            field = getattr(shape, field_name).stored
+            name = f"{STRUCTURES[bone].key}_{field_name}"
             arrays |= {name: field.array, f"{name}_affine": field.affine}
     return Model("mean-knee", trained_on=trained_on, arrays=arrays)
 
 
 @cache
 def mean_knee() -> Anatomy:
-    """The average of the aligned label maps."""
+    """Load the built-in mean knee: an upright right knee, averaged from aligned label maps."""
     arrays = read_model(MEAN_KNEE_FILE).arrays
 
     def field(name: str) -> Field:
         return Field(Volume(arrays[name], arrays[f"{name}_affine"]))
 
     return Anatomy(
-        {b: BoneShape(*(field(f"{STRUCTURES[b].key}_{part}") for part in PARTS)) for b in BONES}
+        {b: BoneShape(*(field(f"{STRUCTURES[b].key}_{name}") for name in PARTS)) for b in BONES}
     )
 
 
 def surface_points(labels: Volume, bone: int) -> Array:
-    """A bone's outermost voxels, without the faces that the edge of the scan cuts."""
+    """Find a bone's outermost voxels `(n, 3)` in mm, but not where the scan's edge cuts it."""
     solid = labels.array == bone
     return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
 
 
 def pose_of_bone(surface: Array, bone: int, template: Anatomy) -> Pose:
-    """Fit the joint end of a bone, given as surface points of an upright right knee."""
+    """Fit a bone's surface points `(n, 3)`, of an upright right knee, onto a template's bone.
+
+    Scans show shafts of any length, so only the `END_LENGTH` mm next to the joint are fitted. The
+    pose leads from the points to the template.
+    """
     stored = template.shapes[bone].bone.stored
     points = _joint_end(surface, bone)
     points = points[:: max(len(points) // 1500, 1)]
@@ -56,7 +60,7 @@ def pose_of_bone(surface: Array, bone: int, template: Anatomy) -> Pose:
 
 
 def joint_poses(labels: Volume) -> dict[int, Pose]:
-    """Of femur and tibia on the mean knee; none if either is too small to fit."""
+    """Fit femur and tibia onto the mean knee's. The result is empty if either is too small."""
     surfaces = {bone: surface_points(labels, bone) for bone in (FEMUR, TIBIA)}
     if min(map(len, surfaces.values())) < 200:
         return {}

@@ -23,52 +23,60 @@ MOST_MODES = 16
 
 @dataclass(frozen=True)
 class BoneModel:
-    """One bone, in the template's place. All but `shape` have a value for each vertex."""
+    """The statistics of one bone and its cartilage, on the template's `n` vertices."""
 
     shape: ShapeModel
     cover: Array
-    """The share of people who have cartilage there."""
+    """The share of people who have cartilage at each vertex, `(n,)`."""
     thickness: Array
+    """The mean thickness `(n,)` in mm, with 0 for people who have no cartilage there."""
     thickness_modes: Array
+    """The principal components `(count, n)` of thickness in mm, each one SD long."""
 
     @classmethod
     def of(cls, people: Sequence[LabelledBone], bone: int) -> "BoneModel":
-        """From corresponding meshes."""
+        """Learn shape and cartilage from people's bones, aligned on the joint's end.
+
+        The mean shape is put in the template's place, so that poses of the mean knee apply to it.
+        """
         reference = template(bone)
         end = joint_end(reference, bone)
         shapes = [person.mesh.vertices for person in people]
         shape = ShapeModel.of(shapes, reference.faces, most=MOST_MODES, by=end)
-        home = similarity(shape.mean.vertices[end], reference.vertices[end])
-        modes = (shape.modes @ home[:3, :3].T).astype(np.float32)
-        return cls.on(ShapeModel(shape.mean.moved(home), modes), people)
+        to_template = similarity(shape.mean.vertices[end], reference.vertices[end])
+        modes = (shape.modes @ to_template[:3, :3].T).astype(np.float32)
+        return cls.on(ShapeModel(shape.mean.moved(to_template), modes), people)
 
     @classmethod
     def on(cls, shape: ShapeModel, people: Sequence[LabelledBone]) -> "BoneModel":
-        """These people's cartilage, on a given shape model."""
+        """Learn only the cartilage from these people, and take the shape model as given."""
         thickness = np.array([person.thickness for person in people])
         mean, modes, _ = principal_components(thickness, most=MOST_MODES)
         return cls(shape, (thickness > 0).mean(0), mean, modes)
 
     def loosened(self, size: float = 1.0) -> ShapeModel:
-        """The shape model with smooth modes that no training bone showed."""
+        """Add smooth artificial modes to the shape model, so that it can fit an unseen bone.
+
+        They are broad bends of `1.5 size` mm and local swellings of `size` mm.
+        """
         shape = self.shape
         count = round(float(np.sqrt(shape.mean.areas.sum())) / 2)
         return shape.with_modes(shape.bending(30, 1.5 * size, 5), shape.swelling(9, size, count))
 
 
 def as_model(bones: Mapping[int, BoneModel]) -> Model:
-    """For a model file, or a part of one."""
+    """Store bone models, by label, as the arrays of a model file."""
     model = Model("population")
-    for bone, own in bones.items():
+    for bone, bone_model in bones.items():
         key = STRUCTURES[bone].key
-        model.arrays.update(own.shape.as_arrays(key))
+        model.arrays.update(bone_model.shape.as_arrays(key))
         for name in ("cover", "thickness", "thickness_modes"):
-            model.arrays[f"{key}_{name}"] = getattr(own, name).astype(np.float16)
+            model.arrays[f"{key}_{name}"] = getattr(bone_model, name).astype(np.float16)
     return model
 
 
 def bone_models(model: Model) -> dict[int, BoneModel]:
-    """The inverse of `as_model`."""
+    """Read the bone models, by label, that `as_model` stored."""
     keys = {bone: STRUCTURES[bone].key for bone in BONES}
     return {
         bone: BoneModel(
@@ -85,21 +93,26 @@ def bone_models(model: Model) -> dict[int, BoneModel]:
 
 @cache
 def builtin_bones() -> dict[int, BoneModel]:
-    """Those that ship with the package."""
+    """Load the bone models, by label, that ship with the package."""
     return bone_models(read_model(POPULATION_FILE))
 
 
 def fit_to_surface(fit: ShapeFit, surface: BoneSurface, rounds: int = 14) -> ShapeFit:
-    """Bring a shape onto a bone's surface. Osteophytes lie far from it, and do not pull."""
+    """Fit a shape model's pose and weights to a labelled bone's surface.
+
+    In each round, vertices are drawn towards the tangent plane at the nearest point of the surface.
+    The pull fades beyond a tolerance that narrows from 4 to 0.8 mm, so osteophytes, which lie far
+    from the model, do not bend it. Surface that faces another way does not pull at all.
+    """
     target, sampled = surface.mesh, sample_indices(len(fit.mesh.vertices), 2500)
     for step in range(rounds):
         vertices = sampled[surface.seen(fit.mesh.vertices[sampled])]
         points = fit.mesh.vertices[vertices]
-        away, nearest = target.tree.query(points, eps=0.1)
+        distances, nearest = target.tree.query(points, eps=0.1)
         normals = target.normals[nearest]
         tolerance = max(4 * 0.7**step, 0.8)
         facing = dot(normals, fit.mesh.normals[vertices]) > 0.3
-        precisions = 0.15 * facing / (tolerance**2 + away**2)
+        precisions = 0.15 * facing / (tolerance**2 + distances**2)
         fit = fit.towards(
             vertices, normals, dot(target.vertices[nearest] - points, normals), precisions
         )

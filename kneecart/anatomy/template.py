@@ -18,7 +18,11 @@ SHAFTS = {FEMUR: (48.0, 115.0), TIBIA: (-22.0, -95.0)}
 
 @cache
 def template(bone: int) -> Mesh:
-    """Its shaft is longer than a knee scan shows."""
+    """Build the closed mesh of one of the mean knee's bones, in mm.
+
+    Every shape and thickness model has this mesh's vertices. Femur and tibia get a shaft that is
+    longer than a knee scan shows, in coarser slices than the joint's end.
+    """
     field = mean_knee().shapes[bone].bone
     corners = field.stored.grid.corners
     low, high = corners[:, 2].min(), corners[:, 2].max()
@@ -40,7 +44,10 @@ def template(bone: int) -> Mesh:
 
 
 def joint_end(mean: Mesh, bone: int) -> Array:
-    """Which vertices of a mesh in the template's place every knee scan shows."""
+    """Mark the vertices that every knee scan shows: all but the shaft's.
+
+    `mean` is a mesh in the template's place, such as a shape model's mean.
+    """
     if bone == PATELLA:
         return np.ones(len(mean.vertices), bool)
     neck, end = SHAFTS[bone]

@@ -11,7 +11,13 @@ from kneecart.errors import UsageError
 from kneecart.filters import harris
 from kneecart.filters.detector_input import Slices, prepare_input
 from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
-from kneecart.filters.peaks import Layer, Window, parabola_offsets, spatial_maxima, suppress
+from kneecart.filters.peaks import (
+    ScaleResponse,
+    Window,
+    parabola_offsets,
+    spatial_maxima,
+    suppress_non_maxima,
+)
 from kneecart.filters.separable import correlate
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.progress import Progress, silent
@@ -58,7 +64,7 @@ class CornerSettings:
             )
 
     def value(self, name: str) -> float:
-        """A setting that may be `auto`."""
+        """Return a setting's number; for `auto`, the thesis's value for this detector."""
         standard = self.detector == "harris-intensity"
         thesis = {
             "range_threshold": 1
@@ -72,14 +78,18 @@ class CornerSettings:
 
 @dataclass(frozen=True)
 class Corners:
-    """All peaks, and those that the settings keep: by scale, and within it the strongest first."""
+    """The corners or interest points of a volume, ordered by scale and then strongest first.
+
+    `peaks` holds every local maximum as a `PEAK` record, also those under the thresholds. So
+    `with_thresholds` can choose anew without filtering again.
+    """
 
     peaks: Array
     grid: Grid
     settings: CornerSettings
 
     def with_thresholds(self, **thresholds: Any) -> "Corners":
-        """The same filtering under other values of the settings in `THRESHOLDS`."""
+        """Choose among the same peaks with other values of the settings in `THRESHOLDS`."""
         if others := thresholds.keys() - set(THRESHOLDS):
             raise UsageError(f"Changing {', '.join(others)} needs a new filtering.")
         return replace(
@@ -99,7 +109,7 @@ class Corners:
 
     @property
     def points(self) -> Array:
-        """`(n, 3)` in LPS mm."""
+        """The points `(n, 3)` in LPS mm."""
         return self.grid.points(self._kept["index"])
 
     @property
@@ -118,7 +128,7 @@ class Corners:
         return len(self._passing) - len(self._kept)
 
     def describe(self) -> str:
-        """The count, in a sentence."""
+        """Say in a sentence how many points were found."""
         found = f"{len(self._kept):,} point{'' if len(self._kept) == 1 else 's'}"
         return (
             f"Kept the strongest {found} and left out {self.left_out:,}."
@@ -131,37 +141,52 @@ def find_corners(
     volume: Volume, settings: CornerSettings = CornerSettings(), mask: Volume | None = None,
     roi: Array | None = None, progress: Progress = silent,
 ) -> Corners:  # fmt: skip
-    """Filter at each scale and find the peaks. See `prepare_input` for `mask` and `roi`."""
+    """Find the points at which a detector's response is a maximum over space and scale.
+
+    The response is Harris's cornerness (section 5.2.2), or the Laplacian of Gaussian, whose minima
+    count too (section 5.3.2). It is computed at each of `settings.scales`, and maxima that a
+    neighbour exceeds are suppressed (section 5.2.3). See `prepare_input` for `mask` and `roi`.
+    """
     progress(0, "Filtering")
-    sigmas = {"harris": 3, "harris-intensity": 6, "log": 4}[settings.detector]
-    reach = sigmas * max(settings.scales) + (settings.window // 2 + 4) * volume.grid.spacing.max()
-    subject = prepare_input(volume, mask, roi, list(settings.scales), reach)
-    flat = subject.slice_axis(settings.slices) if settings.slicewise else None
-    axes = tuple(axis for axis in range(3) if axis != flat)
-    wanted = np.True_ if subject.wanted is None else subject.wanted
+    reach_in_sigmas = {"harris": 3, "harris-intensity": 6, "log": 4}[settings.detector]
+    reach = (
+        reach_in_sigmas * max(settings.scales)
+        + (settings.window // 2 + 4) * volume.grid.spacing.max()
+    )
+    prepared = prepare_input(volume, mask, roi, list(settings.scales), reach)
+    slice_axis = prepared.slice_axis(settings.slices) if settings.slicewise else None
+    axes = tuple(axis for axis in range(3) if axis != slice_axis)
+    wanted = np.True_ if prepared.wanted is None else prepared.wanted
     window = Window(axes, settings.window // 2, settings.scale_window // 2, wanted)
-    layers = []
-    for layer in (_log_layers if settings.detector == "log" else _harris_layers)(
-        subject.values, window, settings
+    responses = []
+    for scale in (_log_responses if settings.detector == "log" else _harris_responses)(
+        prepared.values, window, settings
     ):
-        layers.append(layer)
-        progress(0.85 * len(layers) / len(settings.scales), "Filtering")
-    peaks = suppress(layers, window)
+        responses.append(scale)
+        progress(0.85 * len(responses) / len(settings.scales), "Filtering")
+    peaks = suppress_non_maxima(responses, window)
     if settings.detector == "log":
         negated = [
-            _log_layer(np.negative(layer.response, layer.response), window, settings)
-            for layer in layers
+            _log_maxima(np.negative(scale.response, scale.response), window, settings)
+            for scale in responses
         ]
-        peaks = np.concatenate([peaks, suppress(negated, window)])
-    return Corners(peaks, subject.values.grid, settings)
+        peaks = np.concatenate([peaks, suppress_non_maxima(negated, window)])
+    return Corners(peaks, prepared.values.grid, settings)
 
 
-def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
+def _harris_responses(
+    values: Volume, window: Window, settings: CornerSettings
+) -> Iterator[ScaleResponse]:
+    """Yield the cornerness at each scale.
+
+    The thesis takes the gradient once and smooths only its products, which keeps corners in their
+    place. The standard form smooths the image at each scale first (section 5.2.1).
+    """
     spacing = values.grid.spacing
     products: harris.Tensor = {}
     tensor: harris.Tensor = {}
     for sigma in settings.scales:
-        kernels = harris.window(sigma, spacing, window.axes)
+        kernels = harris.gaussian_window(sigma, spacing, window.axes)
         standard = settings.detector == "harris-intensity"
         if standard or not products:
             products.clear()
@@ -171,21 +196,23 @@ def _harris_layers(values: Volume, window: Window, settings: CornerSettings) -> 
         response = harris.cornerness(tensor, settings.value("harris_k"))
         voxels = spatial_maxima(response, window)
         offsets = harris.apex_offsets(tensor, voxels, sigma, spacing) if settings.refine else 0
-        yield Layer(response, voxels, voxels + offsets)
+        yield ScaleResponse(response, voxels, voxels + offsets)
 
 
-def _log_layers(values: Volume, window: Window, settings: CornerSettings) -> Iterator[Layer]:
+def _log_responses(
+    values: Volume, window: Window, settings: CornerSettings
+) -> Iterator[ScaleResponse]:
     for sigma in settings.scales:
         response = separable_laplacian(
             values.array, laplacian_kernels(sigma, values.grid.spacing, window.axes)
         )
         # Scale-normalised, with the gain of the thesis's kernel at a sigma of one voxel.
         response *= sigma**2 * (2 * np.pi) ** (len(window.axes) / 2)
-        yield _log_layer(response, window, settings)
+        yield _log_maxima(response, window, settings)
 
 
-def _log_layer(response: Array, window: Window, settings: CornerSettings) -> Layer:
+def _log_maxima(response: Array, window: Window, settings: CornerSettings) -> ScaleResponse:
     voxels = spatial_maxima(response, window)
-    return Layer(
+    return ScaleResponse(
         response, voxels, voxels + settings.refine * parabola_offsets(response, voxels, window.axes)
     )

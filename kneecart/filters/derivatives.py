@@ -9,10 +9,12 @@ MEAN_OF_THREE = np.full(3, 1 / 3)
 
 
 def prewitt_derivative(array: Array, spacing: Array, sigma: float, axes: tuple[int, ...]) -> Array:
-    """Smooth by `sigma` mm, then differentiate once along each of `axes`, in units per mm.
+    """Smooth a 3-D array by `sigma` mm, then differentiate once along each of `axes`.
 
-    A Prewitt filter is a central difference along its axis and a mean of three along the
-    others, so the whole chain is one separable filter.
+    `axes=(0, 0)` gives the second derivative along the first array axis, and `()` only smooths.
+    `spacing` is the voxel size in mm, and derivatives are per mm. A Prewitt filter is a central
+    difference along its axis and a mean of three along the others, so the whole chain is one
+    separable filter.
     """
     kernels = []
     for axis, step in enumerate(spacing):

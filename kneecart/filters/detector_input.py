@@ -18,7 +18,7 @@ MAX_VOXELS = 150_000_000
 
 @dataclass(frozen=True)
 class DetectorInput:
-    """Values from about 0 to 1, cropped to what matters, with room for the filters."""
+    """A detector's input: scaled to about 0 to 1, and cropped with room for the filters."""
 
     values: Volume
     wanted: Array | None
@@ -30,13 +30,16 @@ class DetectorInput:
     """What 1 is in the source's intensities."""
 
     def slice_axis(self, slices: Slices) -> int:
-        """The array axis across the slices. `stored` is the thickest, or else the outermost."""
+        """The array axis across the slices of a 2-D form.
+
+        For `stored` it is the axis of the longest voxel side, or the first of several.
+        """
         if slices == "stored":
             return int(np.argmax(self.source.spacing > 0.99 * self.source.spacing.max()))
         return Turn.of(self.source).order[("axial", "coronal", "sagittal").index(slices)]
 
     def uncropped(self, array: Array) -> Volume:
-        """An array like `values` on the source's grid, 0 where results do not count."""
+        """Put an array like `values` back on the source's grid; 0 where results do not count."""
         whole = np.zeros(self.source.shape, array.dtype)
         whole[self.box] = array if self.wanted is None else array * self.wanted
         return Volume(whole, self.source.affine)
@@ -45,10 +48,12 @@ class DetectorInput:
 def prepare_input(
     volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list[float], reach: float
 ) -> DetectorInput:
-    """Check the input and the scales, and crop. Filters reach `reach` mm.
+    """Check a detector's input and scales, crop it, and normalise its intensities.
 
-    A boolean volume is a shape. `mask` zeroes the volume outside it. `roi` is the 4 x 4 transform
-    from the cube of side 1 about the origin to a box in LPS.
+    A boolean volume is a shape. `mask`, on any grid, sets the volume to 0 outside it. `roi` limits
+    the results to a box, given as the 4 x 4 transform from the cube of side 1 about the origin to
+    LPS mm. `sigmas` are the scales in mm. The crop keeps `reach` mm around all that matters, which
+    is as far as the filters see, so cropping does not change their response.
     """
     grid = volume.grid
     _check_grid(volume, sigmas)
@@ -67,7 +72,7 @@ def prepare_input(
             slice(max(a.start, b.start), min(a.stop, b.stop))
             for a, b in zip(box, around, strict=True)
         )
-    wanted = None if roi is None else _inside(grid.crop(box), roi)
+    wanted = None if roi is None else _inside_roi(grid.crop(box), roi)
     if (count := volume.array[box].size) > MAX_VOXELS:
         raise KneeCartError(
             f"The input has {count:,} voxels; the limit is {MAX_VOXELS:,}. Use an ROI."
@@ -111,7 +116,7 @@ def _check_grid(volume: Volume, sigmas: list[float]) -> None:
         )
 
 
-def _inside(grid: Grid, roi: Array) -> Array:
+def _inside_roi(grid: Grid, roi: Array) -> Array:
     inside = np.zeros(grid.shape, bool)
     if inside.size and abs(np.linalg.det(roi)) > 0:
         inside[:] = True
@@ -124,6 +129,6 @@ def _inside(grid: Grid, roi: Array) -> Array:
 
 
 def _intensity_range(values: Array) -> float:
-    """Without the extreme thousandths, so that one bright voxel changes no threshold."""
+    """The range without the extreme thousandths, so that one bright voxel changes no threshold."""
     low, high = np.percentile(values.ravel()[:: values.size // 2_000_000 * 2 + 1], [0.1, 99.9])
     return float(high - low or np.ptp(values) or 1)

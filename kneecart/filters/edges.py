@@ -35,9 +35,13 @@ class EdgeSettings:
 
 @dataclass(frozen=True)
 class Edges:
-    """The filtered subject, from which edges at any threshold follow at once."""
+    """The edges of a volume.
 
-    subject: DetectorInput
+    It keeps the strength of every zero crossing, also of those under the threshold. So
+    `with_threshold` can choose anew without filtering again.
+    """
+
+    prepared: DetectorInput
     laplacian: Array
     strength: Array
     """Each crossing's jump, in mean absolute responses."""
@@ -45,56 +49,62 @@ class Edges:
     settings: EdgeSettings
 
     def with_threshold(self, threshold: float) -> "Edges":
-        """The same filtering under another threshold."""
+        """Choose among the same zero crossings with another threshold."""
         checked = describe_settings(EdgeSettings)["threshold"].parse(threshold)
         return replace(self, settings=replace(self.settings, threshold=checked))
 
     @property
     def mask(self) -> Volume:
         """1 at edge voxels, on the input's grid."""
-        return self.subject.uncropped((self.strength > self.settings.threshold).view(np.uint8))
+        return self.prepared.uncropped((self.strength > self.settings.threshold).view(np.uint8))
 
     @property
     def count(self) -> int:
-        """Of edge voxels."""
+        """The number of edge voxels."""
         return int(np.count_nonzero(self.mask.array))
 
     @property
     def response(self) -> Volume:
-        """The LoG in the input's intensities per mm2 (or per voxel), on its grid."""
-        return self.subject.uncropped(self.laplacian * np.float32(self.subject.unit))
+        """The Laplacian of Gaussian on the input's grid, in its intensities per mm2 or voxel."""
+        return self.prepared.uncropped(self.laplacian * np.float32(self.prepared.unit))
 
     def crossings(self) -> Array:
-        """The edges' interpolated zero crossings `(n, 3)` in LPS mm."""
-        edges = self.mask.array[self.subject.box] > 0
-        return self.subject.values.grid.points(crossing_indices(self.laplacian, edges, self.axes))
+        """Locate the edges between voxels: the points `(n, 3)` in LPS mm where the LoG is 0."""
+        edges = self.mask.array[self.prepared.box] > 0
+        return self.prepared.values.grid.points(crossing_indices(self.laplacian, edges, self.axes))
 
 
 def find_edges(
     volume: Volume, settings: EdgeSettings = EdgeSettings(), mask: Volume | None = None,
     roi: Array | None = None, progress: Progress = silent,
 ) -> Edges:  # fmt: skip
-    """Filter a volume and find the zero crossings. See `prepare_input` for `mask` and `roi`."""
+    """Find edges as the zero crossings of the Laplacian of Gaussian (LoG).
+
+    Where intensity changes fastest, its second derivative changes sign. The volume is filtered with
+    the LoG (section 5.1.1), and a sign change is an edge if the jump across it exceeds
+    `settings.threshold` times the mean absolute response (section 5.1.2). See `prepare_input` for
+    `mask` and `roi`.
+    """
     progress(0, "Filtering")
-    subject = prepare_input(
+    prepared = prepare_input(
         volume, mask, roi, [settings.sigma], settings.kernel_radius * settings.sigma
     )
-    flat = subject.slice_axis(settings.slices) if settings.form == "slicewise" else None
-    axes = tuple(axis for axis in range(3) if axis != flat)
+    slice_axis = prepared.slice_axis(settings.slices) if settings.form == "slicewise" else None
+    axes = tuple(axis for axis in range(3) if axis != slice_axis)
     kernels = laplacian_kernels(
         settings.sigma, volume.grid.spacing, axes, radius=settings.kernel_radius,
         per_voxel=settings.laplacian == "voxel",
     )  # fmt: skip
     convolve = full_laplacian if settings.form == "full" else separable_laplacian
-    laplacian = convolve(subject.values.array, kernels)
+    laplacian = convolve(prepared.values.array, kernels)
     progress(0.5, "Finding zero crossings")
     magnitude = np.abs(laplacian)
     rounding = ROUNDING * sum(np.abs(second).sum() for _, second in kernels.values())
     laplacian *= magnitude > rounding
-    counted = True if subject.wanted is None else subject.wanted
-    within_slices = None if flat is None else axes  # the 2-D form knows one slice at a time
+    counted = True if prepared.wanted is None else prepared.wanted
+    within_slices = None if slice_axis is None else axes  # the 2-D form knows one slice at a time
     total = magnitude.sum(within_slices, np.float64, keepdims=True, where=counted)
     count = np.broadcast_to(counted, magnitude.shape).sum(within_slices, keepdims=True)
     strength = crossing_jumps(laplacian, axes)
     strength /= np.maximum(total / np.maximum(count, 1), rounding).astype(np.float32)
-    return Edges(subject, laplacian, strength, axes, settings)
+    return Edges(prepared, laplacian, strength, axes, settings)

@@ -1,10 +1,17 @@
-"""Harris cornerness (Öztürk 2016, section 5.2.2), in three dimensions or within slices."""
+"""Harris cornerness (Öztürk 2016, section 5.2.2), in three dimensions or within slices.
+
+The matrix `M` averages the gradient's outer product around a voxel. It has one large eigenvalue on
+a surface, two on a ridge and three at a corner, so only a corner has a large determinant.
+
+Arrays are 3-D and `spacing` is the voxel size in mm. `axes` names the array axes to work along: all
+three, or the two of a slice.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.filters.peaks import beside
+from kneecart.filters.peaks import neighbour_values
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate, gaussian_kernel
 from kneecart.filters.tensors import ELEMENTS, determinant
 from kneecart.image.volume import Array
@@ -16,10 +23,11 @@ DERIVATIVE_BLUR = 3**-0.5  # of the longest voxel side: the blur of a central di
 MOST_ELONGATED = 5  # a voxel side counts as at most this many times the shortest
 
 Tensor = dict[tuple[int, int], Array]
+"""A symmetric matrix at every voxel: one volume for each distinct `(row, column)`."""
 
 
-def window(sigma: float, spacing: Array, axes: Sequence[int]) -> list[Array]:
-    """A Gaussian of `sigma` mm along the axes."""
+def gaussian_window(sigma: float, spacing: Array, axes: Sequence[int]) -> list[Array]:
+    """Build one 1-D kernel for each array axis: a Gaussian of `sigma` mm along `axes`."""
     return [
         gaussian_kernel(sigma / spacing[a], WINDOW_RADIUS) if a in axes else IDENTITY
         for a in range(3)
@@ -32,17 +40,17 @@ def derivative_blur(spacing: Array) -> float:
 
 
 def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Array]:
-    """Central differences that blur alike in every direction, as Prewitt's do on cubic voxels.
+    """Differentiate along each of `axes`, with the same blur in every direction.
 
-    Bare differences would see each step of a slanted surface as a corner.
+    On unequal voxels, bare central differences would see each step of a slanted surface as a
+    corner. The result has the gain of the thesis's filter, so that the thesis's thresholds apply.
     """
     blur = derivative_blur(spacing[list(axes)])
     slopes = {}
     for axis in axes:
-        kernels = window(blur, spacing, axes)
-        rest = np.sqrt(
-            max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01)
-        )  # the difference blurs by 1/3
+        kernels = gaussian_window(blur, spacing, axes)
+        # The difference itself blurs, with a variance of 1/3 of a voxel squared.
+        rest = np.sqrt(max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01))
         difference = CENTRAL_DIFFERENCE * THESIS_GAIN * blur / DERIVATIVE_BLUR / spacing[axis]
         kernels[axis] = np.convolve(gaussian_kernel(rest, WINDOW_RADIUS), difference)
         slopes[axis] = correlate(array, kernels)
@@ -50,17 +58,17 @@ def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Arr
 
 
 def derivative_products(slopes: dict[int, Array]) -> Tensor:
-    """The distinct elements of the gradient's outer product."""
+    """Multiply a `gradient`'s components in pairs: the distinct elements of its outer product."""
     return {(a, b): slopes[a] * slopes[b] for a, b in ELEMENTS if {a, b} <= slopes.keys()}
 
 
 def autocorrelation(products: Tensor, kernels: Sequence[Array], out: Tensor) -> Tensor:
-    """The smoothed products `M` of equation 5.3, in the arrays of `out` where it has any."""
+    """Smooth the products into the matrix `M` of equation 5.3, reusing any arrays in `out`."""
     return {pair: correlate(product, kernels, out.get(pair)) for pair, product in products.items()}
 
 
 def cornerness(tensor: Tensor, k: float) -> Array:
-    """`det M - k (tr M)^d`, in `d` = 2 or 3 dimensions."""
+    """Compute `det M - k (tr M)^d` at each voxel, in `d` = 2 or 3 dimensions (equation 5.5)."""
     result = np.empty_like(next(iter(tensor.values())))
     flat = [element.reshape(-1) for element in (*tensor.values(), result)]
     for start in range(0, result.size, CHUNK):
@@ -74,15 +82,19 @@ def cornerness(tensor: Tensor, k: float) -> Array:
 
 
 def apex_offsets(tensor: Tensor, voxels: Array, sigma: float, spacing: Array) -> Array:
-    """From peaks, which lie inside a corner, to where its tangent planes meet; in voxels.
+    """Estimate the steps `(n, 3)`, in voxels, from peaks at `voxels` to their corners' tips.
 
-    That point is `sigma^2 M^-1 div M` away (Förstner's estimate under a Gaussian window).
+    A Harris peak lies inside its corner. The tip is where the tangent planes around it meet, which
+    is `sigma^2 M^-1 div M` away (Förstner's estimate under a Gaussian window). No step is longer
+    than twice the window's standard deviation.
     """
     matrices, divergence = np.zeros((len(voxels), 3, 3)), np.zeros((len(voxels), 3))
     for (a, b), element in tensor.items():
         matrices[:, a, b] = matrices[:, b, a] = element[tuple(voxels.T)]
         for row, along in {(a, b), (b, a)}:
-            change = beside(element, voxels, along, 1) - beside(element, voxels, along, -1)
+            change = neighbour_values(element, voxels, along, 1) - neighbour_values(
+                element, voxels, along, -1
+            )
             divergence[:, row] += change / (2 * spacing[along])
     matrices += 1e-6 * np.trace(matrices, axis1=1, axis2=2)[:, None, None] * np.eye(3)
     # The gradient's own blur rounds the corner as if the window were that much wider.

@@ -8,13 +8,18 @@ from kneecart.filters.separable import correlate_along, gaussian_kernel, second_
 from kneecart.image.volume import Array
 
 Kernels = dict[int, tuple[Array, Array]]
+"""By array axis, a 1-D Gaussian and its second derivative."""
 
 
 def laplacian_kernels(
     sigma: float, spacing: Array, axes: Sequence[int] = (0, 1, 2), *, radius: float = 4.0,
     per_voxel: bool = False,
 ) -> Kernels:  # fmt: skip
-    """The Gaussian and its second derivative along each axis, per mm2 or per voxel."""
+    """Build the 1-D kernels of the LoG along `axes`, cut off at `radius` sigmas.
+
+    `spacing` is the voxel size in mm. Derivatives are per mm2, or with `per_voxel` per voxel
+    squared as in the thesis.
+    """
     return {
         axis: (
             gaussian_kernel(max(sigma / spacing[axis], 0.25), radius),
@@ -26,7 +31,11 @@ def laplacian_kernels(
 
 
 def separable_laplacian(array: Array, kernels: Kernels) -> Array:
-    """Equation 5.10, in seven 1-D passes: its three terms share their smoothing."""
+    """Filter with the LoG by 1-D kernels (equation 5.10), in float32.
+
+    The LoG is a sum of one term an axis: the second derivative along it, smoothed along the others.
+    The three terms share their smoothing, so they take seven passes in place of nine.
+    """
     (first, (gaussian, second)), *others = kernels.items()
     laplacian = correlate_along(array, second, first)
     smoothed, pending = array, (gaussian, first)
@@ -39,14 +48,14 @@ def separable_laplacian(array: Array, kernels: Kernels) -> Array:
 
 
 def full_kernel(kernels: Kernels) -> Array:
-    """Equation 5.2 as one 3-D kernel: the Gaussian times a sum of one parabola an axis."""
+    """Build the LoG as one 3-D kernel (equation 5.2): a Gaussian times a sum of three parabolas."""
     gaussians = np.ix_(*(gaussian for gaussian, _ in kernels.values()))
     parabolas = np.ix_(*(second / gaussian for gaussian, second in kernels.values()))
     return gaussians[0] * gaussians[1] * gaussians[2] * (parabolas[0] + parabolas[1] + parabolas[2])
 
 
 def full_laplacian(array: Array, kernels: Kernels) -> Array:
-    """Convolve with the whole 3-D kernel, through the Fourier transform."""
+    """Filter with the `full_kernel` through the FFT. It equals `separable_laplacian`, slower."""
     from scipy.signal import fftconvolve  # noqa: PLC0415 - slow to import, and rarely used
 
     kernel = full_kernel(kernels)

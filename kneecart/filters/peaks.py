@@ -10,7 +10,11 @@ from kneecart.image.volume import Array
 PEAK = np.dtype(
     [("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")]
 )
-"""`level` is the place in the scale's range of responses; `lead` is over the best neighbour."""
+"""A local maximum: its fractional array `index`, the number of its `scale`, and its response.
+
+`level` is that response's place in its scale's range, from 0 to 1 (equation 5.8). `lead` is by how
+much it exceeds its best neighbour (equation 5.9).
+"""
 TIE = 1e-4  # relative; symmetric shapes have twin maxima that differ by rounding alone
 ROUNDING = 1e-4  # responses below this are float32's noise on a flat region
 
@@ -21,8 +25,11 @@ class Window:
 
     axes: tuple[int, ...]
     reach: int
+    """In voxels to either side, along each of `axes`."""
     scale_reach: int
+    """In scales to either side."""
     wanted: Array | np.bool_
+    """The voxels at which peaks count, or `True` for all."""
 
     @property
     def steps(self) -> Array:
@@ -32,8 +39,8 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Layer:
-    """One scale's response, its maxima `(n, 3)`, and their fractional indices."""
+class ScaleResponse:
+    """One scale's 3-D response, its maxima's `voxels` `(n, 3)`, and those `located` sub-voxel."""
 
     response: Array
     voxels: Array
@@ -41,22 +48,22 @@ class Layer:
 
 
 def spatial_maxima(response: Array, window: Window) -> Array:
-    """The voxels with a positive response that none in their window exceeds."""
+    """Find the indices `(n, 3)` of the positive voxels that none in their window exceeds."""
     # Few voxels pass along the rows; only those are compared with the rest of their window.
     possible = (response > ROUNDING) & window.wanted
     along, mask = (np.moveaxis(array, window.axes[-1], 0) for array in (response, possible))
     mask[1:] &= along[1:] >= along[:-1]
     mask[:-1] &= along[:-1] >= along[1:]
     voxels = np.column_stack(np.unravel_index(np.flatnonzero(possible), response.shape))
-    own = response[possible]
+    strength = response[possible]
     for step in sorted(window.steps, key=lambda step: np.abs(step).sum())[1:]:
-        largest = own >= _shifted(response, voxels, step)
-        voxels, own = voxels[largest], own[largest]
+        largest = strength >= _shifted(response, voxels, step)
+        voxels, strength = voxels[largest], strength[largest]
     return voxels
 
 
-def beside(array: Array, voxels: Array, axis: int, step: int) -> Array:
-    """The values a step from the voxels along an axis, or at the face."""
+def neighbour_values(array: Array, voxels: Array, axis: int, step: int) -> Array:
+    """Read the values `step` voxels along an axis from `voxels` `(n, 3)`, stopping at the faces."""
     return _shifted(array, voxels, step * np.eye(3, dtype=int)[axis])
 
 
@@ -65,10 +72,15 @@ def _shifted(array: Array, voxels: Array, step: Array) -> Array:
 
 
 def parabola_offsets(response: Array, voxels: Array, axes: Sequence[int]) -> Array:
-    """To the top of the parabola through each maximum and its two neighbours, along each axis."""
+    """Estimate the steps `(n, 3)`, in voxels, from maxima to the response's true tops.
+
+    Along each axis, the top is that of the parabola through the maximum and its two neighbours.
+    """
     offsets = np.zeros(voxels.shape)
     for axis in axes:
-        before, here, after = (beside(response, voxels, axis, step) for step in (-1, 0, 1))
+        before, here, after = (
+            neighbour_values(response, voxels, axis, step) for step in (-1, 0, 1)
+        )
         inner = (voxels[:, axis] > 0) & (voxels[:, axis] < response.shape[axis] - 1)
         offsets[:, axis] = (
             inner * (after - before) / np.maximum(2 * (2 * here - before - after), 1e-30)
@@ -76,13 +88,17 @@ def parabola_offsets(response: Array, voxels: Array, axes: Sequence[int]) -> Arr
     return offsets
 
 
-def suppress(layers: Sequence[Layer], window: Window) -> Array:
-    """The maxima that the neighbouring scales do not exceed either, as `PEAK` records."""
+def suppress_non_maxima(layers: Sequence[ScaleResponse], window: Window) -> Array:
+    """Keep the spatial maxima that the neighbouring scales do not exceed, as `PEAK` records.
+
+    `layers` run from the finest scale to the coarsest. No threshold is applied: each record holds
+    what the thresholds are later compared with.
+    """
     found = []
     for scale, layer in enumerate(layers):
         voxels, at = layer.voxels, tuple(layer.voxels.T)
         strength = layer.response[at]
-        rival = _rival_in_own_scale(layer, window)
+        rival = _rival_in_same_scale(layer, window)
         for other in range(
             max(scale - window.scale_reach, 0), min(scale + window.scale_reach + 1, len(layers))
         ):
@@ -105,23 +121,25 @@ def suppress(layers: Sequence[Layer], window: Window) -> Array:
     return np.concatenate(found)
 
 
-def _rival_in_own_scale(layer: Layer, window: Window) -> Array:
-    """A twin next to a maximum is no rival, and of equal twins the first wins.
+def _rival_in_same_scale(layer: ScaleResponse, window: Window) -> Array:
+    """Find the response of each maximum's best neighbour; infinite where the maximum must lose.
 
-    A maximum with twins on both sides lies on a ridge, which has no peak: it loses.
+    A symmetric shape can have two adjacent maxima of all but equal height. Such a twin is no rival,
+    or both would fail the margin; of exactly equal twins the first wins. A maximum with twins on
+    both sides lies on a ridge, which has no peak: it loses.
     """
-    own = layer.response[tuple(layer.voxels.T)]
-    rival = np.full(len(own), -np.inf, np.float32)
+    strength = layer.response[tuple(layer.voxels.T)]
+    rival = np.full(len(strength), -np.inf, np.float32)
     for step in window.steps[len(window.steps) // 2 + 1 :]:
         twins = []
         for sign in (-1, 1):
             indices = layer.voxels + sign * step
             inside = ((indices >= 0) & (indices < layer.response.shape)).all(1)
             values = _shifted(layer.response, layer.voxels, sign * step)
-            twins.append(inside & (values >= own * (1 - TIE)))
+            twins.append(inside & (values >= strength * (1 - TIE)))
             rival = np.maximum(rival, np.where(inside & ~twins[-1], values, -np.inf))
             if sign < 0:
-                rival[twins[0] & (values == own)] = np.inf
-        further = _shifted(layer.response, layer.voxels, 2 * step) >= own * (1 - TIE)
+                rival[twins[0] & (values == strength)] = np.inf
+        further = _shifted(layer.response, layer.voxels, 2 * step) >= strength * (1 - TIE)
         rival[twins[1] & (twins[0] | further)] = np.inf
     return rival

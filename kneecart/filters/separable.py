@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from kneecart.image.resample import Banded, along_axis
+from kneecart.image.resample import BandedMatrix, along_axis
 from kneecart.image.volume import Array
 
 SLAB_VOXELS = 600_000
@@ -32,24 +32,26 @@ def second_derivative_kernel(sigma: float, radius: float = 4.0) -> Array:
     return 2 * kernel / (kernel @ squares)
 
 
-def _matrix(kernel: Array, count: int) -> Array:
+def _correlation_matrix(kernel: Array, count: int) -> Array:
     return ndimage.correlate1d(np.eye(count), kernel, 0, np.float32, "nearest")
 
 
 def correlate_along(array: Array, kernel: Array, axis: int) -> Array:
     """Correlate a 3-D array with a 1-D kernel, in float32, repeating its faces outwards."""
-    return along_axis(_matrix(kernel, array.shape[axis]), array, axis)
+    return along_axis(_correlation_matrix(kernel, array.shape[axis]), array, axis)
 
 
 def correlate(array: Array, kernels: Sequence[Array], out: Array | None = None) -> Array:
-    """Correlate with the outer product of one kernel an axis. `out` must not be `array`.
+    """Filter a 3-D array with one 1-D kernel along each axis, repeating its faces outwards.
 
-    A few slices at a time take all three passes, so that they stay in the processor's cache.
+    The result is float32, in `out` if that is given; `out` must not be `array`. A few slices at a
+    time take all three passes, so that they stay in the processor's cache.
     """
     array = np.ascontiguousarray(array, np.float32)
     out = np.empty_like(array) if out is None else out
     first, second, third = (
-        Banded(_matrix(kernel, count)) for kernel, count in zip(kernels, array.shape, strict=True)
+        BandedMatrix(_correlation_matrix(kernel, count))
+        for kernel, count in zip(kernels, array.shape, strict=True)
     )
     height = max(SLAB_VOXELS // array[0].size, 2)
     buffers = np.empty((2, height, *array.shape[1:]), np.float32)
@@ -63,5 +65,8 @@ def correlate(array: Array, kernels: Sequence[Array], out: Array | None = None) 
 
 
 def smooth(array: Array, sigma: float | Array, spacing: Array, radius: float = 4.0) -> Array:
-    """Gaussian smoothing with `sigma` in mm, which may differ by axis."""
+    """Smooth a 3-D array with a Gaussian that is cut off at `radius` sigmas, in float32.
+
+    `sigma` is in mm, one number or one for each array axis. `spacing` is the voxel size in mm.
+    """
     return correlate(array, [gaussian_kernel(voxels, radius) for voxels in sigma / spacing])

@@ -11,13 +11,16 @@ ELEMENTS = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
 
 
 def determinant(elements: Sequence[Array]) -> Array:
-    """By the rule of Sarrus."""
+    """Compute determinants by the rule of Sarrus, from six arrays in the order of `ELEMENTS`."""
     a, b, c, d, e, f = elements
     return a * (b * c - f * f) + d * (2 * e * f - d * c) - b * e * e
 
 
 def eigenvalues(elements: Sequence[Array]) -> Array:
-    """`(3, n)` in ascending order, from the trigonometric solution of the characteristic cubic."""
+    """Compute the eigenvalues `(3, n)`, ascending, from six arrays `(n,)` ordered as `ELEMENTS`.
+
+    The characteristic cubic is solved in closed form, by its trigonometric solution.
+    """
     a, b, c, d, e, f = (element.astype(np.float64) for element in elements)
     mean = (a + b + c) / 3
     a, b, c = a - mean, b - mean, c - mean
@@ -29,7 +32,10 @@ def eigenvalues(elements: Sequence[Array]) -> Array:
 
 
 def eigenvectors(elements: Sequence[Array]) -> Array:
-    """`(vector, component, n)` by ascending eigenvalue; the largest component is positive."""
+    """Compute unit eigenvectors `(vector, component, n)`, in the order of `eigenvalues`.
+
+    An eigenvector's sign is arbitrary, so each is turned to make its largest component positive.
+    """
     matrices = np.empty((len(elements[0]), 3, 3))
     for (row, column), element in zip(ELEMENTS, elements, strict=True):
         matrices[:, row, column] = matrices[:, column, row] = element

@@ -8,10 +8,11 @@ from kneecart.image.volume import Array
 
 
 def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
-    """The largest jump across a sign change at each voxel; 0 where there is none.
+    """Compute, at each voxel of a 3-D Laplacian, the largest jump across a change of sign.
 
-    A negative voxel crosses to any positive neighbour. A voxel of exactly 0 crosses between two
-    opposite neighbours; their jump spans two steps, so it is halved.
+    There are two cases. A negative voxel crosses to any positive neighbour along `axes`. A voxel of
+    exactly 0 crosses between two opposite neighbours of different sign; their jump spans two steps,
+    so it is halved. All other voxels get 0.
     """
     jumps = np.zeros_like(laplacian)
     for axis in axes:
@@ -29,7 +30,10 @@ def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
 
 
 def crossing_indices(laplacian: Array, edges: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
-    """Fractional indices `(n, 3)` at which the Laplacian is 0 next to the edge voxels."""
+    """Interpolate the fractional indices `(n, 3)` at which the Laplacian is 0 beside the edges.
+
+    `edges` is a boolean mask. An edge voxel gives one point for each neighbour that it crosses to.
+    """
     voxels = np.argwhere(edges)
     values = laplacian[edges]
     return np.vstack([voxels[values == 0], *_interpolated(laplacian, voxels[values < 0], axes)])

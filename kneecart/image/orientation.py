@@ -17,21 +17,28 @@ MIRROR = np.diag([-1.0, 1, 1, 1])
 
 @dataclass(frozen=True)
 class Turn:
-    """The axis order and flips after which an array runs (superior, posterior, left).
+    """The way from a scan's own grid to an upright right knee, and back.
 
-    A left knee is also mirrored, so the last axis always runs from lateral to medial. A knee that
-    lies askew is rotated upright, which changes its geometry and not its voxels.
+    Methods and measures know only one orientation and one side. `apply` transposes and flips an
+    array until its axes run (superior, posterior, left), and `undo` restores it exactly. A left
+    knee is also mirrored, so the last axis always runs from lateral to medial. A knee that lies
+    askew is rotated upright, which changes its geometry and not its voxels.
     """
 
     source: Grid
     order: tuple[int, ...]
+    """For each axis of the upright array, the source's axis that it comes from."""
     flips: tuple[int, ...]
+    """The axes of the upright array that run against the source's."""
     matrix: Array
     """4 x 4, from the patient's space to that of the upright right knee."""
 
     @classmethod
     def of(cls, grid: Grid, side: Side = "right", rotation: Array | None = None) -> "Turn":
-        """The turn for volumes on this grid, in which `rotation` (4 x 4) sets the knee upright."""
+        """Find the turn for volumes on this grid. `rotation` (4 x 4) sets the knee upright.
+
+        Of the six axis orders it takes the one that lies closest to the anatomical axes.
+        """
         matrix = mirroring(side) @ (np.eye(4) if rotation is None else rotation)
         axes = grid.moved(matrix).axes[::-1, ::-1]
         order = max(permutations(range(3)), key=lambda p: np.abs(axes[range(3), p]).sum())
@@ -40,11 +47,11 @@ class Turn:
 
     @property
     def to_patient(self) -> Array:
-        """The inverse of `matrix`."""
+        """The 4 x 4 transform from the upright right knee back to the patient's space."""
         return np.linalg.inv(self.matrix)
 
     def apply(self, array: Array) -> Volume:
-        """An array on the source grid as an upright right knee."""
+        """Turn a 3-D array on the source grid into an upright right knee."""
         columns = self.source.affine[:3, 2::-1][:, list(self.order)]
         origin = self.source.affine[:3, 3].copy()
         for axis in self.flips:
@@ -56,7 +63,7 @@ class Turn:
         return Volume(turned, self.matrix @ affine)
 
     def undo(self, array: Array) -> Volume:
-        """An upright array back on the source grid."""
+        """Put an array of the shape that `apply` gives back onto the source grid."""
         restored = np.flip(array, self.flips).transpose(np.argsort(self.order))
         return Volume(np.ascontiguousarray(restored), self.source.affine)
 
@@ -68,7 +75,7 @@ def check_side(side: str | None) -> None:
 
 
 def mirroring(side: Side) -> Array:
-    """The 4 x 4 matrix that makes a knee of this side a right one, and that knee this one again."""
+    """The 4 x 4 matrix that makes a knee of this side a right one. It is its own inverse."""
     return MIRROR if side == "left" else np.eye(4)
 
 
@@ -78,10 +85,10 @@ def upright(volume: Volume, side: Side = "right", rotation: Array | None = None)
 
 
 def nearest_rotation(matrix: Array) -> Array:
-    """The 4 x 4 rotation that is left of a transform without its scale, shear and shift."""
+    """Strip a 4 x 4 transform of its scale, shear and shift, by polar decomposition."""
     return linalg.block_diag(linalg.polar(matrix[:3, :3])[0], 1.0)
 
 
 def angle_of(rotation: Array) -> float:
-    """By how many degrees a rotation matrix turns."""
+    """The angle in degrees by which a 3 x 3 or 4 x 4 rotation turns about its axis."""
     return float(np.degrees(np.arccos(np.clip((np.trace(rotation[:3, :3]) - 1) / 2, -1, 1))))

@@ -1,4 +1,8 @@
-"""Carry values from one grid to another."""
+"""Carry values from one grid to another.
+
+Where two grids are parallel, resampling is one small matrix an axis, applied to every line of
+voxels. `linear_weights` and `box_weights` build such matrices, and `along_axis` applies them.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,9 +17,10 @@ BLOCK_ROWS = 32
 
 
 def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Array:
-    """Interpolate at the grid's voxel centres. Outside is 0, or the edge's value with `extend`.
+    """Interpolate an image at a grid's voxel centres, and return an array of the grid's shape.
 
-    Linear interpolation gives float32; `nearest` keeps the type.
+    Linear interpolation gives float32; `nearest` keeps the type, as labels need. Outside the image
+    the result is 0, or with `extend` the value at the nearest edge.
     """
     resampled = sitk.Resample(
         image,
@@ -33,12 +38,16 @@ def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool
 
 
 def resample(volume: Volume, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Volume:
-    """The volume on another grid; see `sample`."""
+    """Resample a volume onto another grid; the options are those of `sample`."""
     return Volume(sample(volume.to_sitk(), grid, nearest=nearest, extend=extend), grid.affine)
 
 
 def interpolate(volume: Volume, grid: Grid) -> Array:
-    """`resample` for finite values, several times faster where the grids' axes are parallel."""
+    """Resample linearly, as `resample` does, but several times faster between parallel grids.
+
+    Returns a float32 array of the grid's shape. The values must be finite: in a matrix product, one
+    NaN would spread along its line.
+    """
     steps = np.linalg.solve(volume.affine, grid.affine)[2::-1, [2, 1, 0, 3]]
     if np.abs(steps[:, :3][~np.eye(3, dtype=bool)]).max() > 1e-7:
         return resample(volume, grid).array
@@ -52,9 +61,10 @@ def interpolate(volume: Volume, grid: Grid) -> Array:
 
 
 def block_average(volume: Volume, spacing: float) -> Volume:
-    """Average blocks of voxels to about `spacing` mm, to precede a coarse resampling.
+    """Average blocks of voxels to about `spacing` mm, so that coarse resampling does not alias.
 
-    Blocks are centred on the array, so mirroring the input mirrors the output exactly.
+    Axes that are already as coarse stay as they are. Blocks are centred on the array, so mirroring
+    the input mirrors the output exactly. The result is float32.
     """
     array, affine = volume.array, volume.affine.copy()
     for axis, step in enumerate(volume.grid.spacing):
@@ -69,7 +79,10 @@ def block_average(volume: Volume, spacing: float) -> Volume:
 
 
 def box_weights(count: int, starts: Array, width: float) -> Array:
-    """The matrix that averages `count` unit cells over each interval `[start, start + width]`."""
+    """Build the matrix `(len(starts), count)` that averages a line of voxels over intervals.
+
+    Voxel `n` spans `[n, n + 1]`, and each interval `[start, start + width]`.
+    """
     cells = np.arange(count)
     starts = starts[:, None]
     overlap = np.clip(np.minimum(starts + width, cells + 1) - np.maximum(starts, cells), 0, None)
@@ -77,19 +90,26 @@ def box_weights(count: int, starts: Array, width: float) -> Array:
 
 
 def linear_weights(count: int, positions: Array) -> Array:
-    """The matrix that interpolates `count` samples at fractional positions."""
+    """Build the matrix `(len(positions), count)` that interpolates a line at fractional indices.
+
+    Positions beyond the line take the value at its end.
+    """
     offsets = np.clip(positions, 0, count - 1)[:, None] - np.arange(count)
     return np.maximum(1 - np.abs(offsets), 0).astype(np.float32)
 
 
-class Banded:
-    """A float32 matrix in which a block of rows needs only a few columns."""
+class BandedMatrix:
+    """A float32 matrix whose non-zero elements lie near its diagonal.
+
+    It is multiplied in blocks of rows, each with only the columns that it uses. That skips most of
+    the zeros and still leaves the work to BLAS.
+    """
 
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
 
     def blocks(self, height: int) -> Iterator[tuple[slice, slice, Array]]:
-        """The rows, the columns and the values of each block."""
+        """Yield the rows, the used columns and the values of each block of `height` rows."""
         for start in range(0, len(self.matrix), height):
             rows = slice(start, start + height)
             used = np.flatnonzero(self.matrix[rows].any(0))
@@ -102,7 +122,7 @@ class Banded:
         return list(self.blocks(len(self.matrix) if narrow else BLOCK_ROWS))
 
     def apply(self, array: Array, axis: int, out: Array) -> Array:
-        """Multiply every line along one axis. Both arrays are 3-D, contiguous and float32."""
+        """Multiply every line along one axis, into `out`. Both are 3-D, contiguous and float32."""
         for rows, columns, block in self._blocks:
             if axis == 0:
                 lines = array.reshape(len(array), -1)
@@ -116,13 +136,16 @@ class Banded:
 
 
 def along_axis(matrix: Array, array: Array, axis: int) -> Array:
-    """Apply a banded float32 matrix to every line along one axis of a 3-D array."""
+    """Multiply every line along one axis of a 3-D array by a banded float32 matrix `(m, n)`.
+
+    That axis has `n` voxels before and `m` after. The result is float32.
+    """
     shape = [len(matrix) if a == axis else n for a, n in enumerate(array.shape)]
     array = np.ascontiguousarray(array, np.float32)
-    return Banded(matrix).apply(array, axis, np.empty(shape, np.float32))
+    return BandedMatrix(matrix).apply(array, axis, np.empty(shape, np.float32))
 
 
 def values_at(volume: Volume, points: Array) -> Array:
-    """Linear interpolation at positions `(n, 3)`, with the edge's value outside."""
+    """Interpolate linearly at points `(n, 3)` in mm. Points outside take the edge's value."""
     indices = volume.grid.indices(points).T
     return ndimage.map_coordinates(volume.array, indices, np.float32, order=1, mode="nearest")

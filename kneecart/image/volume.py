@@ -25,7 +25,11 @@ class Grid:
     def around(
         cls, centre: ArrayLike, shape: ArrayLike, spacing: ArrayLike, axes: Array | None = None
     ) -> "Grid":
-        """A grid centred on a point. `shape` and `spacing` are in array order."""
+        """Make a grid centred on a point.
+
+        `shape` and `spacing` (mm) are in array order. The columns of `axes` (3 x 3) are the
+        directions of i, j and k; by default x, y and z.
+        """
         counts = np.asarray(shape, int)
         affine = np.eye(4)
         steps = np.broadcast_to(np.asarray(spacing, float), 3)[::-1]
@@ -38,7 +42,10 @@ class Grid:
         cls, points: Array, spacing: ArrayLike, axes: Array | None = None, *, margin: float = 0,
         multiple: int = 1,
     ) -> "Grid":  # fmt: skip
-        """The smallest grid along `axes` that holds the points, with sides a `multiple`."""
+        """Make the smallest grid that holds points `(n, 3)` and `margin` mm around them.
+
+        Its voxel counts are multiples of `multiple`. `spacing` and `axes` are as for `around`.
+        """
         axes = np.eye(3) if axes is None else axes
         along = points @ np.linalg.inv(axes).T
         low, high = along.min(0) - margin, along.max(0) + margin
@@ -57,20 +64,20 @@ class Grid:
 
     @property
     def voxel_volume(self) -> float:
-        """In mm3."""
+        """The volume of one voxel in mm3."""
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
     @property
     def corners(self) -> Array:
-        """The centres of the eight corner voxels."""
+        """The centres `(8, 3)` of the corner voxels, in mm."""
         return self.points(np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.shape) - 1))
 
     def points(self, indices: ArrayLike) -> Array:
-        """Positions of array indices `(..., 3)`, which may be fractional."""
+        """Convert array indices `(..., 3)`, which may be fractional, to positions in LPS mm."""
         return np.asarray(indices)[..., ::-1] @ self.affine[:3, :3].T + self.affine[:3, 3]
 
     def indices(self, points: ArrayLike) -> Array:
-        """Fractional array indices of positions `(..., 3)`."""
+        """Convert positions `(..., 3)` in LPS mm to fractional array indices `[k, j, i]`."""
         inverse = np.linalg.inv(self.affine)
         return (np.asarray(points) @ inverse[:3, :3].T + inverse[:3, 3])[..., ::-1]
 
@@ -83,7 +90,7 @@ class Grid:
         return Grid(tuple(len(r) for r in ranges), affine)
 
     def box_around(self, points: Array, margin: float = 0) -> Box:
-        """The part of the array that holds the points, with a margin in mm."""
+        """The slices of the array that hold points `(n, 3)` and `margin` mm around them."""
         indices, extra = self.indices(points), margin / self.spacing
         low = np.clip(np.floor(indices.min(0) - extra + 1e-4), 0, self.shape)
         high = np.clip(np.ceil(indices.max(0) + extra - 1e-4) + 1, 0, self.shape)
@@ -142,12 +149,12 @@ class Volume:
         return Volume(self.array, transform @ self.affine)
 
     def downsample(self, spacing: float) -> "Volume":
-        """A view of every n-th voxel, about `spacing` mm apart."""
+        """A view of every n-th voxel, about `spacing` mm apart. Nothing is averaged."""
         steps = np.maximum(np.round(spacing / self.grid.spacing), 1).astype(int)
         return self.crop(tuple(slice(None, None, step) for step in steps))
 
     def points_of(self, *values: int) -> Array:
-        """Positions of the voxels that hold one of the values."""
+        """The positions `(n, 3)` in mm of the voxels that hold one of the values."""
         return self.grid.points(np.argwhere(mask_of(self.array, *values)))
 
 
@@ -160,7 +167,10 @@ def mask_of(labels: Array, *values: int) -> Array:
 
 
 def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:
-    """The smallest box around a mask that is not empty, plus a margin in voxels."""
+    """Find the slices that hold a mask, which must not be empty, and a margin in voxels.
+
+    `margin` is one number, or one for each axis. The box ends at the array's faces.
+    """
     box = []
     for axis, extra in enumerate(np.broadcast_to(np.ceil(margin).astype(int), mask.ndim)):
         used = np.flatnonzero(mask.any(tuple(a for a in range(mask.ndim) if a != axis)))

@@ -18,13 +18,13 @@ from kneecart.shape.mesh import Mesh, dot
 SPACING = 0.7  # mm
 REACH = 11.0  # mm around the cartilage, and around where it is usual
 WRONG_SHAPE = 1.0  # mm, median distance from the fitted model; real bones have under 0.6
-MISSING_BONE = 3.5  # mm
-MOST_UNSEEN = 0.04
+MISSING_BONE = 3.5  # mm from the fitted model, beyond which the labels lack the bone there
+MOST_UNSEEN = 0.04  # of a plate's usual place
 
 
 @dataclass(frozen=True)
 class Bone:
-    """One bone of an upright right knee."""
+    """One bone of an upright right knee: its surface, and the shape model fitted to that."""
 
     label: int
     surface: BoneSurface
@@ -32,30 +32,37 @@ class Bone:
     """The part of the surface that is measured on."""
     fit: ShapeFit
     misfit: float
+    """The median distance in mm from the fitted model to the surface, at the joint's end."""
 
     @classmethod
     def of(cls, labels: Volume, label: int, pose: Array) -> "Bone":
-        """`pose` is from the mean knee onto it."""
+        """Extract a bone's surface, and fit the population's model to it.
+
+        The fit starts at `pose`, the 4 x 4 transform from the mean knee onto this bone. The mesh to
+        measure on is the surface within `REACH` of the cartilage, or of where cartilage is usual.
+        """
         surface, model = (
-            BoneSurface.of(_without_pits(labels, label), label, SPACING),
+            BoneSurface.of(_fill_enclosed_gaps(labels, label), label, SPACING),
             builtin_bones()[label],
         )
         fit = fit_to_surface(ShapeFit.at(model.loosened(0.5), pose), surface)
         end = fit.mesh.vertices[joint_end(model.shape.mean, label)]
-        away = surface.mesh.distances(end[surface.seen(end)][::3])
-        wanted = [
+        distances = surface.mesh.distances(end[surface.seen(end)][::3])
+        cartilage_points = [
             fit.mesh.vertices[model.cover > 0.5],
             labels.downsample(1).points_of(*PLATES_OF[label]),
         ]
-        near = KDTree(np.vstack(wanted)).query(
+        to_cartilage = KDTree(np.vstack(cartilage_points)).query(
             surface.mesh.vertices, distance_upper_bound=REACH, eps=0.1
         )[0]
-        mesh = smooth_voxel_steps(surface.mesh.submesh(near < REACH)[0])
-        return cls(label, surface, mesh, fit, float(np.median(away)) if len(away) else np.inf)
+        mesh = smooth_voxel_steps(surface.mesh.submesh(to_cartilage < REACH)[0])
+        return cls(
+            label, surface, mesh, fit, float(np.median(distances)) if len(distances) else np.inf
+        )
 
     @property
     def model(self) -> BoneModel:
-        """The population's."""
+        """The population's model of this bone."""
         return builtin_bones()[self.label]
 
     @property
@@ -64,7 +71,11 @@ class Bone:
         return self.misfit < WRONG_SHAPE
 
     def cover_of(self, plate: int) -> Array:
-        """At the model's vertices, the share of people who have this plate there."""
+        """The share of people who have this plate, at each of the model's vertices.
+
+        The model has one cover for both tibial plates. It is divided at the bare strip between
+        them.
+        """
         cover, across = self.model.cover, self.model.shape.mean.vertices[:, 0]
         if plate not in (MTC, LTC):
             return cover
@@ -84,8 +95,12 @@ class Bone:
         outside |= self.surface.mesh.distances(usual) > MISSING_BONE
         return bool(outside.mean() > MOST_UNSEEN)
 
-    def expectation(self, plate: int) -> tuple[Array, Array, Array]:
-        """At each vertex: `cover_of`, mm over the fitted model, and the cosine of the tilt."""
+    def compare_with_model(self, plate: int) -> tuple[Array, Array, Array]:
+        """Read off the fitted model what `subchondral_shares` needs at each vertex of `mesh`.
+
+        Returns three arrays `(n,)`: the share of people who have the plate there, the height in mm
+        over the fitted model, and the cosine of the angle between the two surfaces.
+        """
         fitted = self.fit.mesh
         nearest = fitted.tree.query(self.mesh.vertices)[1]
         height = dot(self.mesh.vertices - fitted.vertices[nearest], fitted.normals[nearest])
@@ -95,8 +110,8 @@ class Bone:
         return cover, height, dot(self.mesh.normals, fitted.normals[nearest])
 
 
-def _without_pits(labels: Volume, bone: int) -> Volume:
-    """What bone and cartilage enclose, such as a cyst that was left unlabelled, is bone."""
+def _fill_enclosed_gaps(labels: Volume, bone: int) -> Volume:
+    """Label as bone what bone and cartilage enclose, such as a cyst that was left unlabelled."""
     cartilage = mask_of(labels.array, *PLATES_OF[bone])
     if not cartilage.any():
         return labels

@@ -1,8 +1,31 @@
-"""tAB: the bone that a plate covers or once covered, without osteophytes.
+r"""tAB: the bone that a plate covers or once covered, without osteophytes.
 
-The shape model gives the plate's usual outline on this bone. This knee's own margin lies a few mm
-inside or outside of it, and that offset changes slowly along the outline. Where it drops suddenly
-or far, cartilage has been lost, and the margin is interpolated from both sides of the loss.
+A mask shows where cartilage is, but denuded area also needs where it was. A hole inside the plate
+is easy: it is filled. The hard case is a bay, a loss that has eaten in from the plate's margin,
+because healthy margins also differ from person to person. Seen from above:
+
+    - - - - - - - - - - - - - - - - - - - - - - -    the usual outline, from the shape model
+    __________ . . . . . . . . . ________________    this knee's margin; dotted where restored
+    ##########\       bay       /################
+    ###########\_______________/#####(  hole  )##    # cartilage
+    #############################################    tAB = cartilage + holes + bays
+
+A healthy margin runs a few mm inside or outside the usual outline, and that offset changes slowly
+along it. So a sudden or a deep drop of the offset is taken for a loss:
+
+1. Stations are placed along the usual outline, and the margin's offset is read at each.
+2. A station is in a bay if the margin lies further in than on both sides of it (`BAY_DEPTH`), or
+   much further in than along the plate as a whole (`RETREAT`).
+3. The margin is interpolated across the bay from the sound stations. The bare bone inside it joins
+   tAB, if nearly everyone has cartilage somewhere in that bay (`RARELY_BARE`).
+4. Bone at the rim that stands high over the fitted shape is an osteophyte, and leaves tAB
+   (`OSTEOPHYTE_HEIGHT`).
+
+Each of those limits is a pair: a feature starts to count at the first value, and counts in full
+from the second. With a single threshold, two scans of one knee could differ by a whole bay. A
+vertex therefore has a share in tAB, from 0 to 1.
+
+An even retreat of the whole margin by a few mm looks like a small plate, and is not found.
 """
 
 import numpy as np
@@ -14,78 +37,93 @@ from kneecart.shape.mesh import Mesh, spread_out
 
 STATION_SPACING = 1.5  # mm along the outline
 SAMPLINGS = 4  # of the outline; their mean depends less on how the voxels lie
-WIDEST_BAY = 11.0  # mm to either side
-DEEPEST = 12.0  # mm
-# In each pair, something starts to count at the first value and counts in full from the second.
-# With one threshold, two scans of one knee could differ by a whole bay.
-BAY_DEPTH = (1.0, 3.6)  # mm under the margin on both sides
-LOW = (0.3, 1.3)  # likewise, to belong to a bay that is deeper elsewhere
-RETREAT = (4.0, 8.0)  # mm inside the usual outline
-RARELY_BARE = (0.6, 0.98)  # of people have cartilage at some place in the bay
-OSTEOPHYTE_HEIGHT = (1.8, 3.0)  # mm over the fitted bone
-OSTEOPHYTE_FOOT = 0.5  # mm
-FARTHEST_ISLAND = 4.0  # mm outside the usual outline
+WIDEST_BAY = 11.0  # mm to either side; a wider dip is a loss only if it is a `RETREAT`
+DEEPEST_BAY = 12.0  # mm inside the usual outline; offsets stop here, also where no plate is left
+BAY_DEPTH = (1.0, 3.6)  # mm inside the margin on both sides; healthy margins undulate a little
+SHALLOW_BAY_DEPTH = (0.3, 1.3)  # likewise, for the shallow ends of a bay that is deeper elsewhere
+RETREAT = (4.0, 8.0)  # mm inside the plate's median offset; finds losses too wide to have two sides
+RARELY_BARE = (0.6, 0.98)  # share of people with cartilage; where many lack it, bare bone is normal
+OSTEOPHYTE_HEIGHT = (1.8, 3.0)  # mm of a bump's top over the fitted bone, well above its misfit
+OSTEOPHYTE_FOOT = 0.5  # mm over the fitted bone, at which a bump begins
+FARTHEST_ISLAND = 4.0  # mm outside the usual outline; cartilage wholly beyond is not of the plate
 
 
-def extent_of(mesh: Mesh, covered: Array, usual: Array, height: Array, upright: Array) -> Array:
-    """Each vertex's share in tAB.
+def subchondral_shares(
+    mesh: Mesh, covered: Array, cover: Array, height: Array, tilt_cosine: Array
+) -> Array:
+    """Estimate each vertex's share in tAB, from 0 to 1.
 
-    `usual` is the share of people with cartilage there. `height` is that over the fitted bone, and
-    `upright` the cosine of the tilt against it.
+    All arrays have one value for each vertex of the bone's mesh. `covered` marks those with
+    cartilage, and `cover` is the share of people who have cartilage there. `height` is in mm over
+    the fitted shape model, and `tilt_cosine` the cosine of the angle between the two surfaces.
     """
-    inside = _filled(mesh, usual > 0.5)
-    rim = inside & mesh.grown(~inside)
-    if not rim.any():
+    usual_plate = _fill_holes(mesh, cover > 0.5)
+    outline = usual_plate & mesh.grown(~usual_plate)
+    if not outline.any():
         return covered.astype(float)
+    # Each vertex's distance in mm from the usual outline, negative inside it.
     outward = mesh.smoothed(
-        mesh.distance_along(rim, 2 * DEEPEST).clip(max=2 * DEEPEST) * np.where(inside, -1, 1), 2
+        mesh.distance_along(outline, 2 * DEEPEST_BAY).clip(max=2 * DEEPEST_BAY)
+        * np.where(usual_plate, -1, 1),
+        2,
     )
     patches = mesh.patches(covered)
     covered = covered & np.isin(patches, patches[outward < FARTHEST_ISLAND])
-    bumps = mesh.patches(height > OSTEOPHYTE_FOOT)
-    raised = _by_patch(bumps, _ramp(height, OSTEOPHYTE_HEIGHT)) * _ramp(
-        height, (OSTEOPHYTE_FOOT, 1)
-    )
-    marginal = _ramp(outward, (-2, 0))
-    marginal = np.maximum(marginal, _by_patch(bumps, marginal) * _ramp(height, (1, 2)))
-    # Within the plate, a bump counts by the area that it stands on.
-    spur = raised * np.maximum(marginal, 1 - np.clip(upright, 0, 1))
-    solid = _filled(mesh, covered)
+    osteophyte = _osteophyte_shares(mesh, height, tilt_cosine, outward)
+    plate = _fill_holes(mesh, covered)
 
-    plain, rng = solid & (spur < 0.5), np.random.default_rng(0)
+    sound_plate, rng = plate & (osteophyte < 0.5), np.random.default_rng(0)
     shares = [
-        _bays(mesh, _stations(mesh.vertices[rim], rng), solid, plain, outward, usual)
+        _restore_bays(
+            mesh, _place_stations(mesh.vertices[outline], rng), plate, sound_plate, outward, cover
+        )
         for _ in range(SAMPLINGS)
     ]
-    return np.where(solid, 1, np.mean(shares, 0)) * (1 - spur)
+    return np.where(plate, 1, np.mean(shares, 0)) * (1 - osteophyte)
 
 
-def _stations(outline: Array, rng: np.random.Generator) -> Array:
-    """Evenly spread points of the outline, other ones each time."""
+def _osteophyte_shares(mesh: Mesh, height: Array, tilt_cosine: Array, outward: Array) -> Array:
+    """How far each vertex counts as osteophyte: on a high bump that reaches the plate's rim."""
+    bumps = mesh.patches(height > OSTEOPHYTE_FOOT)
+    high_bump = _patch_maximum(bumps, _ramp(height, OSTEOPHYTE_HEIGHT))
+    raised = high_bump * _ramp(height, (OSTEOPHYTE_FOOT, 1))
+    marginal = _ramp(outward, (-2, 0))
+    marginal = np.maximum(marginal, _patch_maximum(bumps, marginal) * _ramp(height, (1, 2)))
+    # Within the plate, a bump stays in tAB with the area that it stands on.
+    return raised * np.maximum(marginal, 1 - np.clip(tilt_cosine, 0, 1))
+
+
+def _place_stations(outline: Array, rng: np.random.Generator) -> Array:
+    """Choose evenly spread points of the outline `(n, 3)`, other ones at each call."""
     some = rng.permutation(outline)[: round(0.7 * len(outline))]
     return some[spread_out(some, max(round(len(outline) * 0.6 / STATION_SPACING), 8))]
 
 
-def _bays(
-    mesh: Mesh, stations: Array, solid: Array, plain: Array, outward: Array, usual: Array
+def _restore_bays(
+    mesh: Mesh, stations: Array, plate: Array, sound_plate: Array, outward: Array, cover: Array
 ) -> Array:
-    """The shares in tAB outside the `solid` plate, which is `plain` where it is on no spur."""
+    """Estimate the share in tAB of each vertex outside the plate.
+
+    `plate` marks the cartilage with its holes, and `sound_plate` that without osteophytes. A
+    station's strip is the vertices nearest to it, and its offset the farthest `outward` that the
+    sound plate reaches in that strip.
+    """
     station = KDTree(stations).query(mesh.vertices)[1]
     offsets = np.full(len(stations), -np.inf)
-    np.maximum.at(offsets, station[plain], outward[plain])
+    np.maximum.at(offsets, station[sound_plate], outward[sound_plate])
     # Where the outline bends, a station's strip can end before it meets the plate.
-    away = KDTree(mesh.vertices[plain], balanced_tree=False).query(stations)[0]
-    offsets = np.maximum(np.where(np.isfinite(offsets), offsets, -away), -DEEPEST)
-    lost, margin = _losses(stations, offsets)
+    to_plate = KDTree(mesh.vertices[sound_plate], balanced_tree=False).query(stations)[0]
+    offsets = np.maximum(np.where(np.isfinite(offsets), offsets, -to_plate), -DEEPEST_BAY)
+    lost, margin = _find_losses(stations, offsets)
     # A defect with a narrow mouth hardly shows in the margin.
-    np.maximum.at(lost, station[~solid], _ramp(margin[station] - outward, RETREAT)[~solid])
-    restored = ~solid & (outward <= margin[station]) & mesh.grown(lost[station] > 0, 2)
+    np.maximum.at(lost, station[~plate], _ramp(margin[station] - outward, RETREAT)[~plate])
+    restored = ~plate & (outward <= margin[station]) & mesh.grown(lost[station] > 0, 2)
     # A bay counts as a whole, by its deepest part, and with all that it closes off.
-    bays = mesh.patches(_filled(mesh, solid | restored) & ~solid)
-    return _by_patch(bays, lost[station]) * _by_patch(bays, _ramp(usual, RARELY_BARE))
+    bays = mesh.patches(_fill_holes(mesh, plate | restored) & ~plate)
+    return _patch_maximum(bays, lost[station]) * _patch_maximum(bays, _ramp(cover, RARELY_BARE))
 
 
-def _by_patch(patches: Array, values: Array) -> Array:
+def _patch_maximum(patches: Array, values: Array) -> Array:
     """At each vertex the largest value in its patch, and 0 outside them."""
     largest = np.zeros(patches.max() + 1)
     np.maximum.at(largest, patches, values)
@@ -93,11 +131,12 @@ def _by_patch(patches: Array, values: Array) -> Array:
 
 
 def _ramp(values: Array, ends: tuple[float, float]) -> Array:
+    """0 up to the first end, 1 from the second, and linear between."""
     return np.interp(values, ends, (0, 1))
 
 
-def _filled(mesh: Mesh, region: Array) -> Array:
-    """With its holes: the patches outside it that do not reach the mesh's open edge."""
+def _fill_holes(mesh: Mesh, region: Array) -> Array:
+    """Add to a region the patches outside it that do not reach the mesh's open edge."""
     patches = mesh.patches(~region)
     corners = np.bincount(mesh.faces.ravel(), minlength=len(region))
     at_edge = mesh.adjacency.sum(1) > corners
@@ -108,27 +147,34 @@ def _filled(mesh: Mesh, region: Array) -> Array:
     return region | ~np.isin(patches, [sizes.argmax(), *open_ones])
 
 
-def _closed(offsets: Array, near: Array) -> Array:
-    """With the dips filled that are narrower than the stations `near` each other."""
+def _fill_dips(offsets: Array, near: Array) -> Array:
+    """Fill the dips narrower than a neighbourhood in `near`: a morphological closing."""
     return np.where(near, np.where(near, offsets, -np.inf).max(1), np.inf).min(1)
 
 
-def _losses(stations: Array, offsets: Array) -> tuple[Array, Array]:
-    """How surely cartilage is lost at each station, and the margin's offset without the losses."""
+def _find_losses(stations: Array, offsets: Array) -> tuple[Array, Array]:
+    """Say how surely each station is in a loss, from 0 to 1, and restore the margin's offset.
+
+    The restored offsets, in mm, are a Gaussian process regression along the outline. A station
+    counts as the noisier the lower its margin lies, so across a bay the sound stations decide.
+    """
     apart = cdist(stations, stations)
     beside = apart < 2 * STATION_SPACING
     # Losses are sought in the smoothed margin; but smoothing would drag a bay's shoulders down.
-    sharp = _closed(offsets, beside)
+    sharp = _fill_dips(offsets, beside)
     offsets = beside @ sharp / beside.sum(1)
-    depth = _closed(offsets, apart < WIDEST_BAY) - offsets
-    level = max(float(np.median(offsets)), -1.0)
-    retreated = _ramp(level - offsets, RETREAT)
+    depth = _fill_dips(offsets, apart < WIDEST_BAY) - offsets
+    typical_offset = max(float(np.median(offsets)), -1.0)
+    retreated = _ramp(typical_offset - offsets, RETREAT)
     lost = np.maximum(_ramp(depth, BAY_DEPTH), retreated)
     # A loss goes on for as long as the margin lies low.
-    low = np.maximum(_ramp(depth, LOW), _ramp(level - offsets, (2, 3.5)))
+    low = np.maximum(_ramp(depth, SHALLOW_BAY_DEPTH), _ramp(typical_offset - offsets, (2, 3.5)))
     for _ in range(10):
         lost = np.maximum(lost, np.minimum((beside * lost).max(1), low))
+    # A healthy margin wanders by about 1.5 mm over 6 mm, and by as much again over 20 mm.
     covariance = 1.5**2 * (np.exp(-0.5 * (apart / 6) ** 2) + np.exp(-0.5 * (apart / 20) ** 2))
     # Where the margin has retreated all the way, it says nothing of where it was.
     noise = np.diag((0.5**2 + 20 * (low / (1.2 - low)) ** 2) / (1.001 - retreated**4))
-    return lost, level + covariance @ np.linalg.solve(covariance + noise, sharp - level)
+    return lost, typical_offset + covariance @ np.linalg.solve(
+        covariance + noise, sharp - typical_offset
+    )

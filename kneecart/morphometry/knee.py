@@ -35,31 +35,36 @@ class MeasurableKnee:
 
     labels: Volume
     volumes: dict[int, float | None]
+    """Each plate's volume in mm3, or `None` if it is not measured at all."""
     bones: dict[int, Bone] = field(default_factory=dict)
     reasons: dict[int, Finding] = field(default_factory=dict)
-    """By plate."""
+    """By plate, why it lacks some measures or needs a look."""
 
     @classmethod
     def of(
         cls, labels: Volume, progress: Progress, unnamed: Collection[int] = ()
     ) -> "MeasurableKnee":
-        """Find each bone's surface and fit its model. The labels cannot hold the `unnamed`."""
-        counts = (
+        """Decide what can be measured in a label map, and fit the bones that it is measured on.
+
+        `unnamed` are the plates for which the labels' numbering has no label. Their absence is no
+        loss of cartilage, so they are left empty.
+        """
+        volumes = (
             np.bincount(labels.array[labels.array > 0], minlength=len(STRUCTURES) + 1)
             * labels.grid.voxel_volume
         )
-        edges = (
+        cut_areas = (
             np.bincount(labels.array[..., [0, -1]].ravel(), minlength=len(STRUCTURES) + 1)
             * labels.grid.spacing[:2].prod()
         )
-        if counts.any():
+        if volumes.any():
             labels = labels.crop(bounding_box(labels.array > 0, 6 / labels.grid.spacing))
-        survey, usable = cls(labels, {plate: float(counts[plate]) for plate in PLATES}), []
+        knee, usable = cls(labels, {plate: float(volumes[plate]) for plate in PLATES}), []
         for bone, plates in PLATES_OF.items():
             name = STRUCTURES[bone].name
-            if not counts[list(plates)].any():
-                survey.volumes.update(dict.fromkeys(plates))
-                survey.explain(
+            if not volumes[list(plates)].any():
+                knee.volumes.update(dict.fromkeys(plates))
+                knee.explain(
                     plates,
                     FindingKind.NO_CARTILAGE,
                     f"The labels hold no cartilage on the {name}: it is worn away, or was not "
@@ -67,9 +72,9 @@ class MeasurableKnee:
                     bone,
                 )
             elif thick := thick_slices(labels.grid):
-                survey.explain(plates, thick.kind, thick.message)
-            elif counts[bone] < SMALLEST_BONE:
-                survey.explain(
+                knee.explain(plates, thick.kind, thick.message)
+            elif volumes[bone] < SMALLEST_BONE:
+                knee.explain(
                     plates,
                     FindingKind.NO_BONE,
                     f"The labels hold no {name}. Areas, thickness and regions are measured on "
@@ -79,19 +84,19 @@ class MeasurableKnee:
                 )
             else:
                 usable.append(bone)
-        for plate in (plate for plate in PLATES if survey.volumes[plate] is not None):
+        for plate in (plate for plate in PLATES if knee.volumes[plate] is not None):
             if plate in unnamed:
                 message = (
                     f"The labels do not name the {STRUCTURES[plate].name}. It is not measured."
                 )
-                survey.volumes[plate] = None
-                survey.explain((plate,), FindingKind.UNNAMED, message, plate)
-            elif edges[plate] > WIDEST_CUT:
-                survey.cut_off(plate)
+                knee.volumes[plate] = None
+                knee.explain((plate,), FindingKind.UNNAMED, message, plate)
+            elif cut_areas[plate] > WIDEST_CUT:
+                knee.cut_off(plate)
         for number, (bone, pose) in enumerate(poses_of_bones(labels, usable).items()):
             progress(number / len(BONES), f"Fitting the {STRUCTURES[bone].name}")
-            survey.bones[bone] = Bone.of(labels, bone, pose)
-        return survey
+            knee.bones[bone] = Bone.of(labels, bone, pose)
+        return knee
 
     def explain(
         self, plates: tuple[int, ...], kind: FindingKind, message: str, structure: int | None = None
@@ -101,7 +106,7 @@ class MeasurableKnee:
         self.reasons.update(dict.fromkeys(plates, finding))
 
     def cut_off(self, plate: int) -> None:
-        """Part of a plate is no measure of it."""
+        """Leave a plate unmeasured because only a part of it is in the labels."""
         structure, self.volumes[plate] = STRUCTURES[plate], None
         message = f"Part of the {structure.name} or of its bone is cut off. It is not measured."
         self.explain((plate,), FindingKind.CUT_OFF, message, plate)
@@ -111,14 +116,18 @@ class MeasurableKnee:
         return self.labels.with_array(mask_of(self.labels.array, plate))
 
     def accepted(self, maps: Mapping[int, PlateMap]) -> dict[int, PlateMap]:
-        """The maps that can be trusted. The others get a reason."""
+        """Keep the maps that can be trusted, and note a reason for each of the others.
+
+        A map is dropped if its plate is cut off, or if over `MOST_OFF_BONE` of the plate's volume
+        does not lie on the bone.
+        """
         kept = {}
-        for plate, own in maps.items():
+        for plate, plate_map in maps.items():
             if (volume := self.volumes[plate]) is None:
                 continue
             structure = STRUCTURES[plate]
             bone = self.bones[structure.bone]
-            off_bone = own.cartilage.off_bone * (volume > 100)
+            off_bone = plate_map.cartilage.off_bone * (volume > 100)
             where = f"{off_bone:.0%} of the {structure.name} does not lie on its bone"
             if bone.has_its_shape and bone.cuts_off(plate):
                 self.cut_off(plate)
@@ -127,7 +136,7 @@ class MeasurableKnee:
                     (plate,), FindingKind.OFF_BONE, f"{where}, so it gets only a volume.", plate
                 )
             else:
-                kept[plate] = own
+                kept[plate] = plate_map
                 if off_bone > SOME_OFF_BONE:
                     self.explain(
                         (plate,),
@@ -135,7 +144,7 @@ class MeasurableKnee:
                         f"{where}, and counts as denuded. Check the bone there.",
                         plate,
                     )
-                if own.ground.layout is None:
+                if plate_map.ground.layout is None:
                     name = STRUCTURES[structure.bone].name
                     self.explain(
                         (plate,),
@@ -147,7 +156,7 @@ class MeasurableKnee:
         return kept
 
     def values(self, maps: Mapping[int, PlateMap]) -> dict[str, Values]:
-        """Every region's measures, with `None` for those that cannot be had."""
+        """Compute every region's measures, with `None` for those that cannot be had."""
         values: dict[str, Values] = {}
         for plate in PLATES:
             values |= {name: dict.fromkeys(MEASURES) for name in (WHOLE[plate], *PARTS[plate])}
@@ -159,20 +168,20 @@ class MeasurableKnee:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Each reason once."""
+        """The findings in `reasons`, each once although plates may share one."""
         return tuple(dict.fromkeys(self.reasons.values()))
 
 
 def map_plates(
-    survey: MeasurableKnee, settings: MeasureSettings, progress: Progress
+    knee: MeasurableKnee, settings: MeasureSettings, progress: Progress
 ) -> dict[int, PlateMap]:
-    """Of the plates that can be measured."""
+    """Map thickness, tAB and regions onto the bone, for each plate that can be measured."""
     maps: dict[int, PlateMap] = {}
-    for number, (label, bone) in enumerate(survey.bones.items()):
+    for number, (label, bone) in enumerate(knee.bones.items()):
         progress(number / len(BONES), f"Measuring the cartilage on the {STRUCTURES[label].name}")
-        layers = {plate: Cartilage.on(bone.mesh, survey.mask(plate)) for plate in PLATES_OF[label]}
-        grounds = find_subchondral_areas(
-            bone, {p: own.covered for p, own in layers.items()}, settings.femoral_cut
+        layers = {plate: Cartilage.on(bone.mesh, knee.mask(plate)) for plate in PLATES_OF[label]}
+        areas = find_subchondral_areas(
+            bone, {p: layer.covered for p, layer in layers.items()}, settings.femoral_cut
         )
-        maps |= {plate: PlateMap(grounds[plate], own) for plate, own in layers.items()}
-    return survey.accepted(maps)
+        maps |= {plate: PlateMap(areas[plate], layer) for plate, layer in layers.items()}
+    return knee.accepted(maps)

@@ -9,6 +9,7 @@ from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PARTS, WHOLE, number_of
 
 Values = dict[str, float | None]
+"""One region's measures by name, in the units of `MEASURES`; `None` where there is no value."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ REGIONS = (*_MAIN, *(name for parts in PARTS.values() for name in parts if name 
 
 
 def region_masks(plate: int, measured: PlateMap) -> dict[str, Array]:
-    """The vertices of the whole plate and, if it has a layout, of each of its regions."""
+    """Mark, by name, the vertices of the whole plate and, if it has a layout, of its regions."""
     layout = measured.ground.layout
     masks: dict[str, Array] = {WHOLE[plate]: np.ones(len(measured.ground.extent), bool)}
     for name, parts in PARTS[plate].items():
@@ -53,15 +54,21 @@ def region_masks(plate: int, measured: PlateMap) -> dict[str, Array]:
 
 
 def plate_values(plate: int, measured: PlateMap) -> dict[str, Values]:
-    """Of each of `region_masks`."""
-    values = {name: _values(measured, mask) for name, mask in region_masks(plate, measured).items()}
+    """Compute the measures of a plate and of each of its regions, by region.
+
+    Without a layout tAB is unknown, so the measures that need it are `None`.
+    """
+    values = {
+        name: _measure_region(measured, mask)
+        for name, mask in region_masks(plate, measured).items()
+    }
     if measured.ground.layout is None:
         values[WHOLE[plate]].update(dict.fromkeys(OF_TAB))
     return values
 
 
 def compartment_values(values: dict[str, Values]) -> dict[str, Values]:
-    """The sums of two opposite plates' thicknesses."""
+    """Compute MFTC and LFTC: the summed thicknesses of a tibial plate and the femur opposite."""
     result: dict[str, Values] = {}
     for name, regions in COMPARTMENTS.items():
         pairs = {measure: [values[region][measure] for region in regions] for measure in SUMMED}
@@ -69,29 +76,36 @@ def compartment_values(values: dict[str, Values]) -> dict[str, Values]:
     return result
 
 
-def _values(own: PlateMap, region: Array) -> Values:
-    cartilage, share = own.cartilage, own.ground.extent * region
-    under, over = own.ground.mesh.areas * share * cartilage.covered, cartilage.surface_areas * share
-    total, covered = float(own.ground.mesh.areas @ share), float(under.sum())
+def _measure_region(plate_map: PlateMap, region: Array) -> Values:
+    """Sum and average over a region's vertices, each weighted by its area and its share in tAB."""
+    cartilage, share = plate_map.cartilage, plate_map.ground.extent * region
+    bone_areas, outer_areas = (
+        plate_map.ground.mesh.areas * share * cartilage.covered,
+        cartilage.surface_areas * share,
+    )
+    total_area, covered = float(plate_map.ground.mesh.areas @ share), float(bone_areas.sum())
     volume = float(cartilage.volumes @ region)
     values: Values = dict.fromkeys(MEASURES)
-    values.update(VC=volume, tAB=total / 100, cAB=covered / 100, AC=float(over.sum()) / 100)
+    values.update(
+        VC=volume, tAB=total_area / 100, cAB=covered / 100, AC=float(outer_areas.sum()) / 100
+    )
     mean = 0.0
-    if covered and over.any():
+    if covered and outer_areas.any():
         mean = (
             float(
-                np.average(cartilage.thickness, weights=under)
-                + np.average(cartilage.back, weights=over)
+                np.average(cartilage.thickness, weights=bone_areas)
+                + np.average(cartilage.thickness_from_surface, weights=outer_areas)
             )
             / 2
         )
-        top = cartilage.thickness >= np.quantile(
-            cartilage.thickness, 0.99, weights=under, method="inverted_cdf"
+        thickest = cartilage.thickness >= np.quantile(
+            cartilage.thickness, 0.99, weights=bone_areas, method="inverted_cdf"
         )
         values.update(
-            ThCcAB=mean, ThCmax=float(np.average(cartilage.thickness, weights=under * top))
+            ThCcAB=mean,
+            ThCmax=float(np.average(cartilage.thickness, weights=bone_areas * thickest)),
         )
-    if total:
-        bare = max(100 * (1 - covered / total), 0)
-        values.update(dABp=bare, VCtAB=volume / total, ThCtAB=mean * covered / total)
+    if total_area:
+        bare = max(100 * (1 - covered / total_area), 0)
+        values.update(dABp=bare, VCtAB=volume / total_area, ThCtAB=mean * covered / total_area)
     return values

@@ -8,7 +8,7 @@ import numpy as np
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, FEMUR, PC, TIBIA
 from kneecart.morphometry.bone import Bone
-from kneecart.morphometry.extent import extent_of
+from kneecart.morphometry.extent import subchondral_shares
 from kneecart.morphometry.regions import Layout, femoral_layout, patellar_layout, tibial_layouts
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.shape.mesh import Mesh
@@ -16,7 +16,7 @@ from kneecart.shape.mesh import Mesh
 
 @dataclass(frozen=True)
 class SubchondralArea:
-    """Where a plate is measured. Visits that are compared share one."""
+    """The bone under a plate (tAB) and its regions. Visits that are compared share one."""
 
     mesh: Mesh
     extent: Array
@@ -27,39 +27,43 @@ class SubchondralArea:
 
 @dataclass(frozen=True)
 class PlateMap:
-    """One visit's cartilage on a ground."""
+    """One visit's cartilage, vertex by vertex, on the subchondral area that it is measured on."""
 
     ground: SubchondralArea
     cartilage: Cartilage
 
     def surface(self, **more: Array) -> tuple[Mesh, dict[str, Array]]:
-        """The part of the bone in tAB, and the named values at its vertices."""
-        mesh, old = self.ground.mesh.submesh(self.ground.extent >= 0.5)
+        """Cut tAB out of the bone's mesh, for display or export, with its vertices' values.
+
+        They are `thickness` in mm, `denuded`, `region` if known, and any arrays `(n,)` in `more`.
+        """
+        mesh, kept = self.ground.mesh.submesh(self.ground.extent >= 0.5)
         values: dict[str, Array] = more | {
             "thickness": self.cartilage.thickness.astype(np.float32),
             "denuded": (~self.cartilage.covered).astype(np.uint8),
         }
         if self.ground.layout:
             values["region"] = self.ground.layout.regions.astype(np.uint8)
-        return mesh, {name: own[old] for name, own in values.items()}
+        return mesh, {name: array[kept] for name, array in values.items()}
 
 
 def find_subchondral_areas(
     bone: Bone, covered: Mapping[int, Array], femoral_cut: float
 ) -> dict[int, SubchondralArea]:
-    """Of a bone's plates, given the vertices that each one covers."""
-    if not bone.has_its_shape:
-        return {
-            plate: SubchondralArea(bone.mesh, own.astype(float), None)
-            for plate, own in covered.items()
-        }
+    """Find tAB and the regions of each plate on one bone.
+
+    `covered` marks, by plate, the vertices of `bone.mesh` that have cartilage. `femoral_cut` is in
+    percent. Where the shape model cannot tell tAB, the area is the covered bone and has no regions.
+    """
     extents = {
-        plate: extent_of(bone.mesh, own, *bone.expectation(plate)) for plate, own in covered.items()
+        plate: subchondral_shares(bone.mesh, vertices, *bone.compare_with_model(plate))
+        for plate, vertices in covered.items()
+        if bone.has_its_shape
     }
-    if not all(own.any() for own in extents.values()):
+    if not bone.has_its_shape or not all(extent.any() for extent in extents.values()):
         return {
-            plate: SubchondralArea(bone.mesh, own.astype(float), None)
-            for plate, own in covered.items()
+            plate: SubchondralArea(bone.mesh, vertices.astype(float), None)
+            for plate, vertices in covered.items()
         }
     if bone.label == FEMUR:
         layouts = {FC: femoral_layout(bone, extents[FC], femoral_cut / 100)}
@@ -68,5 +72,6 @@ def find_subchondral_areas(
             tibial_layouts(bone, extents) if bone.label == TIBIA else {PC: patellar_layout(bone)}
         )
     return {
-        plate: SubchondralArea(bone.mesh, own, layouts[plate]) for plate, own in extents.items()
+        plate: SubchondralArea(bone.mesh, extent, layouts[plate])
+        for plate, extent in extents.items()
     }

@@ -15,6 +15,7 @@ SMALLEST = (
 )  # fmt: skip
 """The regions that are not divided further, numbered from 1."""
 WHOLE = {FC: "FC", MTC: "MT", LTC: "LT", PC: "P"}
+# By plate, its regions, and for each the undivided ones that it consists of.
 PARTS: dict[int, dict[str, tuple[str, ...]]] = {
     FC: {"TrF": SMALLEST[:1], "cMF": SMALLEST[1:4], "cLF": SMALLEST[4:7]}
     | {name: (name,) for name in (*SMALLEST[7:9], *SMALLEST[1:7])},
@@ -22,25 +23,36 @@ PARTS: dict[int, dict[str, tuple[str, ...]]] = {
     LTC: {name: (name,) for name in SMALLEST[14:19]},
     PC: {},
 }
-CENTRAL_SHARE = 0.2
+CENTRAL_SHARE = 0.2  # of a tibial plate's tAB, in its central ellipse
 SHAFT_LEVELS = ((42, 58), (72, 88))  # mm over the joint, on the mean femur
 
 
 def number_of(region: str) -> int:
-    """See `SMALLEST`."""
+    """The number that stands for an undivided region in `Layout.regions` and in mesh files."""
     return SMALLEST.index(region) + 1
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each vertex's region, and its place in mm on a flat map: medial, and forwards or upwards."""
+    """Each vertex's region `(n,)`, by `number_of`, and its place `(n, 2)` on a flat map.
+
+    The map's axes are in mm: medial, and forwards or upwards.
+    """
 
     regions: Array
     flat: Array
 
 
 def femoral_layout(bone: Bone, extent: Array, cut: float) -> Layout:
-    """`cut` is how far back the central regions reach, as a share of the way from the notch."""
+    """Divide the femoral cartilage into the trochlea and the condyles' regions.
+
+    A plane through the notch, parallel to the shaft, has the trochlea (TrF) in front of it. From
+    there the central regions (cMF, cLF) reach back by the share `cut` of the way to the back of the
+    condyles, and the posterior ones (pMF, pLF) lie behind. Each central region is cut lengthwise
+    into three strips of equal tAB. `extent` `(n,)` is each vertex's share in tAB.
+
+    The flat map unrolls the cartilage about an axis through both condyles.
+    """
     mesh, weights = bone.mesh, bone.mesh.areas * extent
     axes, backs = _femoral_frame(bone)
     notch = _notch(bone, extent, axes)
@@ -56,36 +68,44 @@ def femoral_layout(bone: Bone, extent: Array, cut: float) -> Layout:
             slant = np.polyfit(back[central], across[central], 1, w=np.sqrt(weights[central]))[0]
             outwards = sign * (across - slant * back)[central]
             thirds = np.digitize(outwards, _quantiles(outwards, weights[central], [1 / 3, 2 / 3]))
-            regions[central] = np.array([number_of(f"{part}c{side}F") for part in "ice"])[thirds]
+            regions[central] = np.array([number_of(f"{strip}c{side}F") for strip in "ice"])[thirds]
     centre = np.array([0.3 * depth, level + 0.1 * depth])
-    turn = np.arctan2(centre[0] - back, centre[1] - up)
-    turn = np.where(turn > 2.6, turn - 2 * np.pi, turn)
+    angle = np.arctan2(centre[0] - back, centre[1] - up)
+    angle = np.where(angle > 2.6, angle - 2 * np.pi, angle)
     radius = np.average(np.hypot(back - centre[0], up - centre[1]), weights=weights)
-    return Layout(regions, np.column_stack([across, radius * turn]))
+    return Layout(regions, np.column_stack([across, radius * angle]))
 
 
 def tibial_layouts(bone: Bone, extents: dict[int, Array]) -> dict[int, Layout]:
-    """In the plane of both plates, along the line between their centres."""
-    points, weights = bone.mesh.vertices, {p: bone.mesh.areas * own for p, own in extents.items()}
-    centres = {plate: np.average(points, 0, own) for plate, own in weights.items()}
+    """Divide each tibial plate into a central ellipse and four regions around it.
+
+    The ellipse follows the plate's principal axes and holds `CENTRAL_SHARE` of its tAB. The rest is
+    cut, at 45 degrees to the line between the two plates' centres, into external, internal,
+    anterior and posterior. `extents` holds, by plate, each vertex's share in tAB.
+    """
+    points, weights = (
+        bone.mesh.vertices,
+        {p: bone.mesh.areas * extent for p, extent in extents.items()},
+    )
+    centres = {plate: np.average(points, 0, areas) for plate, areas in weights.items()}
     medial = normalise(centres[MTC] - centres[LTC])
     up = np.average(bone.mesh.normals, 0, weights[MTC] + weights[LTC])
     flat = (points - centres[LTC]) @ np.column_stack([medial, normalise(np.cross(medial, up))])
     layouts = {}
     for plate, side, sign in ((MTC, "MT", 1), (LTC, "LT", -1)):
-        own = flat - np.average(flat, 0, weights[plate])
-        spread = np.cov(own.T, aweights=weights[plate])
-        radii = (own @ np.linalg.inv(spread) * own).sum(1)
+        centred = flat - np.average(flat, 0, weights[plate])
+        spread = np.cov(centred.T, aweights=weights[plate])
+        radii = (centred @ np.linalg.inv(spread) * centred).sum(1)
         central = radii <= _quantiles(radii, weights[plate], [CENTRAL_SHARE])[0]
-        sideways = np.abs(own[:, 0]) > np.abs(own[:, 1])
-        cases = [central, sideways & (sign * own[:, 0] > 0), sideways, own[:, 1] > 0]
-        names = [number_of(f"{part}{side}") for part in "ceiap"]
-        layouts[plate] = Layout(np.select(cases, names[:4], names[4]), flat)
+        sideways = np.abs(centred[:, 0]) > np.abs(centred[:, 1])
+        conditions = [central, sideways & (sign * centred[:, 0] > 0), sideways, centred[:, 1] > 0]
+        names = [number_of(f"{initial}{side}") for initial in "ceiap"]
+        layouts[plate] = Layout(np.select(conditions, names[:4], names[4]), flat)
     return layouts
 
 
 def patellar_layout(bone: Bone) -> Layout:
-    """One region, seen from behind."""
+    """Lay the patella out as one region, on a flat map in its frontal plane."""
     axes = normalise(bone.fit.matrix[:3, :3].T)
     return Layout(
         np.full(len(bone.mesh.vertices), number_of("P")), bone.mesh.vertices @ axes[[0, 2]].T
@@ -102,7 +122,11 @@ def _farthest(points: Array, heights: Array, softness: float) -> Array:
 
 
 def _femoral_frame(bone: Bone) -> tuple[Array, Array]:
-    """Rows medial, posterior and along the shaft; and the back of each condyle."""
+    """Find the femur's axes, as the rows medial, posterior and up, and each condyle's back.
+
+    Up follows the fitted model's shaft. Medial follows the line between the condyles' hindmost
+    points, which in turn depend on the axes, so the two are refined together.
+    """
     mean, fitted = bone.model.shape.mean, bone.fit.mesh
     low, high = (
         _centre(fitted, (mean.vertices[:, 2] > a) & (mean.vertices[:, 2] < b))
@@ -114,7 +138,7 @@ def _femoral_frame(bone: Bone) -> tuple[Array, Array]:
     ]
     for _ in range(3):
         back = normalise(np.cross(up, medial))
-        backs = np.array([_farthest(own, own @ back, 0.5) for own in condyles])
+        backs = np.array([_farthest(condyle, condyle @ back, 0.5) for condyle in condyles])
         medial = np.cross(normalise(np.cross(up, backs[0] - backs[1])), up)
     return np.array([medial, np.cross(up, medial), up]), backs
 

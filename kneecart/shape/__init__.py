@@ -1,1 +1,1 @@
-"""Surfaces and their alignment."""
+"""Meshes, their alignment and correspondence, shape models, and optimal surfaces in graphs."""

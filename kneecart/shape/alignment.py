@@ -9,8 +9,8 @@ from kneecart.shape.pose import transform_points
 MOST_ROUNDS = 50
 
 
-def normalising(points: Array) -> Array:
-    """The 4 x 4 transform to a mean of 0 and a mean length of 1."""
+def normalising_transform(points: Array) -> Array:
+    """The 4 x 4 transform that centres points `(n, 3)` at a mean distance of 1 (6.1.2.1)."""
     centre = points.mean(0)
     scale = 1 / np.linalg.norm(points - centre, axis=1).mean()
     matrix = np.diag([scale, scale, scale, 1])
@@ -19,9 +19,10 @@ def normalising(points: Array) -> Array:
 
 
 def similarity(points: Array, partners: Array, *, scaling: bool = True) -> Array:
-    """The rotation, scale and translation that bring points nearest to their partners.
+    """Fit the 4 x 4 transform that brings points `(n, 3)` nearest to their partners `(n, 3)`.
 
-    The rotation is the unit quaternion of the largest eigenvalue of Horn's 4 x 4 matrix.
+    It is the least-squares rotation, translation and, with `scaling`, uniform scale. The rotation
+    is the unit quaternion of the largest eigenvalue of Horn's 4 x 4 matrix (appendix B).
     """
     centre, goal = points.mean(0), partners.mean(0)
     products = (points - centre).T @ (partners - goal)
@@ -41,19 +42,30 @@ def similarity(points: Array, partners: Array, *, scaling: bool = True) -> Array
 def iterative_closest_points(
     points: Array, target: Array, *, least_gain: float = 0.002
 ) -> tuple[Array, float]:
-    """The similarity transform of points onto a target, and the mean distance that remains.
+    """Align points `(n, 3)` with a target `(m, 3)` whose partners are unknown (6.1.2.2).
 
-    Both clouds are normalised first. Pairs are sought both ways: with one way only,
-    shrinking the points to a dot would be a perfect fit.
+    The start matches the clouds' centres and sizes. Each round pairs every point with its nearest
+    and fits a `similarity`, until the mean distance falls by less than the share `least_gain`.
+    Pairs are sought both ways: with one way only, shrinking the points to a dot would be a perfect
+    fit.
+
+    Returns the 4 x 4 transform, and the mean distance that remains in the target's units.
     """
-    matrix = np.linalg.inv(normalising(target)) @ normalising(points)
-    own, other = KDTree(points), KDTree(target)
+    matrix = np.linalg.inv(normalising_transform(target)) @ normalising_transform(points)
+    points_tree, target_tree = KDTree(points), KDTree(target)
     cost = np.inf
     for _ in range(MOST_ROUNDS):
-        there, forth = other.query(transform_points(matrix, points))
-        back, home = own.query(transform_points(np.linalg.inv(matrix), target))
-        before, cost = cost, (there.mean() + back.mean() * np.cbrt(np.linalg.det(matrix))) / 2
-        if cost >= before * (1 - least_gain):
+        to_target, nearest_target = target_tree.query(transform_points(matrix, points))
+        to_points, nearest_point = points_tree.query(
+            transform_points(np.linalg.inv(matrix), target)
+        )
+        previous_cost, cost = (
+            cost,
+            (to_target.mean() + to_points.mean() * np.cbrt(np.linalg.det(matrix))) / 2,
+        )
+        if cost >= previous_cost * (1 - least_gain):
             break
-        matrix = similarity(np.vstack([points, points[home]]), np.vstack([target[forth], target]))
+        matrix = similarity(
+            np.vstack([points, points[nearest_point]]), np.vstack([target[nearest_target], target])
+        )
     return matrix, float(cost)

@@ -11,9 +11,12 @@ NEAREST, FARTHEST = 1 / 8, 3.0  # the range of the distance bins, in units of th
 
 
 def shape_contexts(points: Array, cloud: Array, radius: float) -> Array:
-    """For each point, the share of the cloud in each bin, `(n, 10, 10, 7)`.
+    """Describe each of `points` `(n, 3)` by where the shape's `cloud` `(m, 3)` lies around it.
 
-    The bins are of log distance, of the angle in the z-y plane, and of the direction's x part.
+    The description is a histogram of the vectors from the point to the cloud, so points at the same
+    place on similar shapes get similar ones. The result `(n, 10, 10, 7)` holds the cloud's share in
+    bins of log distance, of the angle in the z-y plane, and of the direction's x component.
+    `radius` is the shape's size, in the points' units.
     """
     x, y, z = cloud.T[:, None].astype(np.float32) - points.T[:, :, None].astype(np.float32)
     length = np.maximum(np.sqrt(x * x + y * y + z * z), 1e-6)
@@ -29,10 +32,14 @@ def shape_contexts(points: Array, cloud: Array, radius: float) -> Array:
     return counts.reshape(-1, *BINS) / len(cloud)
 
 
-def matches(
+def match_contexts(
     points: Array, contexts: Array, others: Array, other_contexts: Array, limit: float
 ) -> tuple[Array, Array]:
-    """The one-to-one pairs of least total Hellinger distance, none further apart than `limit`."""
+    """Pair two shapes' points one to one, so that their shape contexts differ least in all.
+
+    The cost of a pair is the squared Hellinger distance of its histograms. Pairs further apart than
+    `limit` are left out. Returns the pairs' indices into `points` and into `others`.
+    """
     roots = [np.sqrt(c.reshape(len(c), -1), dtype=np.float32) for c in (contexts, other_contexts)]
     cost = 1 - roots[0] @ roots[1].T
     too_far = cdist(points, others) > limit

@@ -17,13 +17,15 @@ KEPT_VARIANCE = 0.98
 def principal_components(
     rows: Array, kept: float = KEPT_VARIANCE, most: int | None = None
 ) -> tuple[Array, Array, Array]:
-    """The mean, the modes, each one SD long, and every row's weights in SD.
+    """Find the main ways in which samples `(n, ...)` differ from their mean.
 
-    There are as many modes as hold the share `kept` of the variance.
+    Returns the mean `(...)`, the modes `(count, ...)`, each one SD long, and every sample's weights
+    `(n, count)` in SD, so that a sample is about `mean + weights @ modes`. There are as many modes
+    as hold the share `kept` of the variance, and no more than `most`.
     """
     mean = rows.mean(0)
     centred = (rows - mean).reshape(len(rows), -1)
-    variances, vectors = (part[..., ::-1] for part in np.linalg.eigh(centred @ centred.T))
+    variances, vectors = (result[..., ::-1] for result in np.linalg.eigh(centred @ centred.T))
     count = np.searchsorted(np.cumsum(variances), kept * variances.sum()) + 1
     count = min(count, np.count_nonzero(variances > 1e-6 * variances[0] + 1e-12), most or count)
     root = np.sqrt(max(len(rows) - 1, 1))
@@ -32,7 +34,12 @@ def principal_components(
 
 
 def procrustes_align(shapes: Sequence[Array], by: Array | slice = slice(None)) -> Array:
-    """Generalised Procrustes analysis on the vertices `by`, at the shapes' mean size and tilt."""
+    """Remove the differences of position, rotation and size between corresponding shapes.
+
+    This is generalised Procrustes analysis: each shape `(n, 3)` is fitted to the mean of all, three
+    times over. Only the vertices `by` are fitted. The result `(shapes, n, 3)` has the shapes' mean
+    place, size and tilt, and so stays in mm.
+    """
     centred = np.array([shape - shape[by].mean(0) for shape in shapes])
     size = np.mean([np.linalg.norm(shape[by]) for shape in centred])
     result = centred
@@ -46,19 +53,26 @@ def procrustes_align(shapes: Sequence[Array], by: Array | slice = slice(None)) -
 
 
 def smooth_fields(points: Array, width: float, count: int) -> Array:
-    """The leading modes `(count, n)` of a smooth random field of SD 1, by Nyström's method."""
+    """Build `count` smooth functions over points `(n, 3)`, as the rows of a `(count, n)` array.
+
+    They are the leading modes of a random field of SD 1 with a Gaussian correlation of `width`, in
+    the points' units. Nyström's method finds them on a few well-spread points and extends them to
+    the rest.
+    """
     centres = points[spread_out(points, 2 * count)]
 
     def kernel(first: Array) -> Array:
         return np.exp(cdist(centres, first, "sqeuclidean") / (-2 * width**2))
 
-    variances, vectors = (part[..., ::-1][..., :count] for part in np.linalg.eigh(kernel(centres)))
+    variances, vectors = (
+        result[..., ::-1][..., :count] for result in np.linalg.eigh(kernel(centres))
+    )
     return ((vectors / np.sqrt(np.maximum(variances, 1e-6))).T @ kernel(points)).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class ShapeModel:
-    """A mean mesh, and modes `(count, n, 3)` that are each one SD long."""
+    """A mean mesh of `n` vertices, and modes `(count, n, 3)` in mm that are each one SD long."""
 
     mean: Mesh
     modes: Array
@@ -68,18 +82,21 @@ class ShapeModel:
         cls, shapes: Sequence[Array], faces: Array, *, most: int | None = None,
         by: Array | slice = slice(None),
     ) -> "ShapeModel":  # fmt: skip
-        """From shapes whose vertices correspond; see `procrustes_align`."""
+        """Learn at most `most` modes from shapes `(n, 3)` whose vertices correspond.
+
+        The shapes are first aligned on the vertices `by`; see `procrustes_align`.
+        """
         mean, modes, _ = principal_components(procrustes_align(shapes, by), most=most)
         return cls(Mesh(mean, faces), modes.astype(np.float32))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], prefix: str) -> "ShapeModel":
-        """The inverse of `as_arrays`."""
+        """Read a model that `as_arrays` stored under this prefix."""
         mean, faces, modes = (arrays[f"{prefix}_{name}"] for name in ("mean", "faces", "modes"))
         return cls(Mesh(mean.astype(float), faces.astype(np.intp)), modes.astype(np.float32))
 
     def as_arrays(self, prefix: str) -> dict[str, Array]:
-        """For a model file. Modes in steps of 1/128 mm pack well."""
+        """Name the arrays for a model file. Modes are rounded to 1/128 mm, which packs well."""
         return {
             f"{prefix}_mean": self.mean.vertices.astype(np.float32),
             f"{prefix}_faces": self.mean.faces.astype(np.int32),
@@ -87,28 +104,31 @@ class ShapeModel:
         }
 
     def instance(self, weights: Array) -> Mesh:
-        """The shape with these weights, in SD, of the first modes."""
+        """Build the shape that has these weights, in SD, on the first modes."""
         moves = np.tensordot(np.asarray(weights, np.float32), self.modes[: len(weights)], 1)
         return self.mean.with_vertices(self.mean.vertices + moves)
 
     def weights_of(self, vertices: Array) -> Array:
-        """Of the instance nearest to a shape that is aligned with the mean."""
+        """Find the weights of the instance nearest to a shape `(n, 3)` aligned with the mean."""
         modes = self.modes.reshape(len(self.modes), vertices.size).astype(float)
         products = modes @ modes.T + 1e-3 * np.eye(len(modes))
         return np.linalg.solve(products, modes @ (vertices - self.mean.vertices).ravel())
 
     def with_modes(self, *more: Array) -> "ShapeModel":
-        """With further modes. A few training shapes alone give too stiff a model."""
+        """Add modes `(count, n, 3)`. A few training shapes alone give too stiff a model."""
         return ShapeModel(self.mean, np.concatenate([self.modes, *more], dtype=np.float32))
 
     def bending(self, width: float, size: float, count: int) -> Array:
-        """`3 count` smooth modes along x, y and z, `width` mm wide and together `size` mm high."""
+        """Make `3 count` artificial modes that bend the shape smoothly along x, y and z.
+
+        Their bumps are about `width` mm wide, and together they have an SD of about `size` mm.
+        """
         fields = size * smooth_fields(self.mean.vertices, width, count)
         return np.einsum("kn,ij->kinj", fields, np.eye(3, dtype=np.float32)).reshape(
             -1, fields.shape[1], 3
         )
 
     def swelling(self, width: float, size: float, count: int) -> Array:
-        """`count` smooth modes along the normals; see `bending`."""
+        """Make `count` artificial modes that move the surface along its normals; see `bending`."""
         normals = self.mean.smoothed(self.mean.normals, 3).astype(np.float32)
         return size * smooth_fields(self.mean.vertices, width, count)[:, :, None] * normals

@@ -1,4 +1,8 @@
-"""Columns along electric lines of force, which never cross (Yin et al. 2010, II-C-1)."""
+"""Columns along electric lines of force, which never cross (Yin et al. 2010, II-C-1).
+
+A surface's normals cross each other in a groove, and a surface sought along them can fold. If the
+surface is charged instead, the lines of its field leave it as the normals do, and then bend apart.
+"""
 
 import numpy as np
 from scipy import fft, ndimage
@@ -14,8 +18,12 @@ STRAIGHT = 1.2  # mm; on the sheet itself the field vanishes, so lines leave it 
 STEP = 1.0  # mm
 
 
-def field_of(mesh: Mesh, reach: float) -> tuple[Array, Grid]:
-    """The field `(3, z, y, x)` of charges as large as the vertices' areas, by one convolution."""
+def electric_field(mesh: Mesh, reach: float) -> tuple[Array, Grid]:
+    """Compute the field of a charged mesh, out to `reach` mm, and the grid that it is on.
+
+    Each vertex carries a charge as large as its area. The potential is one convolution by FFT, and
+    the field `(3, z, y, x)` holds the x, y and z components of its downward slope.
+    """
     grid = Grid.covering(mesh.vertices, GRID_SPACING, margin=reach + 2 * GRID_SPACING)
     cells, fractions = np.divmod(grid.indices(mesh.vertices), 1)
     charge = np.zeros(grid.shape, np.float32)
@@ -32,8 +40,12 @@ def field_of(mesh: Mesh, reach: float) -> tuple[Array, Grid]:
 
 
 def force_lines(mesh: Mesh, offsets: Array, vertices: Array | slice = slice(None)) -> Array:
-    """`(vertices, offsets, 3)`: points at these ascending arc lengths, positive outwards."""
-    field, grid = field_of(mesh, float(np.abs(offsets).max()))
+    """Trace the line of force through each of `vertices`, inwards and outwards.
+
+    `offsets` are ascending arc lengths in mm, negative inside the mesh. Returns the points at those
+    lengths, `(vertices, offsets, 3)` in mm.
+    """
+    field, grid = electric_field(mesh, float(np.abs(offsets).max()))
     origins, normals = mesh.vertices[vertices], normalise(mesh.smoothed(mesh.normals, 1))[vertices]
 
     def trace(sign: int, length: float) -> list[Array]:

@@ -18,12 +18,15 @@ def normalise(vectors: Array) -> Array:
 
 
 def dot(first: Array, second: Array) -> Array:
-    """Of vectors `(..., 3)`, pair by pair."""
+    """The dot products of two arrays of vectors `(..., 3)`, pair by pair."""
     return np.einsum("...i,...i->...", first, second)
 
 
 def spread_out(points: Array, count: int) -> Array:
-    """Indices of points that each lie as far as can be from those before, from the most central."""
+    """Choose the indices of `count` evenly spread points `(n, 3)`, by farthest point sampling.
+
+    The first is the most central point, and each next lies as far as can be from those before.
+    """
     chosen = [int(np.linalg.norm(points - points.mean(0), axis=1).argmin())]
     away = np.full(len(points), np.inf)
     for _ in range(min(count, len(points)) - 1):
@@ -34,7 +37,10 @@ def spread_out(points: Array, count: int) -> Array:
 
 
 def sample_indices(count: int, most: int) -> Array:
-    """At most `most` of the indices below `count`, always the same, without a regular stride."""
+    """Choose at most `most` of the indices below `count`: at random, but always the same ones.
+
+    A regular stride could fall in step with the order of a mesh's vertices.
+    """
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
@@ -53,35 +59,38 @@ class Mesh:
         return Mesh(vertices, self.faces)
 
     def moved(self, matrix: Array) -> "Mesh":
-        """Under a 4 x 4 transform, which may mirror."""
+        """Apply a 4 x 4 transform. If it mirrors, the faces are reversed to still face out."""
         faces = self.faces if np.linalg.det(matrix) > 0 else self.faces[:, ::-1]
         return Mesh(transform_points(matrix, self.vertices), faces)
 
     def submesh(self, kept: Array) -> tuple["Mesh", Array]:
-        """The faces whose vertices are all kept, and the old numbers of their vertices."""
+        """Cut out the faces whose vertices are all `kept`, a boolean array `(n,)`.
+
+        Returns the new mesh, and for each of its vertices the index in this one.
+        """
         faces = self.faces[kept[self.faces].all(1)]
         old, renumbered = np.unique(faces, return_inverse=True)
         return Mesh(self.vertices[old], renumbered.reshape(faces.shape)), old
 
     @cached_property
     def face_vectors(self) -> Array:
-        """Each face's normal times its area."""
+        """Each face's normal times its area in mm2, `(m, 3)`."""
         a, b, c = (self.vertices[corner] for corner in self.faces.T)
         return np.cross(b - a, c - a) / 2
 
     @cached_property
     def normals(self) -> Array:
-        """Outward unit vectors at the vertices."""
-        return normalise(np.column_stack([self._to_vertices(part) for part in self.face_vectors.T]))
+        """The outward unit vector at each vertex, `(n, 3)`."""
+        return normalise(np.column_stack([self._to_vertices(xyz) for xyz in self.face_vectors.T]))
 
     @cached_property
     def areas(self) -> Array:
-        """A third of the area of the faces around each vertex."""
+        """Each vertex's share of the surface in mm2: a third of the faces around it."""
         return self._to_vertices(np.linalg.norm(self.face_vectors, axis=1)) / 3
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
-        """1 where two vertices share an edge."""
+        """The sparse `(n, n)` matrix that is 1 where two vertices share an edge."""
         starts, ends = self.faces.ravel(), self.faces[:, [1, 2, 0]].ravel()
         count = len(self.vertices)
         one_way = sparse.csr_array((np.ones(len(starts)), (starts, ends)), (count, count))
@@ -89,12 +98,12 @@ class Mesh:
 
     @cached_property
     def edges(self) -> Array:
-        """Each edge once, `(2, count)`."""
+        """The two vertices of each edge, `(2, count)`, with every edge once."""
         return np.array(sparse.triu(self.adjacency).nonzero())
 
     @cached_property
     def tree(self) -> KDTree:
-        """Of the vertices."""
+        """A k-d tree of the vertices, for finding the nearest."""
         return KDTree(self.vertices, balanced_tree=False)
 
     @cached_property
@@ -103,7 +112,7 @@ class Mesh:
         return sparse.csr_array(ring / ring.sum(1)[:, None])
 
     def smoothed(self, values: Array, rounds: int) -> Array:
-        """Values at the vertices, each averaged with its neighbours' so many times."""
+        """Average values `(n, ...)` at the vertices with their neighbours', `rounds` times over."""
         for _ in range(rounds):
             values = self._averaging @ values
         return values
@@ -114,13 +123,13 @@ class Mesh:
         return round(sigma**2 / (3 / 7 * float(dot(edges, edges).mean())))
 
     def grown(self, region: Array, rings: int = 1) -> Array:
-        """A set of vertices with its neighbours."""
+        """Dilate a boolean region `(n,)` of vertices by so many rings of neighbours."""
         for _ in range(rings):
             region = region | (self.adjacency @ region > 0)
         return region
 
     def patches(self, region: Array) -> Array:
-        """Number a set's connected patches from 1; vertices outside it get 0."""
+        """Number the connected components of a boolean region `(n,)` from 1; the rest gets 0."""
         inside = np.flatnonzero(region)
         numbers = np.zeros(len(region), np.intp)
         if len(inside):
@@ -128,7 +137,10 @@ class Mesh:
         return numbers
 
     def distance_along(self, sources: Array, limit: float = np.inf) -> Array:
-        """Of each vertex from a set, along the edges; infinite beyond the limit."""
+        """Compute each vertex's distance in mm, along the edges, from a boolean region `(n,)`.
+
+        Vertices further away than `limit` get infinity.
+        """
         if not sources.any():
             return np.full(len(sources), np.inf)
         lengths = np.linalg.norm(np.subtract(*self.vertices[self.edges]), axis=1) + 1e-9
@@ -136,7 +148,11 @@ class Mesh:
         return csgraph.dijkstra(graph, False, np.flatnonzero(sources), limit=limit, min_only=True)
 
     def distances(self, points: Array) -> Array:
-        """Of points from the surface: from a disc of its share of area at the nearest vertex."""
+        """Estimate the unsigned distances in mm of points `(count, 3)` from the surface.
+
+        Around the nearest vertex, the surface is taken as a flat disc. The distance to the vertex
+        itself would overstate short distances by up to half an edge.
+        """
         away, nearest = self.tree.query(points)
         height = dot(points - self.vertices[nearest], self.normals[nearest])
         aside = np.sqrt(np.maximum(away**2 - height**2, 0)) - 0.8 * np.sqrt(self.areas[nearest])
@@ -147,6 +163,6 @@ class Mesh:
 
 
 def mean_surface_distance(first: Mesh, second: Mesh) -> float:
-    """The mean of both directions, weighted by area."""
+    """The distance in mm between two meshes: the mean of both directions, each weighted by area."""
     pairs = (first, second), (second, first)
     return float(np.mean([np.average(b.distances(a.vertices), weights=a.areas) for a, b in pairs]))

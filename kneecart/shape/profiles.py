@@ -14,12 +14,15 @@ BREAK = 0.8  # mm without cartilage that end a layer
 
 
 def along(points: Array, directions: Array, offsets: Array) -> Array:
-    """`(points, offsets, 3)` on straight lines."""
+    """Place points at `offsets` mm along straight lines: `(len(points), len(offsets), 3)`.
+
+    Each line starts at one of `points` `(n, 3)` and follows one of the unit `directions` `(n, 3)`.
+    """
     return points[:, None] + offsets[:, None] * directions[:, None]
 
 
 def profiles(volume: Volume, lines: Array) -> Array:
-    """The values at points `(..., 3)`."""
+    """Interpolate a volume at points `(..., 3)` in mm, such as those from `along`."""
     return values_at(volume, lines.reshape(-1, 3)).reshape(lines.shape[:-1])
 
 
@@ -31,18 +34,22 @@ def within(grid: Grid, points: Array, margin: float = 0) -> Array:
 
 @dataclass(frozen=True)
 class Layer:
-    """The first stretch of a mask along each ray. All are 0 where there is none."""
+    """Where each of `n` rays first passes through a mask. All are 0 for a ray that does not."""
 
     depth: Array
-    """The integral of the mask, which no blur of its edges changes."""
+    """The layer's thickness in mm: the mask's integral, which no blur of its edges changes."""
     middle: Array
-    """How far its centre lies from the surface."""
+    """How far its centre lies from the surface, in mm."""
     peak: Array
     """Its largest value: under a half beyond the layer's rim."""
 
 
 def layer_over(mask: Volume, points: Array, normals: Array) -> Layer:
-    """The layer that lies on a surface, in a mask that is 0 on its array's faces."""
+    """Measure the layer that a mask forms on a surface, by a ray from each point `(n, 3)`.
+
+    The layer must begin within `WIDEST_GAP` of the surface, and ends at the first `BREAK`; what the
+    ray meets later is another structure. The mask holds 0 and 1, and 0 on its array's faces.
+    """
     values = profiles(mask, along(points, normals, RAY))
     filled, steps = values > 0.05, np.arange(len(RAY))
     last = np.maximum.accumulate(np.where(filled, steps, -1), axis=1)

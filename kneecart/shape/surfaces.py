@@ -13,7 +13,10 @@ from kneecart.shape.mesh import Mesh, dot
 
 
 def isosurface(field: Volume, level: float) -> Mesh:
-    """The surface around the values above a level. It is open where it meets the array's faces."""
+    """Extract the surface around the values above a level, by VTK's flying edges.
+
+    The mesh is in mm. It is open where it meets the array's faces, and empty if there is none.
+    """
     image, values = vtkImageData(), np.ascontiguousarray(field.array, np.float32)
     image.SetDimensions(values.shape[::-1])
     image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(values.ravel()))
@@ -31,9 +34,9 @@ def isosurface(field: Volume, level: float) -> Mesh:
 
 
 def blur_mask(mask: Volume, sigma: float, *, closed: bool = True) -> Volume:
-    """A mask that is not empty, cropped and smoothed by `sigma` mm or half a voxel, if more.
+    """Crop a mask, which must not be empty, and smooth it by `sigma` mm or half a voxel if more.
 
-    With `closed`, it falls to 0 also where the mask meets the edge of its array.
+    With `closed`, the result falls to 0 also where the mask meets the edge of its array.
     """
     spacing = mask.grid.spacing
     margin = np.ceil(3 * sigma / spacing).astype(int) + 2
@@ -44,7 +47,11 @@ def blur_mask(mask: Volume, sigma: float, *, closed: bool = True) -> Volume:
 def extract_surface(
     mask: Volume, spacing: float, sigma: float = 0.4, *, level: float = 0.5, closed: bool = True
 ) -> Mesh:
-    """A mask's sub-voxel surface, with even triangles of about `spacing` mm; see `blur_mask`."""
+    """Extract a mask's surface, smooth and with even triangles of about `spacing` mm.
+
+    The mask is blurred (see `blur_mask` for `sigma` and `closed`), resampled to cubic voxels, and
+    cut at `level`. So the surface lies between the voxels and does not follow their steps.
+    """
     field = blur_mask(mask, sigma, closed=closed)
     extent = field.grid.spacing * (np.array(field.grid.shape) - 1)
     grid = Grid.around(field.grid.corners.mean(0), extent // spacing + 1, spacing, field.grid.axes)
@@ -63,12 +70,15 @@ def even_out_triangles(mesh: Mesh, rounds: int = 3) -> Mesh:
 
 
 def voxelise(mesh: Mesh, grid: Grid) -> Array:
-    """Which voxel centres a closed mesh winds around. It may cut itself, or leave the grid.
+    """Fill a closed mesh: a boolean array of the grid's shape, true at the voxel centres inside.
 
-    Each line of voxels along the first axis counts the faces that it enters and leaves.
+    Each line of voxels along the first axis counts the faces that it enters, less those that it
+    leaves. Where that winding number is positive it is inside, so the mesh may cut itself or leave
+    the grid.
     """
     # The offset keeps lines off the edges of meshes that were made on this very grid.
     a, b, c = (grid.indices(mesh.vertices) + [0, 1.3e-5, 2.9e-5])[mesh.faces.T]
+    # Pair each face with the lines that pass through its bounding rectangle.
     low = np.maximum(np.ceil(np.minimum(np.minimum(a, b), c)[:, 1:]), 0).astype(np.intp)
     high = np.minimum(np.floor(np.maximum(np.maximum(a, b), c)[:, 1:]) + 1, grid.shape[1:])
     sides = np.maximum(high - low, 0).astype(np.intp)
@@ -77,6 +87,7 @@ def voxelise(mesh: Mesh, grid: Grid) -> Array:
     within = np.arange(len(face)) - np.repeat(np.cumsum(counts) - counts, counts)
     lines = low[face] + np.column_stack(np.divmod(within, sides[face, 1]))
 
+    # A line hits a face if its three barycentric shares have one sign.
     (ay, ax), (by, bx), (cy, cx) = ((corner[face, 1:] - lines).T for corner in (a, b, c))
     shares = np.array([by * cx - bx * cy, cy * ax - cx * ay, ay * bx - ax * by])
     hit = (shares > 0).all(0) | (shares < 0).all(0)

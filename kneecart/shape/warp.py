@@ -16,13 +16,16 @@ SOLVER_STEPS = 14
 
 
 def cubic_weights(fractions: Array) -> Array:
-    """The four B-spline weights, in a new last axis, at fractions of a cell."""
+    """Compute the weights `(..., 4)` of the four nearest control points, at fractions of a cell."""
     t, s = fractions, 1 - fractions
     return np.stack([s**3, 3 * t**3 - 6 * t**2 + 4, 3 * s**3 - 6 * s**2 + 4, t**3], -1) / 6
 
 
 def basis(grid: Grid, points: Array) -> sparse.csr_array:
-    """The matrix from control values to values at points at least one cell inside the grid."""
+    """Build the sparse matrix `(n, control points)` that evaluates a B-spline at points `(n, 3)`.
+
+    The grid's voxels are the control points. The points must lie at least one cell inside it.
+    """
     cells, fractions = np.divmod(grid.indices(points), 1)
     z, y, x = cubic_weights(fractions.T.astype(np.float32))
     weights = z[:, :, None, None] * (y[:, :, None] * x[:, None, :])[:, None]
@@ -36,14 +39,22 @@ def basis(grid: Grid, points: Array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class Lattice:
-    """Displacements `(z, y, x, 3)` of control points; beyond them nothing moves."""
+    """A smooth deformation, given by the displacements `(z, y, x, 3)` in mm of control points.
+
+    The control points are the grid's voxels. Beyond them the deformation fades to nothing.
+    """
 
     grid: Grid
     controls: Array
 
     @classmethod
     def fitted(cls, points: Array, moves: Array, spacing: float, stiffness: float) -> "Lattice":
-        """By least squares, with a membrane between the control points. It may fold."""
+        """Fit a lattice of `spacing` mm that shifts points `(n, 3)` by about `moves` `(n, 3)`.
+
+        It is a least-squares fit by conjugate gradients. A membrane of the relative `stiffness`
+        ties neighbouring control points together, and carries the deformation across places without
+        points. The result may fold; see `without_folding`.
+        """
         grid = Grid.covering(points, spacing, margin=2.01 * spacing)
         matrix, shape = basis(grid, points), (*grid.shape, 3)
         load = matrix.sum(0)
@@ -66,17 +77,17 @@ class Lattice:
         )
         return cls(grid, solution.reshape(shape))
 
-    def unfolding(self) -> "Lattice":
-        """With the moves cut to what cannot fold."""
+    def without_folding(self) -> "Lattice":
+        """Clip the displacements to `LONGEST_MOVE` of the spacing, so that it cannot fold."""
         limit = LONGEST_MOVE * self.grid.spacing[0]
         return Lattice(self.grid, np.clip(self.controls, -limit, limit))
 
     def __call__(self, points: Array) -> Array:
-        """Where points `(n, 3)` go."""
+        """Deform points `(n, 3)`."""
         indices = self.grid.indices(points).T
         moves = [
-            ndimage.map_coordinates(part, indices, float, 3, "grid-constant", prefilter=False)
-            for part in np.moveaxis(self.controls, -1, 0)
+            ndimage.map_coordinates(component, indices, float, 3, "grid-constant", prefilter=False)
+            for component in np.moveaxis(self.controls, -1, 0)
         ]
         return points + np.column_stack(moves)
 
@@ -89,14 +100,14 @@ class Warp:
     lattices: tuple[Lattice, ...] = ()
 
     def __call__(self, points: Array) -> Array:
-        """Where points `(n, 3)` go."""
+        """Transform and deform points `(n, 3)`."""
         points = transform_points(self.matrix, points)
         for lattice in self.lattices:
             points = lattice(points)
         return points
 
     def jacobians(self, points: Array) -> Array:
-        """The determinant at each point: by how much volume grows there."""
+        """Compute the factor by which volume grows at each point `(n, 3)`; negative in a fold."""
         here, step = self(points), 1e-3
         slopes = [(self(points + step * axis) - here) / step for axis in np.eye(3)]
         return np.linalg.det(np.stack(slopes, -1))

@@ -71,7 +71,7 @@ def test_cornerness_is_the_determinant_less_the_cubed_trace():
     )
     values = np.linalg.eigvalsh(np.moveaxis(matrices, (0, 1), (3, 4)))
     tensor = harris.autocorrelation(
-        harris.derivative_products(slopes), harris.window(1, np.ones(3), (0, 1, 2)), {}
+        harris.derivative_products(slopes), harris.gaussian_window(1, np.ones(3), (0, 1, 2)), {}
     )
     assert np.allclose(
         harris.cornerness(tensor, 0.005), values.prod(-1) - 0.005 * values.sum(-1) ** 3, atol=1e-4
@@ -84,8 +84,8 @@ def test_cornerness_is_the_determinant_less_the_cubed_trace():
 def test_suppression_agrees_with_a_4d_maximum_filter(axes, reach, scale_reach):
     stack = np.random.default_rng(reach).normal(size=(4, 12, 13, 14)).astype("f4")
     window = peaks.Window(axes, reach, scale_reach, np.True_)
-    layers = [peaks.Layer(r, v := peaks.spatial_maxima(r, window), v) for r in stack]
-    found = peaks.suppress(layers, window)
+    layers = [peaks.ScaleResponse(r, v := peaks.spatial_maxima(r, window), v) for r in stack]
+    found = peaks.suppress_non_maxima(layers, window)
     footprint = np.ones(
         [2 * scale_reach + 1, *(2 * reach + 1 if a in axes else 1 for a in range(3))]
     )
@@ -97,8 +97,10 @@ def test_suppression_agrees_with_a_4d_maximum_filter(axes, reach, scale_reach):
     clear = found["lead"] - lead[(lead > 0) & (stack > 0)]
     assert np.median(np.abs(clear)) == 0
     if len(axes) == 3:
-        own = stack[found["scale"]].reshape(len(found), -1)
-        assert np.allclose(found["level"], (found["strength"] - own.min(1)) / np.ptp(own, axis=1))
+        responses = stack[found["scale"]].reshape(len(found), -1)
+        assert np.allclose(
+            found["level"], (found["strength"] - responses.min(1)) / np.ptp(responses, axis=1)
+        )
 
 
 def test_only_the_strongest_are_kept_and_the_rest_are_counted():

@@ -5,8 +5,8 @@ from support import ball_mesh
 
 from kneecart.labels.structures import FC
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.shape.alignment import iterative_closest_points, normalising, similarity
-from kneecart.shape.context import matches, shape_contexts
+from kneecart.shape.alignment import iterative_closest_points, normalising_transform, similarity
+from kneecart.shape.context import match_contexts, shape_contexts
 from kneecart.shape.correspondence import correspond, most_typical
 from kneecart.shape.distribution import ShapeModel, principal_components
 from kneecart.shape.fitting import ShapeFit
@@ -40,7 +40,7 @@ def test_the_quaternion_solution_is_scipys_rotation(seed):
     assert np.allclose(similarity(points, partners, scaling=False)[:3, :3], expected.as_matrix())
     assert np.linalg.det(similarity(points, partners)) == pytest.approx(1.3**3, 0.1)
     assert np.linalg.norm(
-        transform_points(normalising(points), points), axis=1
+        transform_points(normalising_transform(points), points), axis=1
     ).mean() == pytest.approx(1)
 
 
@@ -63,9 +63,9 @@ def test_shape_contexts_count_each_point_in_its_bin_and_match_within_the_limit()
     assert (histogram[6, 0, 3], histogram[9, 5, 6]) == pytest.approx((2 / 3, 1 / 3))
     cloud = np.random.default_rng(0).normal(0, 1, (300, 3))
     contexts, order = shape_contexts(cloud[:40], cloud, 1), np.arange(40)[::-1]
-    own, other = matches(cloud[:40], contexts, cloud[order] + 0.2, contexts[order], 1)
-    assert np.array_equal(own, order[other]) and len(own) == 40  # noqa: PT018
-    assert not len(matches(cloud[:40], contexts, cloud[order] + 20, contexts[order], 1)[0])
+    rows, columns = match_contexts(cloud[:40], contexts, cloud[order] + 0.2, contexts[order], 1)
+    assert np.array_equal(rows, order[columns]) and len(rows) == 40  # noqa: PT018
+    assert not len(match_contexts(cloud[:40], contexts, cloud[order] + 20, contexts[order], 1)[0])
 
 
 def test_a_lattice_that_would_fold_is_cut_until_it_does_not():
@@ -73,7 +73,7 @@ def test_a_lattice_that_would_fold_is_cut_until_it_does_not():
     points, probes = rng.uniform(0, 20, (2, 3000, 3))
     wild = Lattice.fitted(points[:100], rng.normal(0, 12, (100, 3)), 4, 0.001)
     assert Warp(np.eye(4), (wild,)).jacobians(probes).min() < 0
-    assert Warp(np.eye(4), (wild.unfolding(),) * 3).jacobians(probes).min() > 0
+    assert Warp(np.eye(4), (wild.without_folding(),) * 3).jacobians(probes).min() > 0
 
 
 @pytest.mark.parametrize("seed", range(2))

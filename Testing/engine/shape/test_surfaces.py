@@ -8,7 +8,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 from kneecart.image.orientation import MIRROR
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.meshes import write_mesh
-from kneecart.shape.force_lines import field_of, force_lines
+from kneecart.shape.force_lines import electric_field, force_lines
 from kneecart.shape.mesh import dot, normalise
 from kneecart.shape.surfaces import extract_surface, voxelise
 
@@ -53,7 +53,7 @@ def dumbbell():
 
 def test_the_field_is_that_of_coulombs_sum_with_the_fourth_power():
     mesh = dumbbell()
-    field, grid = field_of(mesh, 8)
+    field, grid = electric_field(mesh, 8)
     voxels = np.random.default_rng(0).integers(2, np.array(grid.shape) - 2, (400, 3))
     voxels = voxels[np.abs(mesh.distances(grid.points(voxels)) - 4.5) < 1.5]
     offsets = grid.points(voxels)[:, None] - mesh.vertices
