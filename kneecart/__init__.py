@@ -1,26 +1,51 @@
-"""Segment and measure knee cartilage in MRI. The command line's verbs are functions here."""
+"""Segment and measure knee cartilage in MRI.
+
+Each command of `kneecart` is a function here, with the same argument names: `segment`, `measure`,
+`compare`, `batch`, `train`, `evaluate`, `edges`, `corners` and `sample`. docs/python.md has
+examples of all of them.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kneecart.errors import Cancelled, KneeCartError, UsageError
 
 if TYPE_CHECKING:
     from kneecart.image.volume import Volume
+    from kneecart.io.model_file import Model
+    from kneecart.io.scan import Scan
     from kneecart.io.scan_files import read_scan
-    from kneecart.workflows.batch.running import batch
+    from kneecart.labels.findings import Finding, FindingKind, Severity
+    from kneecart.workflows.batch.running import BatchResult, batch
     from kneecart.workflows.compare.comparing import compare
-    from kneecart.workflows.detect import corners, edges
+    from kneecart.workflows.compare.result import Comparison
+    from kneecart.workflows.corners import DetectedCorners, corners
+    from kneecart.workflows.edges import DetectedEdges, edges
     from kneecart.workflows.evaluate.evaluation import evaluate
+    from kneecart.workflows.evaluate.result import Evaluation
     from kneecart.workflows.measure.measuring import measure
+    from kneecart.workflows.measure.result import Measurement
     from kneecart.workflows.sample import sample
+    from kneecart.workflows.segment.result import Segmentation
     from kneecart.workflows.segment.road import segment
     from kneecart.workflows.train.training import train
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchResult",
     "Cancelled",
+    "Comparison",
+    "DetectedCorners",
+    "DetectedEdges",
+    "Evaluation",
+    "Finding",
+    "FindingKind",
     "KneeCartError",
+    "Measurement",
+    "Model",
+    "Scan",
+    "Segmentation",
+    "Severity",
     "UsageError",
     "Volume",
     "__version__",
@@ -34,25 +59,43 @@ __all__ = [
     "sample",
     "segment",
     "train",
-]  # fmt: skip
+]
 
 # Imported on first use, so that neither Slicer's start nor `--help` waits for them.
-_HOMES = {
-    "Volume": "image.volume",
+_MODULES = {
+    "batch": "workflows.batch.running",
+    "compare": "workflows.compare.comparing",
+    "corners": "workflows.corners",
+    "edges": "workflows.edges",
+    "evaluate": "workflows.evaluate.evaluation",
+    "measure": "workflows.measure.measuring",
     "read_scan": "io.scan_files",
     "sample": "workflows.sample",
     "segment": "workflows.segment.road",
-    "edges": "workflows.detect",
-    "corners": "workflows.detect",
     "train": "workflows.train.training",
-    "evaluate": "workflows.evaluate.evaluation",
-    "measure": "workflows.measure.measuring",
-    "compare": "workflows.compare.comparing",
-    "batch": "workflows.batch.running",
+    "BatchResult": "workflows.batch.running",
+    "Comparison": "workflows.compare.result",
+    "DetectedCorners": "workflows.corners",
+    "DetectedEdges": "workflows.edges",
+    "Evaluation": "workflows.evaluate.result",
+    "Finding": "labels.findings",
+    "FindingKind": "labels.findings",
+    "Measurement": "workflows.measure.result",
+    "Model": "io.model_file",
+    "Scan": "io.scan",
+    "Segmentation": "workflows.segment.result",
+    "Severity": "labels.findings",
+    "Volume": "image.volume",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'kneecart' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"kneecart.{_HOMES[name]}"), name)
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one of these
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'kneecart' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"kneecart.{_MODULES[name]}"), name)

@@ -11,5 +11,5 @@ def silent(share: float, message: str) -> None:
 
 
 def subprogress(progress: Progress, start: float, end: float) -> Progress:
-    """A callback for one step that fills the range `start` to `end` of the whole."""
+    """Make the callback for one step, whose 0 to 1 fills `start` to `end` of the whole work."""
     return lambda share, message: progress(start + share * (end - start), message)

@@ -17,19 +17,27 @@ Input = Literal["points", "scan", "labels", "state"]
 
 
 def setting(default: T, description: str, low: float = -math.inf, high: float = math.inf) -> T:
-    """A dataclass field with its help text and the range of its numbers."""
+    """Declare a field of a settings dataclass, with its help text and the range of its numbers."""
     metadata = {"description": description, "low": low, "high": high}
     return dataclasses.field(default=default, metadata=metadata)
 
 
 def optional_input(reads: Input, description: str) -> Any:
-    """A field for a file's path, or for what such a file holds."""
+    """Declare a field that takes a file, such as correction points or an atlas.
+
+    The user gives a path or the object itself. The workflow reads it as the kind that `reads`
+    names, so the method only ever sees the object.
+    """
     return dataclasses.field(default=None, metadata={"description": description, "reads": reads})
 
 
 @dataclass(frozen=True)
 class Setting:
-    """A bool, int, float, optional float, Literal, float tuple, name or optional input."""
+    """What is known of one field, from which help texts and panel controls are made.
+
+    Its `kind` is `bool`, `int`, `float`, `float | None`, a `Literal`, a tuple of floats or `str`,
+    unless it `reads` a file.
+    """
 
     name: str
     kind: Any
@@ -56,13 +64,13 @@ class Setting:
                 raise UsageError(f"{self.name} is one of {', '.join(allowed)}; not '{value}'.")
             return allowed[str(value).lower()]
         if self.kind == float | None:
-            return None if value in (None, "", "auto") else self._number(value, float)
+            return None if value in (None, "", "auto") else self._parse_number(value, float)
         if get_origin(self.kind) is tuple:
-            parts = value if isinstance(value, (list, tuple)) else str(value).split(",")
-            return tuple(self._number(part, float) for part in parts)
-        return self._number(value, self.kind)
+            numbers = value if isinstance(value, (list, tuple)) else str(value).split(",")
+            return tuple(self._parse_number(number, float) for number in numbers)
+        return self._parse_number(value, self.kind)
 
-    def _number(self, value: Any, kind: type) -> Any:
+    def _parse_number(self, value: Any, kind: type) -> Any:
         try:
             number = kind(str(value))
         except ValueError:
@@ -85,30 +93,36 @@ def describe_settings(settings_class: Any) -> dict[str, Setting]:
 
 
 def build_settings(settings_class: type[T], values: Mapping[str, Any] | None) -> T:
-    """Settings from the defaults and these values, checked."""
+    """Make a settings object from its defaults and `values`, which may be text as typed.
+
+    An unknown name or a value out of range raises a `UsageError` that says what is allowed.
+    """
     return build_several_settings([settings_class], values)[0]
 
 
 def build_several_settings(classes: Sequence[type], values: Mapping[str, Any] | None) -> list[Any]:
-    """One object of each class, from values that may belong to any of them."""
+    """Make one settings object of each class, from values that may belong to any of them."""
     values = values or {}
     described = [describe_settings(settings_class) for settings_class in classes]
-    known = [name for own in described for name in own]
+    known = [name for fields in described for name in fields]
     for name in values:
         if name not in known:
             raise UsageError(f"There is no setting '{name}'. There are: {', '.join(known)}.")
     return [
-        settings_class(**{n: own[n].parse(value) for n, value in values.items() if n in own})
-        for settings_class, own in zip(classes, described, strict=True)
+        settings_class(**{n: fields[n].parse(value) for n, value in values.items() if n in fields})
+        for settings_class, fields in zip(classes, described, strict=True)
     ]
 
 
 def settings_to_json(settings: Any) -> dict[str, Any]:
-    """The values to keep with a model or a result. Names and paths may identify patients."""
+    """The values to keep with a model or a result.
+
+    Names and paths are left out, because they may identify patients.
+    """
     return {
         name: getattr(settings, name)
-        for name, own in describe_settings(type(settings)).items()
-        if not own.reads and own.kind is not str
+        for name, field in describe_settings(type(settings)).items()
+        if not field.reads and field.kind is not str
     }
 
 

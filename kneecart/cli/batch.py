@@ -39,7 +39,7 @@ def command(source: Path, output: Path, **options: Any) -> None:
     with common.progress_bar(log=True) as progress:
         study = kneecart.batch(source, output, progress=progress, **options)
     for name, cause in study.failures.items():
-        click.echo(click.format_filename(f"{name}: {cause}"), err=True)
+        click.echo(click.format_filename(f"{name}: {common.with_flags(cause, command)}"), err=True)
     click.echo(
         f"{study.describe()} Wrote {click.format_filename(output / 'index.html')} and study.csv."
     )

@@ -17,7 +17,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-def _pairs(
+def _parse_settings(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, str]:
     pairs = [text.partition("=") for text in given]
@@ -28,7 +28,7 @@ def _pairs(
 
 
 settings_option = click.option(
-    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_pairs,
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_parse_settings,
     help="Change a setting listed below. May be repeated.",
 )  # fmt: skip
 side_option = click.option(
@@ -64,15 +64,12 @@ def detector_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def file_ending(*endings: str) -> Callable[[str], Path]:
-    """An option's type: a file name with one of these endings."""
-
-    def file(text: str) -> Path:
-        if not text.endswith(endings):
-            raise ValueError(f"{text} must end in {' or '.join(endings)}.")
-        return Path(text)
-
-    return file
+def with_flags(message: str, command: click.Command | None) -> str:
+    """Put the command's flags in place of the arguments that a message names in backticks."""
+    for parameter in command.params if command else ():
+        if isinstance(parameter, click.Option):
+            message = message.replace(f"`{parameter.name}`", max(parameter.opts, key=len))
+    return message
 
 
 def _example(setting: Setting) -> str:

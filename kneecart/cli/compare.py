@@ -19,6 +19,7 @@ from kneecart.morphometry.settings import MeasureSettings
 @common.labels_side_option
 @click.option("--baseline-image", type=common.PATH, help="The scan, for labels without bones.")
 @click.option("--followup-image", type=common.PATH, help="Likewise.")
+@common.series_option
 @common.settings_option
 def command(baseline: Path, followup: Path, output: Path, **options: Any) -> None:
     """The change from the label map BASELINE to FOLLOWUP, region by region."""
@@ -26,4 +27,4 @@ def command(baseline: Path, followup: Path, output: Path, **options: Any) -> Non
         result = kneecart.compare(baseline, followup, output, progress=progress, **options)
     cut = result.baseline.settings.femoral_cut
     click.echo(f"Side: {result.baseline.side}. Femoral cut: {cut:g} %. Follow-up less baseline:")
-    echo_result(result.changes, result.findings, output / "change.html")
+    echo_result(result, output)

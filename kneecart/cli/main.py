@@ -8,6 +8,7 @@ import click
 
 from kneecart import __version__
 from kneecart.cli import batch, compare, corners, edges, evaluate, measure, sample, segment, train
+from kneecart.cli.common import with_flags
 from kneecart.errors import KneeCartError, UsageError
 
 
@@ -20,10 +21,10 @@ class Commands(click.Group):
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
         try:
             return super().invoke(ctx)
-        except UsageError as error:
-            raise click.UsageError(str(error)) from error
         except KneeCartError as error:
-            raise click.ClickException(str(error)) from error
+            message = with_flags(str(error), self.commands.get(ctx.invoked_subcommand or ""))
+            failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
+            raise failure(message) from error
         except MemoryError as error:
             raise click.ClickException("There is not enough memory for this input.") from error
 

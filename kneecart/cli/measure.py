@@ -7,10 +7,10 @@ import click
 
 import kneecart
 from kneecart.cli import common
+from kneecart.morphometry.measures import REGIONS
 from kneecart.morphometry.settings import MeasureSettings
 
-SHOWN = ("VC", "tAB", "dABp", "ThCtAB")
-MAIN_REGIONS = 11
+MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 
 
 @click.command("measure", epilog=common.settings_help({"Settings": MeasureSettings}))
@@ -21,26 +21,18 @@ MAIN_REGIONS = 11
 @click.option("--image", type=common.PATH, help="The scan: for the report, and for missing bones.")
 @common.series_option
 @common.settings_option
-def command(
-    labels: Path, output: Path, image: Path | None, series: str | None, **options: Any
-) -> None:
+def command(labels: Path, output: Path, **options: Any) -> None:
     """Measure the cartilage in LABELS: tables, thickness maps and a report."""
     with common.progress_bar() as progress:
-        scan = kneecart.read_scan(image, series) if image else None
-        result = kneecart.measure(labels, output, image=scan, progress=progress, **options)
+        result = kneecart.measure(labels, output, progress=progress, **options)
     click.echo(f"Side: {result.side}. Femoral cut: {result.settings.femoral_cut:g} %.")
-    echo_result(result.values, result.findings, output / "report.html")
+    echo_result(result, output)
 
 
-def echo_result(values: dict[str, dict[str, float | None]], findings: Any, report: Path) -> None:
-    """The main regions' main measures, and the findings."""
-    click.echo(f"{'':6}{'VC mm3':>10}{'tAB cm2':>10}{'dABp %':>10}{'ThCtAB mm':>10}")
-    for region, own in list(values.items())[:MAIN_REGIONS]:
-        cells = (
-            "-" if own.get(name) is None else f"{own[name]:.{0 if name == 'VC' else 2}f}"
-            for name in SHOWN
-        )
-        click.echo(f"{region:6}" + "".join(f"{cell:>10}" for cell in cells))
-    for finding in findings:
+def echo_result(result: "kneecart.Measurement | kneecart.Comparison", folder: Path) -> None:
+    """Print the main regions' main measures, the findings, and where the report is."""
+    click.echo(result.format_table(REGIONS[:MAIN_REGIONS]))
+    for finding in result.findings:
         click.echo(finding.message)
-    click.echo(f"Wrote {click.format_filename(report)} and the files beside it.")
+    report = click.format_filename(folder / result.files.report)
+    click.echo(f"Wrote {report} and the files beside it.")

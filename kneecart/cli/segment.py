@@ -8,11 +8,8 @@ import click
 
 import kneecart
 from kneecart.cli import common
-from kneecart.io.atomic import check_not_an_input
-from kneecart.io.images import check_output
 from kneecart.methods.table import METHODS
-from kneecart.report.slices import write_picture
-from kneecart.workflows.segment.result import DICOM_ENDING, remarks
+from kneecart.workflows.segment.result import remarks
 
 
 @click.command(
@@ -32,35 +29,12 @@ from kneecart.workflows.segment.result import DICOM_ENDING, remarks
 @common.side_option
 @common.series_option
 @common.settings_option
-@click.option(
-    "--picture", type=common.file_ending(".png"), help="Also write a PNG of slices with outlines."
-)
+@click.option("--picture", type=common.FILE, help="Also write a PNG of slices with outlines.")
 @click.option("--json", "as_json", is_flag=True, help="Print side, volumes and findings as JSON.")
-def command(
-    scan: Path,
-    output: Path,
-    series: str | None,
-    picture: Path | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(scan: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Segment the knee in SCAN: a DICOM folder, or a NRRD, NIfTI or MetaImage file."""
-    inputs = [path for path in (scan, options["model"]) if path]
-    inputs += [Path(value) for value in options["settings"].values()]
-    (check_not_an_input if output.suffix == DICOM_ENDING else check_output)(output, *inputs)
     with common.progress_bar() as progress:
-        source = kneecart.read_scan(scan, series)
-        if output.suffix == DICOM_ENDING:
-            check_not_an_input(output, *scan.rglob("*"))
-            if not source.sources:
-                raise kneecart.UsageError(
-                    "A DICOM SEG refers to DICOM images, and the scan is none."
-                )
-        result = kneecart.segment(source, progress=progress, **options)
-        result.save(output)
-        if picture:
-            write_picture(source.volume, result.labels, picture)
-    summary = result.summary()
+        summary = kneecart.segment(scan, output, progress=progress, **options).summary()
     if as_json:
         click.echo(json.dumps(summary, indent=2))
         return

@@ -7,7 +7,6 @@ import click
 
 import kneecart
 from kneecart.cli import common
-from kneecart.io.images import ending_of
 from kneecart.methods.table import METHODS
 from kneecart.workflows.models import training_remarks
 
@@ -30,13 +29,10 @@ from kneecart.workflows.models import training_remarks
 @common.scheme_option
 @click.option("--preset", help="'thesis', or for bci 'paper', gives the published settings.")
 @common.labels_side_option
+@common.series_option
 @common.settings_option
 def command(output: Path, **options: Any) -> None:
     """Train a method on your own labelled scans."""
-    if ending_of(output):
-        raise click.BadParameter(
-            "A model file must not have an image's ending.", param_hint="--output"
-        )
     with common.progress_bar() as progress:
         model = kneecart.train(output=output, progress=progress, **options)
     click.echo("\n".join([*training_remarks(model), f"Wrote {click.format_filename(output)}"]))

@@ -1,1 +1,1 @@
-"""Scans, label maps and model files."""
+"""Reading and writing: scans, label maps, meshes, points, tables and model files."""

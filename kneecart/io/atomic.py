@@ -11,7 +11,11 @@ from kneecart.errors import KneeCartError, UsageError
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Give a path with the same ending to write to; it replaces `path` only on success."""
+    """Give a temporary path to write to, which replaces `path` only if the block succeeds.
+
+    A failure or an interruption thus leaves the old file or none, and never half a file. The
+    temporary path has the same ending, since libraries choose the format by it.
+    """
     with _folder_beside(path) as folder:
         draft = folder / f"draft{plain_ending(path)}"
         yield draft
@@ -36,16 +40,17 @@ def for_library(path: Path) -> Iterator[str]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """In UTF-8. Bytes of a file name that are no text become a question mark."""
+    """Write text atomically in UTF-8. A file name's undecodable bytes become question marks."""
     with atomic_write(path) as draft:
         draft.write_text(text, "utf-8", "replace")
 
 
-def check_not_an_input(path: Path, *inputs: Path) -> None:
-    """Refuse to write over an input."""
+def check_not_an_input(path: Path, *inputs: object) -> None:
+    """Refuse to write over an input. Inputs that are no paths, such as volumes, are passed over."""
+    sources = (Path(source) for source in inputs if isinstance(source, (str, Path)))
     if any(
         path == source or (path.exists() and source.exists() and path.samefile(source))
-        for source in inputs
+        for source in sources
     ):
         raise UsageError(f"The output {path} is also an input. Choose another name.")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume
-from kneecart.io.dicom_frames import Frame, frames_in, pixels_of
+from kneecart.io.dicom_frames import Frame, read_frames, read_pixels
 from kneecart.io.images import check_voxel_count
 from kneecart.io.scan import Scan
 from kneecart.labels.findings import Finding, FindingKind
@@ -19,25 +19,27 @@ T = TypeVar("T")
 
 
 def read_dicom(path: Path, series: str | None = None) -> Scan:
-    """Read a folder with its subfolders, or one multi-frame file.
+    """Read one volume from a folder with its subfolders, or from one multi-frame file.
 
-    `series` is a series number, UID or part of a description, for a folder that holds several.
+    Slices are ordered by their positions, never by their names. Of several echoes the first is
+    taken, with a finding that says so. A missing or repeated slice is refused. `series` is a series
+    number, UID or part of a description, for a folder that holds several.
     """
     files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
-    frames = frames_in(files)
+    frames = read_frames(files)
     if not frames:
         raise KneeCartError(
             f"{path} holds no DICOM image, and is no NRRD, NIfTI or MetaImage file."
         )
-    echoes = _echoes(_chosen(_acquisitions(frames), series, path))
+    echoes = _split_echoes(_choose_series(_find_acquisitions(frames), series, path))
     first = sorted(echoes[0], key=_depth)
     check_voxel_count(len(first) * first[0].shape[0] * first[0].shape[1], path)
-    affine = _affine(first, path)
+    affine = _stack_affine(first, path)
     if len(first) < max(map(len, echoes)):
         raise KneeCartError(f"A slice is missing in {path}: the first echo has fewer than another.")
     pixels: dict[Frame, Array] = {}
-    for group in _grouped(first, lambda frame: frame.file):
-        pixels.update(zip(group, pixels_of(group[0].file, group), strict=True))
+    for group in _group_by(first, lambda frame: frame.file):
+        pixels.update(zip(group, read_pixels(group[0].file, group), strict=True))
     findings = []
     if len(echoes) > 1:
         time = f" (TE {first[0].echo[0]:g} ms)" if first[0].echo[0] else ""
@@ -50,7 +52,7 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     )
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def _group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -58,28 +60,29 @@ def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def _depth(frame: Frame) -> float:
+    """The frame's position along its own normal, in mm."""
     return float(np.cross(frame.orientation[:3], frame.orientation[3:]) @ frame.position)
 
 
-def _parallel(first: Frame, second: Frame) -> bool:
+def _are_parallel(first: Frame, second: Frame) -> bool:
     return first.shape == second.shape and np.allclose(
         first.orientation + first.spacing, second.orientation + second.spacing, atol=2e-3
     )
 
 
-def _acquisitions(frames: list[Frame]) -> list[list[Frame]]:
+def _find_acquisitions(frames: list[Frame]) -> list[list[Frame]]:
     """Stacks of parallel slices. Some exports give each echo a series of its own: join those."""
     stacks: list[list[Frame]] = []
     for frame in frames:
         stack = next(
-            (s for s in stacks if s[0].series == frame.series and _parallel(s[0], frame)), []
+            (s for s in stacks if s[0].series == frame.series and _are_parallel(s[0], frame)), []
         )
         if not stack:
             stacks.append(stack)
         stack.append(frame)
     joined: list[list[Frame]] = []
     for stack in stacks:
-        earlier = next((other for other in joined if _further_echoes(other, stack)), None)
+        earlier = next((other for other in joined if _are_echoes(other, stack)), None)
         if earlier is None:
             joined.append(stack)
         else:
@@ -87,18 +90,19 @@ def _acquisitions(frames: list[Frame]) -> list[list[Frame]]:
     return joined
 
 
-def _further_echoes(first: list[Frame], second: list[Frame]) -> bool:
+def _are_echoes(first: list[Frame], second: list[Frame]) -> bool:
+    """Whether two stacks are different echoes of one acquisition."""
     a, b = min(first, key=_depth), min(second, key=_depth)
     same_place = np.allclose(a.position, b.position, atol=SAME_PLACE)
     return (
-        _parallel(a, b)
+        _are_parallel(a, b)
         and (a.reference, a.description) == (b.reference, b.description)
         and (same_place or a.series_number == b.series_number != "")
         and not {frame.echo for frame in first} & {frame.echo for frame in second}
     )
 
 
-def _chosen(acquisitions: list[list[Frame]], series: str | None, path: Path) -> list[Frame]:
+def _choose_series(acquisitions: list[list[Frame]], series: str | None, path: Path) -> list[Frame]:
     # Localisers and screenshots of a few slices are no competition for a volume.
     volumes = [a for a in acquisitions if len({f.position for f in a}) > 7] or acquisitions
     matching = volumes
@@ -115,24 +119,25 @@ def _chosen(acquisitions: list[list[Frame]], series: str | None, path: Path) -> 
     )
     problem = "several series" if matching else f"no series {series}"
     raise KneeCartError(
-        f"{path} holds {problem}. Give one's own folder, or its number, UID or description with "
-        f"--series:{listing}"
+        f"{path} holds {problem}. Give one's own folder, or its number, UID or description as "
+        f"`series`:{listing}"
     )
 
 
-def _echoes(frames: list[Frame]) -> list[list[Frame]]:
+def _split_echoes(frames: list[Frame]) -> list[list[Frame]]:
     """The frames of each echo, the shortest first."""
-    echoes = _grouped(sorted(frames, key=lambda f: (f.echo, f.order)), lambda frame: frame.echo)
+    echoes = _group_by(sorted(frames, key=lambda f: (f.echo, f.order)), lambda frame: frame.echo)
     if len(echoes) > 1:
         return echoes
     # Some exports give all echoes one number and time. Their order then tells them apart.
-    places = _grouped(echoes[0], lambda frame: frame.position)
+    places = _group_by(echoes[0], lambda frame: frame.position)
     if len({len(place) for place in places}) > 1 or len({f.order for f in frames}) < len(frames):
         return echoes
     return [list(echo) for echo in zip(*places, strict=True)]
 
 
-def _affine(frames: list[Frame], path: Path) -> Array:
+def _stack_affine(frames: list[Frame], path: Path) -> Array:
+    """The 4 x 4 matrix from voxels to LPS mm of frames in order, which must be evenly spaced."""
     if len(frames) == 1:
         raise KneeCartError(f"{path} holds only one slice. Give the folder of a whole 3-D series.")
     positions = np.array([frame.position for frame in frames])

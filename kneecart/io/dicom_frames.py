@@ -20,7 +20,7 @@ from kneecart.io.atomic import for_library
 from kneecart.io.scan import side_in_header
 
 NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
-DAMAGE = (OSError, EOFError, ValueError, struct.error, BytesLengthException)
+READ_ERRORS = (OSError, EOFError, ValueError, struct.error, BytesLengthException)
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,11 @@ class Frame:
     side: Side | None
 
 
-def frames_in(files: list[Path]) -> list[Frame]:
-    """The magnitude frames that have a place in the patient. Other files are passed over."""
+def read_frames(files: list[Path]) -> list[Frame]:
+    """Read the headers of the magnitude images that have a place in the patient.
+
+    Other files, such as reports, phase images and segmentations, are passed over.
+    """
     frames = {}
     for file in files:
         try:
@@ -56,7 +59,7 @@ def frames_in(files: list[Path]) -> list[Frame]:
                 found = list(_frames_of(pydicom.dcmread(file, stop_before_pixels=True), file))
         except InvalidDicomError:
             continue
-        except (*DAMAGE, TypeError, AttributeError) as error:
+        except (*READ_ERRORS, TypeError, AttributeError) as error:
             raise KneeCartError(f"The DICOM file {file} is truncated or damaged.") from error
         # A second copy of a file is the same slice, not a repeated one.
         frames.update({(f.uid, f.index, f.position, f.echo): f for f in found})
@@ -69,10 +72,10 @@ def _frames_of(header: pydicom.Dataset, file: Path) -> Iterator[Frame]:
     if header.get("Modality") in ("SEG", "RTDOSE"):
         return
     shared = list(header.get("SharedFunctionalGroupsSequence") or [])
-    for index, own in enumerate(header.get("PerFrameFunctionalGroupsSequence") or [[]]):
+    for index, per_frame in enumerate(header.get("PerFrameFunctionalGroupsSequence") or [[]]):
         places = [
             element.value[0]
-            for group in (own, *shared)
+            for group in (per_frame, *shared)
             for element in group
             if element.VR == "SQ" and element.value and not element.is_private
         ] + [header]
@@ -116,8 +119,8 @@ def _frames_of(header: pydicom.Dataset, file: Path) -> Iterator[Frame]:
         )
 
 
-def pixels_of(file: Path, frames: list[Frame]) -> list[Array]:
-    """The rescaled values of some frames of one file."""
+def read_pixels(file: Path, frames: list[Frame]) -> list[Array]:
+    """Read some frames of one file, each as `(rows, columns)` with its rescaling applied."""
     try:
         dataset = pydicom.dcmread(file)
         if not get_decoder(dataset.file_meta.TransferSyntaxUID).is_available:
@@ -126,7 +129,7 @@ def pixels_of(file: Path, frames: list[Frame]) -> list[Array]:
                 values = sitk.GetArrayFromImage(sitk.ReadImage(name)).reshape(-1, *frames[0].shape)
             return [values[frame.index] for frame in frames]
         values = dataset.pixel_array.reshape(-1, *frames[0].shape)
-    except (*DAMAGE, AttributeError, RuntimeError) as error:
+    except (*READ_ERRORS, AttributeError, RuntimeError) as error:
         raise KneeCartError(f"The DICOM file {file} is truncated or damaged.") from error
     return [
         values[frame.index] * np.float32(frame.rescale[0]) + np.float32(frame.rescale[1])

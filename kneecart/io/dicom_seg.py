@@ -32,7 +32,10 @@ SERIES_NUMBER = 900
 def export_labels(
     file: Path, scheme: str | None, scan: Scan, side: Side, path: Path, method: str | None
 ) -> None:
-    """A label file as a SEG. Without the `method`, someone may have corrected it."""
+    """Convert the label map `file`, numbered by `scheme`, to a DICOM SEG of its `scan`.
+
+    Merged tibial plates are told apart first. `method` is as for `write_dicom_seg`.
+    """
     grid = scan.volume.grid
     labels = on_grid(read_labels(file, scheme, scan).volume, grid, str(file), "its scan")
     turn = Turn.of(grid, side)
@@ -49,7 +52,12 @@ def write_dicom_seg(
     path: Path,
     method: str | None,
 ) -> None:
-    """`labels` lie on the grid that was read from the files `sources`."""
+    """Write a binary DICOM SEG with one coded segment for each of the `structures`.
+
+    `labels` lie on the grid that was read from the DICOM files `sources`, whose patient and study
+    the SEG takes over. With a `method` the segments are marked as automatic, and without one as
+    semi-automatic, since someone may have corrected them.
+    """
     if not sources:
         raise KneeCartError("A DICOM SEG refers to DICOM images, and the scan is none.")
     numbers = np.zeros(len(STRUCTURES) + 1, np.uint8)
@@ -66,7 +74,8 @@ def write_dicom_seg(
                 pixel_array=numbers[labels.array],
                 segmentation_type="BINARY",
                 segment_descriptions=[
-                    _described(n, STRUCTURES[s], side, method) for n, s in enumerate(structures, 1)
+                    _describe_segment(n, STRUCTURES[s], side, method)
+                    for n, s in enumerate(structures, 1)
                 ],
                 series_instance_uid=highdicom.UID(),
                 series_number=SERIES_NUMBER,
@@ -97,7 +106,7 @@ def _code(entry: str) -> Code:
     return Code(value, scheme, meaning)
 
 
-def _described(
+def _describe_segment(
     number: int, structure: Structure, side: Side, method: str | None
 ) -> highdicom.seg.SegmentDescription:
     bone, is_bone = _code(terminology.BONE_CODES[structure.bone]), structure.kind == "bone"

@@ -39,7 +39,11 @@ def check_voxel_count(count: int, path: Path) -> None:
 
 
 def read_image(path: Path) -> sitk.Image:
-    """Read a file of any dimension and pixel type, whole."""
+    """Read a file of any dimension and pixel type, or say what is wrong with it.
+
+    Unlike SimpleITK alone, this refuses a truncated NIfTI file, and accepts one whose axes are
+    skewed only by rounding.
+    """
     if not path.is_file():
         raise KneeCartError(f"The file {path} does not exist.")
     with for_library(path) as name:
@@ -107,7 +111,7 @@ def _check_nifti_axes(path: Path, reader: sitk.ImageFileReader) -> None:
 
 
 def detached_data(path: Path) -> list[Path]:
-    """The voxels' files of a header that is a file of its own."""
+    """The files that hold the voxels of a `.mhd` or `.nhdr` header. Other formats have none."""
     if ending_of(path) not in (".mhd", ".nhdr"):
         return []
     names = re.findall(rb"(?im)^(?:ElementDataFile *=|data ?file:) *(.+?)\s*$", path.read_bytes())
@@ -125,15 +129,18 @@ def _check_nifti_is_whole(path: Path, reader: sitk.ImageFileReader) -> None:
             raise EOFError
 
 
-def check_output(path: Path, *inputs: Path) -> None:
-    """Refuse an image path that cannot or must not be written, before any work is done."""
-    if not path.name.endswith(WRITE_ENDINGS):
-        raise UsageError(f"The output {path} must end in one of {', '.join(WRITE_ENDINGS)}.")
+def check_output(path: Path, *inputs: object, endings: tuple[str, ...] = WRITE_ENDINGS) -> None:
+    """Refuse an output that has none of the `endings` or is an input, before any work is done."""
+    if not path.name.endswith(endings):
+        raise UsageError(f"The output {path} must end in one of {', '.join(endings)}.")
     check_not_an_input(path, *inputs)
 
 
 def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = None) -> None:
-    """Write in the format that the ending names. NIfTI has no room for `header` fields."""
+    """Write a volume, compressed, in the format that the path's ending names.
+
+    `header` holds further fields for NRRD and MetaImage; NIfTI has no room for them.
+    """
     check_output(path)
     image = volume.to_sitk()
     for key, value in (header or {}).items():

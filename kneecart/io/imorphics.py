@@ -17,7 +17,11 @@ FIELDS = {
 
 
 def read_contours(path: Path, scan: Scan | None) -> Volume:
-    """The plates on the scan's grid. The file's slices follow the DICOM files' names."""
+    """Fill the cartilage contours of an iMorphics `.mat` file into labels on their scan's grid.
+
+    The file has no geometry: its slices follow the names of the scan's DICOM files. Its meniscus
+    contours are not read.
+    """
     if scan is None or len(scan.sources) != len(scan.volume.array):
         raise KneeCartError(
             f"The contours in {path} have no geometry. Give their scan's DICOM folder with them."
@@ -26,10 +30,10 @@ def read_contours(path: Path, scan: Scan | None) -> Volume:
         slices = io.loadmat(path, variable_names=["datastruct"])["datastruct"].ravel()
         contours = [
             (number, label, np.asarray(polygon[:, :2], float))
-            for number, own in enumerate(slices)
+            for number, fields in enumerate(slices)
             for name, label in FIELDS.items()
-            if name in own.dtype.names
-            for polygon in own[name].ravel()
+            if name in fields.dtype.names
+            for polygon in fields[name].ravel()
             if polygon.size
         ]
     except (
@@ -49,11 +53,11 @@ def read_contours(path: Path, scan: Scan | None) -> Volume:
         range(len(slices)), key=lambda k: (len(scan.sources[k].name), scan.sources[k].name)
     )
     for number, label, polygon in contours:
-        labels[places[number]][_inside(polygon, labels.shape[1:])] = label
+        labels[places[number]][_fill_polygon(polygon, labels.shape[1:])] = label
     return scan.volume.with_array(labels)
 
 
-def _inside(polygon: Array, shape: tuple[int, ...]) -> Array:
+def _fill_polygon(polygon: Array, shape: tuple[int, ...]) -> Array:
     """The pixels whose centres lie inside. x and y count from the image's lower left corner."""
     columns, rows = polygon[:, 0] - 0.5, shape[0] - polygon[:, 1] - 0.5
     ends = np.roll(rows, -1)

@@ -8,7 +8,7 @@ from kneecart.io.atomic import write_text
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Empty if there is none."""
+    """Read a JSON object. A missing or damaged file gives an empty one."""
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -16,5 +16,5 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, values: dict[str, Any]) -> None:
-    """Whole or not at all."""
+    """Write a JSON object atomically."""
     write_text(path, json.dumps(values, indent=1))

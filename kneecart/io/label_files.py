@@ -12,13 +12,13 @@ from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.images import read_image
 from kneecart.io.json_files import read_json
-from kneecart.io.scan import Scan
+from kneecart.io.scan import Scan, describe_grid
 from kneecart.io.segmentations import METHOD_KEY, doubt_file
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.labels.numbering import LabelMap, from_names, from_numbers
 from kneecart.labels.schemes import structure_named
 
-LabelSource = LabelMap | Volume | Path | str
+LabelSource = LabelMap | Volume | sitk.Image | Path | str
 LARGEST_LABEL = 65535
 
 
@@ -33,16 +33,25 @@ class LabelFile:
     doubts: Doubts = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "LabelFile":
-        """Read a NRRD, NIfTI or MetaImage file of whole numbers."""
-        image = read_image(path)
+    def read(cls, source: sitk.Image | Path | str, name: str = "The label map") -> "LabelFile":
+        """Read a NRRD, NIfTI or MetaImage file of whole numbers, or take an image in memory.
+
+        An image that SimpleITK read from a `.seg.nrrd` still has its segments' names. Messages
+        call it `name`.
+        """
+        if isinstance(source, sitk.Image):
+            image, doubt_texts = source, {}
+        else:
+            path = Path(source)
+            image, doubt_texts, name = read_image(path), read_json(doubt_file(path)), str(path)
         if image.GetDimension() != 3:
-            raise KneeCartError(f"{path} is not a 3-D label map.")
+            raise KneeCartError(f"{name} is not a 3-D label map.")
         volume = Volume.from_sitk(image)
-        values = whole_numbers(volume.array, str(path)).reshape(*volume.array.shape[:3], -1)
+        values = whole_numbers(volume.array, name).reshape(*volume.array.shape[:3], -1)
         layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
         method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
-        return cls(layers, _segments(image), method, _doubts(image, path))
+        doubts = doubts_from_texts(doubt_texts | _doubt_tags(image), name)
+        return cls(layers, _segments(image), method, doubts)
 
     def masks(self) -> list[tuple[str, Array]]:
         """Each segment's name and voxels."""
@@ -62,18 +71,22 @@ def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
     ]
 
 
-def _doubts(image: sitk.Image, path: Path) -> Doubts:
-    texts = read_json(doubt_file(path))
+def _doubt_tags(image: sitk.Image) -> dict[str, str]:
+    """The text of each segment's doubt, by the segment's ID."""
+    texts = {}
     for key in image.GetMetaDataKeys():
         if key.endswith("_Tags") and image.HasMetaDataKey(key.replace("_Tags", "_ID")):
             tags = dict(tag.partition(":")[::2] for tag in image.GetMetaData(key).split("|"))
             if DOUBT_TAG in tags:
                 texts[image.GetMetaData(key.replace("_Tags", "_ID"))] = tags[DOUBT_TAG]
-    return doubts_from_texts(texts, str(path))
+    return texts
 
 
 def whole_numbers(array: Array, source: str) -> Array:
-    """Label values as unsigned integers. Many tools store them as floats."""
+    """Convert label values to unsigned integers, since many tools store them as floats.
+
+    Other values are refused, in a message that calls the array `source`.
+    """
     if array.dtype == np.uint8:
         return array
     rounded = np.round(array)
@@ -93,35 +106,39 @@ def read_labels(
     scan: Scan | None = None,
     name: str = "The label map",
 ) -> LabelMap:
-    """A knee's labels. Named segments speak for themselves; numbers follow `scheme`.
+    """Read a knee's label map from anywhere, and give it our label values.
 
-    A file without geometry, as OAI-ZIB's are, takes that of `scan` if it has its shape.
+    Segments that are named as structures are taken by their names. Otherwise the numbers follow
+    `scheme`, and are refused if they contradict the anatomy. A file without geometry, as those of
+    OAI-ZIB and iMorphics are, takes that of `scan`. Messages call labels in memory `name`.
     """
     if isinstance(source, LabelMap):
         return source
     if isinstance(source, Volume):
         return from_numbers(source.with_array(whole_numbers(source.array, name)), scheme, name)
-    if Path(source).suffix.lower() == ".mat":
+    if not isinstance(source, sitk.Image):
+        name = str(source)
+    if isinstance(source, (str, Path)) and Path(source).suffix.lower() == ".mat":
         from kneecart.io.imorphics import read_contours  # noqa: PLC0415 - scipy.io is slow to import
 
-        return from_numbers(read_contours(Path(source), scan), "2=FC,4=MTC,5=LTC,7=PC", str(source))
-    file = LabelFile.read(Path(source))
+        return from_numbers(read_contours(Path(source), scan), "2=FC,4=MTC,5=LTC,7=PC", name)
+    file = LabelFile.read(source, name)
     values = file.layers[0]
-    if named := from_names(file.masks(), values.affine, str(source)):
+    if named := from_names(file.masks(), values.affine, name):
         return replace(named, method=file.method, doubts=file.doubts)
     if len(file.layers) > 1:
         raise KneeCartError(
-            f"{source} has several layers. Name its segments, such as FC, MTC, LTC and PC."
+            f"{name} has several layers. Name its segments, such as FC, MTC, LTC and PC."
         )
     placeless = np.allclose(values.grid.axes, np.eye(3)) and not values.affine[:3, 3].any()
     if placeless and scheme == "oai-zib" and scan and scan.volume.array.shape == values.array.shape:
         values = scan.volume.with_array(values.array)
-    return replace(from_numbers(values, scheme, str(source)), doubts=file.doubts)
+    return replace(from_numbers(values, scheme, name), doubts=file.doubts)
 
 
-def read_segment(source: Volume | Path | str, segment: str | int | None) -> Volume:
-    """The mask of one segment, by its name or label value, or with `None` of all."""
-    file = LabelFile([source], []) if isinstance(source, Volume) else LabelFile.read(Path(source))
+def read_segment(source: Volume | sitk.Image | Path | str, segment: str | int | None) -> Volume:
+    """Read one segment as a mask, by its name or label value, or with `None` all of them."""
+    file = LabelFile([source], []) if isinstance(source, Volume) else LabelFile.read(source)
     first = file.layers[0]
     if segment is None:
         return first.with_array(np.any([layer.array > 0 for layer in file.layers], axis=0))
@@ -136,7 +153,11 @@ def read_segment(source: Volume | Path | str, segment: str | int | None) -> Volu
 
 
 def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:
-    """The labels on a grid whose voxels they share, in any axis order or crop."""
+    """Put labels on a grid whose voxels they share, in another axis order or crop.
+
+    Nothing is interpolated: labels that would shift or lose voxels are refused, in a message that
+    calls them `source` and the grid's owner `other`.
+    """
     if labels.grid.matches(grid):
         return Volume(labels.array, grid.affine)
     indices = grid.indices(np.vstack([labels.grid.corners, labels.grid.points(np.eye(3))]))
@@ -147,14 +168,6 @@ def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:
         if np.count_nonzero(moved.array) == np.count_nonzero(labels.array):
             return moved
     raise KneeCartError(
-        f"{source} is not on the grid of {other}: {_describe(labels.grid)}, "
-        f"against {_describe(grid)}."
+        f"{source} is not on the grid of {other}: {describe_grid(labels.grid)}, "
+        f"against {describe_grid(grid)}."
     )
-
-
-def _describe(grid: Grid) -> str:
-    size, step = (
-        " x ".join(map(str, grid.shape[::-1])),
-        " x ".join(f"{s:.3g}" for s in grid.spacing[::-1]),
-    )
-    return f"{size} voxels of {step} mm from ({', '.join(f'{p:.1f}' for p in grid.affine[:3, 3])})"

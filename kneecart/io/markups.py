@@ -17,12 +17,15 @@ SCHEMA = (
 
 
 def point_description(values: Mapping[str, float]) -> str:
-    """Such as `scale 0.5, strength 12.3`."""
+    """A point's values as its description in Slicer, such as `scale 0.5, strength 12.3`."""
     return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
 
 
 def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None:
-    """Write LPS points with named values, as descriptions and as measurements of each point."""
+    """Write points `(n, 3)` in LPS mm as a Slicer point list.
+
+    Each of the named `values` `(n,)` becomes a measurement, and a part of the points' descriptions.
+    """
     control_points = [
         {
             "id": str(n + 1),
@@ -56,14 +59,14 @@ def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None
 
 
 def read_points(path: Path) -> Array:
-    """The placed points of every markup in the file, `(n, 3)` in LPS."""
+    """Read the placed points of every markup in the file, as `(n, 3)` in LPS mm."""
     try:
         points = [
             np.multiply(
-                point["position"], [-1, -1, 1] if own.get("coordinateSystem") == "RAS" else 1
+                point["position"], [-1, -1, 1] if markup.get("coordinateSystem") == "RAS" else 1
             )
-            for own in json.loads(path.read_bytes())["markups"]
-            for point in own.get("controlPoints", ())
+            for markup in json.loads(path.read_bytes())["markups"]
+            for point in markup.get("controlPoints", ())
             if point.get("positionStatus", "defined") == "defined"
         ]
         return np.array(points, float).reshape(len(points), 3)
@@ -74,7 +77,7 @@ def read_points(path: Path) -> Array:
 
 
 def read_roi(path: Path) -> Array:
-    """The 4 x 4 transform from the cube of side 1 about the origin to an ROI's box in LPS."""
+    """Read an ROI as the 4 x 4 transform from the centred unit cube to its box in LPS mm."""
     try:
         roi = next(m for m in json.loads(path.read_bytes())["markups"] if m["type"] == "ROI")
         matrix = np.eye(4)

@@ -17,7 +17,10 @@ from kneecart.shape.mesh import Mesh
 
 
 def poly_data(mesh: Mesh, values: Mapping[str, Array] | None = None) -> Any:
-    """A `vtkPolyData` with named values at its points; the first are its scalars."""
+    """Convert a mesh to `vtkPolyData`, with named `values` `(vertices,)` at its points.
+
+    The first of them become the active scalars, by which a viewer colours it.
+    """
     data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
     points.SetData(numpy_support.numpy_to_vtk(mesh.vertices.astype(np.float32), True))
     corners = np.ascontiguousarray(mesh.faces, np.int64).ravel()
@@ -32,7 +35,10 @@ def poly_data(mesh: Mesh, values: Mapping[str, Array] | None = None) -> Any:
 
 
 def write_mesh(mesh: Mesh, path: Path, values: Mapping[str, Array] | None = None) -> None:
-    """As `.stl`, or else as VTP. Both say that they are in LPS, in the way that Slicer reads."""
+    """Write a mesh as STL if the path ends so, or else as VTP with its `values`.
+
+    Both formats state that they are in LPS, in the way that Slicer reads.
+    """
     data = poly_data(mesh, values)
     with atomic_write(path) as draft, for_library(draft) as name:
         if path.suffix == ".stl":

@@ -22,7 +22,7 @@ BUILTIN = Path(__file__).parent.parent / "builtin"
 
 
 class Contents(dict[str, Any]):
-    """What a file holds under each name."""
+    """A model file's entries by name. Asking for one that it lacks reports a damaged file."""
 
     def __missing__(self, name: str) -> None:
         raise KneeCartError(f"The model file is damaged: it lacks '{name}'.")
@@ -30,7 +30,7 @@ class Contents(dict[str, Any]):
 
 @dataclass(frozen=True)
 class Model:
-    """What a method has learned."""
+    """What a method has learned: the result of `train`, and the contents of a model file."""
 
     method: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -44,17 +44,21 @@ class Model:
     """The models that this one builds on. `None` is the built-in one of that name, which only
     built-in models use: a user's file holds all that it needs."""
 
+    def __repr__(self) -> str:
+        trained = f", trained on {self.trained_on}" if self.trained_on else ""
+        return f"Model for '{self.method}'{trained}"
+
     def submodel(self, name: str) -> "Model":
-        """One of `parts`."""
+        """One of `parts`, read from the built-in models if it is not held here."""
         return self.parts[name] or read_model(BUILTIN / f"{name}.kcmodel")
 
     def shared_parts(self) -> list[str]:
-        """The built-in models that it builds on, at any depth."""
+        """The names of the built-in models that this one builds on, at any depth."""
         return [
             name
-            for own in self.parts
-            if not self.parts[own]
-            for name in (own, *self.submodel(own).shared_parts())
+            for part in self.parts
+            if not self.parts[part]
+            for name in (part, *self.submodel(part).shared_parts())
         ]
 
     def save(self, path: Path | str) -> None:

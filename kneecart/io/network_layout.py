@@ -1,4 +1,4 @@
-"""What the two networks take and give; shared by training and segmentation."""
+"""The grid, inputs and classes of a network, as its model file states them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,10 +19,10 @@ class Layout:
 
     @classmethod
     def of(cls, model: Model, network: str) -> "Layout":
-        """As a model states it."""
+        """Read the layout of the model's network with this name."""
         stated = model.values["layouts"][network]
         return cls(tuple(stated["spacing"]), tuple(stated["inputs"]), Classes.of(stated["classes"]))
 
     def as_json(self) -> dict[str, Any]:
-        """For a model's `values`."""
+        """The form in which a model's `values` keep it."""
         return {"spacing": self.spacing, "inputs": self.inputs, "classes": self.classes.keys}

@@ -11,12 +11,16 @@ EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment)$")
 
 
 def pair_files(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
-    """By name without ending or a suffix such as `_seg`. A subfolder counts as a DICOM scan."""
+    """Pair the images in two folders by name, and refuse any that has no partner.
+
+    Endings and suffixes such as `_seg` do not count, so `knee1.nii.gz` goes with `knee1_seg.nrrd`
+    under the name `knee1`. A subfolder counts as a DICOM scan.
+    """
     left, right = _by_name(first), _by_name(second)
     alone = [
-        str(own[name])
-        for own, other in ((left, right), (right, left))
-        for name in own
+        str(files[name])
+        for files, other in ((left, right), (right, left))
+        for name in files
         if name not in other
     ]
     if alone:

@@ -14,18 +14,26 @@ TITLE_LINES = 20
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+def round_cell(value: float | None, decimals: int) -> float | None:
+    """Round a value for a table. An empty cell stays empty, and -0.0 becomes 0.0."""
+    return None if value is None else round(value, decimals) + 0.0
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """`None` is an empty cell. Text that a spreadsheet would run gets an apostrophe in front."""
+    """Write a table in UTF-8, with `None` as an empty cell.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
     with (
         atomic_write(path) as draft,
         draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
         writer = csv.writer(file)
         writer.writerow(header)
-        writer.writerows([_as_text(cell) for cell in row] for row in rows)
+        writer.writerows([_escape_formula(cell) for cell in row] for row in rows)
 
 
-def _as_text(cell: Cell) -> Cell:
+def _escape_formula(cell: Cell) -> Cell:
     return (
         f"'{cell}"
         if isinstance(cell, str)

@@ -14,7 +14,7 @@ PAIRS = ((MTC, LTC), (MM, LM))
 
 
 def with_split_plates(labels: Volume) -> Volume:
-    """An upright right knee's labels without `TC`."""
+    """An upright right knee's labels, with merged tibial cartilage `TC` as `MTC` and `LTC`."""
     merged = labels.array == TC
     if not merged.any():
         return labels
@@ -24,7 +24,11 @@ def with_split_plates(labels: Volume) -> Volume:
 
 
 def split_compartments(labels: Volume) -> Array:
-    """Relabel the tibial cartilage and the menisci of an upright right knee by their sides."""
+    """Relabel the tibial cartilage and the menisci of an upright right knee by their sides.
+
+    It does not matter which of a pair's two labels a voxel had. Returns a new array of the same
+    shape.
+    """
     result = labels.with_array(labels.array.copy())
     for medial, lateral in PAIRS:
         _split(result, medial, lateral)
@@ -32,7 +36,12 @@ def split_compartments(labels: Volume) -> Array:
 
 
 def _split(labels: Volume, medial: int, lateral: int) -> None:
-    """The cut runs through the gap nearest the middle of the tibia, so one side may be missing."""
+    """Share the voxels of two labels out between the medial and the lateral one, in place.
+
+    The plateau's longest axis runs from lateral to medial. The cut crosses it where the fewest
+    voxels lie, within 12 mm of the tibia's middle. It is placed by the bone, and so still holds
+    when one side's cartilage is gone.
+    """
     both = mask_of(labels.array, medial, lateral)
     if not both.any():
         return
@@ -55,12 +64,12 @@ def _split(labels: Volume, medial: int, lateral: int) -> None:
     crowding = ndimage.gaussian_filter1d(counts / max(counts.max(), 1), 1.5)
     outer = across < cuts[np.argmin(crowding + 0.01 * np.abs(cuts))]
     # A rim may reach over the cut; only two that have merged are cut through.
-    numbered, sizes = connected_components(both)
-    piece = numbered[both]
-    share = (np.bincount(piece, outer) / np.maximum(sizes, 1))[piece]
+    components, sizes = connected_components(both)
+    component = components[both]
+    share = (np.bincount(component, outer) / np.maximum(sizes, 1))[component]
     labels.array[box][both] = np.where((share > 0.85) | (outer & (share > 0.15)), lateral, medial)
 
 
 def upright_labels(labels: Volume, side: Side) -> Volume:
-    """As an upright right knee, with merged tibial plates told apart."""
+    """Turn and mirror labels into an upright right knee, and tell merged tibial plates apart."""
     return with_split_plates(upright(labels, side))

@@ -120,6 +120,22 @@ class Finding:
         )
 
 
+def merge_findings(*groups: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The findings of one knee from several steps, in their order, with each fault told once.
+
+    `segment` warns of a cut-off plate or a suspected hole, and `measure` then withholds values for
+    the same fault. Of such a pair only the second is kept, which also says what became of it.
+    """
+    findings = dict.fromkeys(finding for group in groups for finding in group)
+    withholding = {finding.code for finding in findings if finding.withholds}
+    return tuple(f for f in findings if f.withholds or f.code not in withholding)
+
+
+def describe_findings(findings: Iterable[Finding]) -> str:
+    """Their codes in one line, for a result's short form."""
+    return f"Findings: {', '.join(dict.fromkeys(f.code for f in findings)) or 'none'}"
+
+
 def by_visit(baseline: Iterable[Finding], followup: Iterable[Finding]) -> list[Finding]:
     """Two visits' findings, each saying whose it is."""
     return [

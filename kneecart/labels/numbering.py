@@ -10,7 +10,20 @@ from kneecart.image.volume import Array, Volume
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.schemes import OTHER, SCHEMES, TC, name_of, numbering_of, structure_named
-from kneecart.labels.structures import BONES, FC, FEMUR, LM, LTC, MM, MTC, PATELLA, PC, TIBIA
+from kneecart.labels.structures import (
+    BONES,
+    FC,
+    FEMUR,
+    LM,
+    LTC,
+    MENISCI,
+    MM,
+    MTC,
+    PATELLA,
+    PC,
+    PLATES,
+    TIBIA,
+)
 
 # Wide enough for children, giants, worn plates and a patella that the scan only grazes, in cm3.
 POSSIBLE_VOLUME = {
@@ -23,27 +36,37 @@ LOWER_THAN = {
     **dict.fromkeys((MTC, LTC, TC, MM, LM), (FEMUR, FC, PATELLA, PC)),
 }
 FURTHER_BACK_THAN = dict.fromkeys((FEMUR, FC, TIBIA, MTC, LTC, TC, MM, LM), (PATELLA, PC))
+# Where segments overlap, the higher number wins: plates are measured on the bone's surface.
+PRECEDENCE = (
+    dict.fromkeys(MENISCI, 0) | dict.fromkeys(BONES, 1) | {TC: 2} | dict.fromkeys(PLATES, 3)
+)
 
 
 @dataclass(frozen=True)
 class LabelMap:
-    """Our labels, with `TC` for merged tibial plates, and those that its source could hold."""
+    """A knee's labels with our values, and `TC` where the tibial plates are merged."""
 
     volume: Volume
     expressible: frozenset[int]
+    """The labels that its scheme or its segments' names provide for, even if they are empty."""
     method: str | None = None
-    """Ours that drew it, if its file says so."""
+    """The method that made it, if its file says so."""
     doubts: Doubts = field(default_factory=dict)
     """As that method left them, whatever has been edited since."""
 
 
 def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
-    """Renumber by a scheme, by default `kneecart`. A user's own list ignores other values."""
+    """Renumber a label map by a scheme, by default `kneecart`.
+
+    A wrong scheme would silently measure one structure as another. So the result is checked against
+    the anatomy, and a refusal names the schemes that would fit. A user's own list ignores the
+    values that it does not name. Messages call the label map `source`.
+    """
     scheme = scheme or "kneecart"
     present = np.flatnonzero(np.bincount(values.array[values.array > 0])).tolist()
     sparse = values.downsample(1.2)
 
-    def objection(name: str) -> str | None:
+    def find_objection(name: str) -> str | None:
         numbering = numbering_of(name)
         if name in SCHEMES and (unknown := set(present) - set(numbering)):
             return f"it has no label {min(unknown)}"
@@ -52,45 +75,51 @@ def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
             counts = np.bincount(sparse.array.ravel(), minlength=10)
             if (counts[[7, 8, 9]] > counts[[1, 3, 5]]).any():
                 return "a lesion would be larger than the rest of its bone"
-        return contradiction(_renumbered(sparse, numbering, present))
+        return find_contradiction(_renumber(sparse, numbering, present))
 
-    if reason := objection(scheme):
-        fitting = [name for name in SCHEMES if not objection(name)]
-        advice = f"It fits --scheme {' or '.join(fitting)}." if fitting else (
+    if reason := find_objection(scheme):
+        fitting = [name for name in SCHEMES if not find_objection(name)]
+        advice = f"It fits `scheme` {' or '.join(fitting)}." if fitting else (
             "No known numbering fits: check the file's orientation and voxel size, or give "
-            "your own, such as --scheme 1=FC,2=MTC,3=LTC,4=PC."
+            "your own, such as `scheme` 1=FC,2=MTC,3=LTC,4=PC."
         )  # fmt: skip
         raise KneeCartError(f"{source} is not numbered as '{scheme}': {reason}. {advice}")
     numbering = numbering_of(scheme)
-    return LabelMap(
-        _renumbered(values, numbering, present), frozenset(numbering.values()) - {OTHER}
-    )
+    return LabelMap(_renumber(values, numbering, present), frozenset(numbering.values()) - {OTHER})
 
 
 def from_names(
     segments: Sequence[tuple[str, Array]], affine: Array, source: str
 ) -> LabelMap | None:
-    """Combine the masks that are named as structures, if any are. Cartilage wins over bone."""
+    """Combine the segments that are named as structures, or give `None` if none is.
+
+    Each segment is a name and a mask `(z, y, x)` on the grid of `affine`. Where they overlap,
+    cartilage wins over bone, and both over a meniscus.
+    """
     named = [(label, mask) for name, mask in segments if (label := structure_named(name))]
     if not named:
         return None
     labels = Volume(np.zeros(named[0][1].shape, np.uint8), affine)
-    for label, mask in sorted(named, key=lambda item: (item[0] not in BONES, item[0] != TC)):
+    for label, mask in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
         labels.array[mask] = label
-    if reason := contradiction(labels.downsample(1.2)):
+    if reason := find_contradiction(labels.downsample(1.2)):
         raise KneeCartError(f"The segments of {source} are misnamed: {reason}.")
     return LabelMap(labels, frozenset(label for label, _ in named))
 
 
-def _renumbered(values: Volume, numbering: Mapping[int, int], present: list[int]) -> Volume:
+def _renumber(values: Volume, numbering: Mapping[int, int], present: list[int]) -> Volume:
     table = np.array(
         [numbering.get(value, OTHER) for value in range(max(present, default=0) + 1)], np.uint8
     )
     return values.with_array(table[values.array])
 
 
-def contradiction(labels: Volume) -> str | None:
-    """Why these labels cannot be a knee's, by their sizes and where they lie; or nothing."""
+def find_contradiction(labels: Volume) -> str | None:
+    """Say why these labels cannot be a knee's, or give `None` if they can.
+
+    Each structure's volume must be possible, a single tibial plate must not span the plateau, and
+    the centroids must lie in order: the tibia below the femur, and the patella in front.
+    """
     labels = labels.moved(rotation_to_upright(labels))
     clouds = {label: points for label in POSSIBLE_VOLUME if len(points := labels.points_of(label))}
     for label, points in clouds.items():

@@ -35,7 +35,11 @@ NAMES = {
 
 
 def structure_named(name: str) -> int | None:
-    """The label for a name such as `MTC`, `Femur` or `tibial_cartilage_medial`."""
+    """The label that a name means, or `None` if it is no structure's.
+
+    Case, punctuation, word order and side do not matter: `MTC`, `Left femur` and
+    `tibial_cartilage_medial` are all understood.
+    """
     return NAMES.get(_words(name))
 
 
@@ -45,7 +49,10 @@ def name_of(label: int) -> str:
 
 
 def numbering_of(scheme: str) -> dict[int, int]:
-    """A scheme by its name, or a user's own such as `1=FC,2=MTC,3=LTC,4=PC`."""
+    """A scheme as a table from a file's values to our labels.
+
+    `scheme` is one of `SCHEMES`, or a user's own list such as `1=FC,2=MTC,3=LTC,4=PC`.
+    """
     if scheme in SCHEMES:
         return SCHEMES[scheme]
     numbering: dict[int, int] = {}

@@ -38,7 +38,7 @@ LABEL_OF = {structure.key: label for label, structure in STRUCTURES.items()}
 
 
 def of_kind(*kinds: Kind) -> tuple[int, ...]:
-    """The labels of these kinds, in their order."""
+    """The labels of all structures of these kinds, in ascending order."""
     return tuple(label for label, structure in STRUCTURES.items() if structure.kind in kinds)
 
 

@@ -17,9 +17,10 @@ NO_CODE = "^^"
 
 
 def terminology_entry(structure: Structure, side: Side) -> str:
-    """Context, category, type, modifier, region context, region and its modifier.
+    """The value of a segment's `TerminologyEntry` tag.
 
-    A plate or a meniscus is coded as its tissue, with its bone as the region.
+    Its fields are the context, category, type and modifier, then the region's context, the region
+    and its modifier. A plate or a meniscus is coded as its tissue, with its bone as the region.
     """
     bone = [BONE_CODES[structure.bone], SIDE_CODES[side]]
     if structure.kind == "bone":

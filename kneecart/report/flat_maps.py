@@ -17,29 +17,37 @@ PIXELS_PER_MM = 5.0
 VIEWS = {"Femur, unrolled": (FC,), "Tibia": (MTC, LTC), "Patella": (PC,)}
 
 
-def flat_maps(
+def draw_flat_maps(
     maps: Mapping[int, PlateMap],
     values: Mapping[int, Array] | None = None,
 ) -> dict[str, Image.Image]:
-    """By title. Medial is to the right; front, or the patella's top, is up.
+    """Draw the femur, the tibia and the patella flat, and give the pictures by their titles.
 
-    They show thickness and bare bone, or with `values` a change at each vertex.
+    `maps` holds each plate by its label. The pictures show its thickness and bare bone, or with
+    `values` a change in mm `(vertices,)`. Medial is to the right; the front, or the patella's top,
+    is up.
     """
     pictures = {}
     for title, plates in VIEWS.items():
-        parts = []
-        for plate, own in maps.items():
-            if plate in plates and (layout := own.ground.layout):
-                shown = own.ground.extent >= 0.5
-                colours = CHANGE(values[plate]) if values else THICKNESS(own.cartilage.thickness)
-                colours[~own.cartilage.covered & (values is None)] = DENUDED
-                parts.append((layout.flat[shown], colours[shown], layout.regions[shown]))
-        if parts and len(parts[0][0]):
-            pictures[title] = _drawn(*map(np.concatenate, zip(*parts, strict=True)))
+        layers = []
+        for plate, plate_map in maps.items():
+            if plate in plates and (layout := plate_map.ground.layout):
+                shown = plate_map.ground.extent >= 0.5
+                colours = (
+                    CHANGE(values[plate]) if values else THICKNESS(plate_map.cartilage.thickness)
+                )
+                colours[~plate_map.cartilage.covered & (values is None)] = DENUDED
+                layers.append((layout.flat[shown], colours[shown], layout.regions[shown]))
+        if layers and len(layers[0][0]):
+            pictures[title] = _rasterise(*map(np.concatenate, zip(*layers, strict=True)))
     return pictures
 
 
-def _drawn(points: Array, colours: Array, regions: Array) -> Image.Image:
+def _rasterise(points: Array, colours: Array, regions: Array) -> Image.Image:
+    """Give each pixel the colour of the nearest of the flat `points` `(n, 2)`, in mm.
+
+    The borders between the points' `regions` `(n,)` are drawn in, and each region is named.
+    """
     places = (points - points.min(0) + 3)[:, ::-1] * PIXELS_PER_MM
     shape = tuple(np.ceil(places.max(0) + 3 * PIXELS_PER_MM).astype(int))
     away, nearest = KDTree(places).query(

@@ -12,7 +12,7 @@ from kneecart.errors import KneeCartError
 from kneecart.io.atomic import write_text
 
 
-def embedded(picture: Image.Image, kind: str = "png") -> str:
+def to_data_url(picture: Image.Image, kind: str = "png") -> str:
     """A picture as a data URL."""
     file = io.BytesIO()
     picture.save(file, kind, quality=88, subsampling=0)
@@ -20,7 +20,7 @@ def embedded(picture: Image.Image, kind: str = "png") -> str:
 
 
 def write_page(template: str, path: Path, **values: Any) -> None:
-    """Write one of the templates in this folder."""
+    """Fill one of the Jinja templates in this folder with `values`, and write it to `path`."""
     try:
         import jinja2  # noqa: PLC0415 - Slicer installs it on first use
     except ImportError as error:
@@ -31,5 +31,5 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["embedded"] = embedded
+    environment.filters["embedded"] = to_data_url
     write_text(path, environment.get_template(template).render(version=__version__, **values))

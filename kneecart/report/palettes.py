@@ -21,7 +21,9 @@ class Palette:
     def __call__(self, values: Array) -> Array:
         """RGB from 0 to 255, in a new last axis."""
         stops = np.linspace(self.low, self.high, len(self.colours))
-        return np.stack([np.interp(values, stops, own) for own in np.transpose(self.colours)], -1)
+        return np.stack(
+            [np.interp(values, stops, channel) for channel in np.transpose(self.colours)], -1
+        )
 
 
 DENUDED = (230, 30, 140)

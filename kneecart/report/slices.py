@@ -17,18 +17,22 @@ SIDES = ("lateral", LTC), ("medial", MTC)
 
 
 def write_picture(image: Volume, labels: Volume, path: Path) -> None:
-    """Write `slices_picture` as a PNG."""
+    """Write `draw_slices` as a PNG."""
     with atomic_write(path) as draft:
-        slices_picture(image, labels).save(draft, "PNG")
+        draw_slices(image, labels).save(draft, "PNG")
 
 
-def slices_picture(image: Volume, labels: Volume) -> Image.Image:
-    """Six slices with outlines: three sagittal, two coronal and one axial."""
+def draw_slices(image: Volume, labels: Volume) -> Image.Image:
+    """Draw six slices with the labels' outlines: three sagittal, two coronal, one axial.
+
+    The slices run through the tibial plates, the middle of the joint and the patella. Both volumes
+    are in the patient's space, on any grids.
+    """
     image, labels = upright(image), upright(labels)
     sparse = labels.downsample(1.5)
-    centre = _middle(sparse, PLATES, _top_of_tibia(sparse))
-    plateau = (_middle(sparse, (LTC,), centre) + _middle(sparse, (MTC,), centre)) / 2
-    sides = [(f"Sagittal, {name}", 0, _middle(sparse, (plate,), centre)) for name, plate in SIDES]
+    centre = _centroid(sparse, PLATES, _top_of_tibia(sparse))
+    plateau = (_centroid(sparse, (LTC,), centre) + _centroid(sparse, (MTC,), centre)) / 2
+    sides = [(f"Sagittal, {name}", 0, _centroid(sparse, (plate,), centre)) for name, plate in SIDES]
     if not all(plate in sparse.array for _, plate in SIDES):
         plateau = _top_of_tibia(sparse) if TIBIA in sparse.array else centre
         sides = [("Sagittal", 0, plateau + np.array([offset, 0, 0])) for offset in (-20, 20)]
@@ -38,7 +42,7 @@ def slices_picture(image: Volume, labels: Volume) -> Image.Image:
         sides[1],
         ("Coronal", 1, plateau),
         ("Coronal, posterior", 1, plateau + np.array([0, 16, 0])),
-        ("Axial", 2, _middle(sparse, (PC, PATELLA), _middle(sparse, (FC,), centre))),
+        ("Axial", 2, _centroid(sparse, (PC, PATELLA), _centroid(sparse, (FC,), centre))),
     ]
     signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)
     window = np.percentile(signal[::3, ::3, ::3], [0.5, 99.5])
@@ -47,13 +51,13 @@ def slices_picture(image: Volume, labels: Volume) -> Image.Image:
     for index, (title, normal, through) in enumerate(views):
         grid = _plane(image.grid, normal, centre, through)
         grey = np.interp(sample(sources[0], grid)[0], window, [0, 1]) ** 0.8 * 255
-        tile = Image.fromarray(_outlined(grey, sample(sources[1], grid, nearest=True)[0]))
+        tile = Image.fromarray(_draw_outlines(grey, sample(sources[1], grid, nearest=True)[0]))
         ImageDraw.Draw(tile).text((8, 6), title, font_size=15)
         sheet.paste(tile, (index % 3 * PIXELS, index // 3 * PIXELS))
     return sheet
 
 
-def _middle(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:
+def _centroid(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:
     points = labels.points_of(*values)
     return points.mean(0) if len(points) else otherwise
 
@@ -74,7 +78,7 @@ def _plane(scan: Grid, normal: int, centre: Array, through: Array) -> Grid:
     return Grid.around(scan.points(index), (1, PIXELS, PIXELS), VIEW / PIXELS, axes)
 
 
-def _outlined(grey: Array, labels: Array) -> Array:
+def _draw_outlines(grey: Array, labels: Array) -> Array:
     colours = np.repeat(grey[..., None], 3, 2).astype(np.uint8)
     for structure in STRUCTURES.values():
         inside = labels == structure.label

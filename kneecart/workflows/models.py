@@ -1,4 +1,4 @@
-"""Find the model that a call means."""
+"""Load the model that a call asks for, and describe a new one."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,32 +9,36 @@ from kneecart.methods.table import DEFAULT_METHOD, METHODS, method_named
 
 
 def needs_coarse_segmentation(model: Model) -> bool:
-    """Whether a model starts from the coarse network's outline, and so needs onnxruntime."""
+    """Whether a model starts from the coarse network's segmentation, and so needs onnxruntime."""
     return model.method == "auto" or bool(model.values.get("starts_from_outline"))
 
 
 def load_model(
     method: str | None, model: Model | Path | str | None, *, manifest_only: bool = False
 ) -> Model:
-    """The model that a call means, checked against the method that it names."""
+    """Load the given model, or else the method's built-in one, or else that of `auto`.
+
+    If both are given, the model must be for that method or hold one that is. `manifest_only` skips
+    the arrays and networks, for a quick look at the settings.
+    """
     model = model or method_named(method or DEFAULT_METHOD).builtin_model
     loaded = (
         model if isinstance(model, Model) else read_model(Path(model), manifest_only=manifest_only)
     )
     if method:
-        loaded = _part_for(method, loaded) or loaded
+        loaded = _find_submodel(method, loaded) or loaded
     if loaded.method not in METHODS or (method and method_named(method).name != loaded.method):
         wanted = f"'{method}'" if method else "a segmentation method of this version"
         raise KneeCartError(f"The model is for '{loaded.method}', not for {wanted}.")
     return loaded
 
 
-def _part_for(method: str, model: Model) -> Model | None:
+def _find_submodel(method: str, model: Model) -> Model | None:
     """A `hybrid` model holds an `aam` model, and that a `knn` model."""
     if model.method == method:
         return model
     for name in model.parts.keys() & METHODS.keys():
-        if found := _part_for(method, model.submodel(name)):
+        if found := _find_submodel(method, model.submodel(name)):
             return replace(found, settings=found.settings | model.settings)
     return None
 

@@ -17,33 +17,40 @@ from kneecart.shape.pose import transform_points
 from kneecart.workflows.train.cases import read_training_case
 
 
-def given_inputs(settings: Any, reads: Input) -> dict[str, Any]:
-    """Those of one kind that have a value."""
-    names = (name for name, own in describe_settings(type(settings)).items() if own.reads == reads)
+def _given_inputs(settings: Any, reads: Input) -> dict[str, Any]:
+    """The optional inputs of one kind that have a value, by name."""
+    names = (
+        name for name, field in describe_settings(type(settings)).items() if field.reads == reads
+    )
     return {name: value for name in names if (value := getattr(settings, name)) is not None}
 
 
 def read_inputs(settings: Any, side: Side, matrix: Array) -> Any:
-    """The settings with points as an array `(n, 3)`, and a scan and its labels as volumes.
+    """Replace the paths among the settings with what they hold, on the upright right knee.
 
-    `matrix` is from the patient's space to that of the upright right knee.
+    Points become an array `(n, 3)` in mm, and an atlas's scan and labels become volumes. `matrix`
+    is the 4 x 4 transform from the patient's space to that of the upright right knee.
     """
     read: dict[str, Any] = {
-        name: transform_points(matrix, _points(name, source))
-        for name, source in given_inputs(settings, "points").items()
+        name: transform_points(matrix, _read_points(name, source))
+        for name, source in _given_inputs(settings, "points").items()
     }
-    if pair := given_inputs(settings, "scan") | given_inputs(settings, "labels"):
+    if pair := _given_inputs(settings, "scan") | _given_inputs(settings, "labels"):
         scan, labels = pair.values()
-        example = read_training_case(
+        atlas = read_training_case(
             "atlas", (scan, labels), settings.atlas_scheme or None, None, side
         )
-        read.update(zip(pair, example.load(), strict=True))
+        read.update(zip(pair, atlas.load(), strict=True))
     return replace(settings, **read)
 
 
 def read_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Model | None]:
-    """The settings with a kept state read, and that state, if there is one."""
-    for name, source in given_inputs(settings, "state").items():
+    """Read what an earlier run kept for this scan, such as the graph of `logismos`.
+
+    Returns the settings with it in place of its path, and the state itself, or `None` if none is
+    given. A state of another method or scan is refused.
+    """
+    for name, source in _given_inputs(settings, "state").items():
         state = source if isinstance(source, Model) else read_model(Path(source))
         if state.method != f"{method}-{name}" or state.values.get("scan") != fingerprint(scan):
             raise KneeCartError(f"The {name} was not kept by '{method}' for this scan.")
@@ -51,7 +58,7 @@ def read_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Model | N
     return settings, None
 
 
-def _points(name: str, source: Any) -> Array:
+def _read_points(name: str, source: Any) -> Array:
     points = (
         read_points(Path(source)) if isinstance(source, (str, Path)) else np.array(source, float)
     )

@@ -18,7 +18,7 @@ from kneecart.simulate.scans import Protocol, simulate_scan
 def sample_knee(
     seed: int = 0, side: Side = "right", sequence: str = "dess", progress: Progress = silent
 ) -> tuple[Volume, Volume]:
-    """A simulated scan of a knee drawn from the built-in shape model, and its labels."""
+    """Simulate a scan of a knee drawn from the built-in shape model, and give it and its labels."""
     if sequence not in SEQUENCES:
         raise UsageError(f"The sequence is one of {', '.join(SEQUENCES)}; not '{sequence}'.")
     progress(0.1, "Simulating a knee")
@@ -35,9 +35,10 @@ def sample(
     folder: Path | str, count: int = 1, *, seed: int = 0, sequence: str = "dess",
     progress: Progress = silent,
 ) -> list[Path]:  # fmt: skip
-    """Write simulated scans to `folder/images` and their labels to `folder/labels`.
+    """Write `count` simulated scans to `folder/images`, and their labels to `folder/labels`.
 
-    Every third is a left knee. Returns the scans' paths.
+    Every third is a left knee, and another `seed` gives other knees. `sequence` is the contrast to
+    imitate. Returns the scans' paths.
     """
     written = []
     for index in range(count):

@@ -37,6 +37,7 @@ def test_a_refusal_is_one_message_status_1_and_no_file(tmp_path, knee):
     ("arguments", "cause"),
     [
         (["-o", "out.png"], "must end in"),
+        (["-o", "out.nrrd", "--picture", "out.jpg"], "must end in"),
         (["-o", "scan.nrrd"], "also an input"),
         (["-o", "out.nrrd", "--set", "nope=1"], "no setting 'nope'"),
         (["-o", "out.nrrd", "--set", "nope"], "NAME=VALUE"),

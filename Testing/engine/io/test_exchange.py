@@ -22,7 +22,7 @@ from kneecart.io.imorphics import read_contours
 from kneecart.io.label_files import read_labels
 from kneecart.io.model_file import Model, read_model
 from kneecart.io.scan import Scan
-from kneecart.labels.structures import FC, PC, PLATES, STRUCTURES
+from kneecart.labels.structures import FC, PC, STRUCTURES
 
 STUDY = {
     "StudyInstanceUID": "1.2",
@@ -35,8 +35,8 @@ STUDY = {
 def labels_in_seg(path, grid):
     """By pydicom alone, from each frame's own position and segment."""
     dataset, labels = pydicom.dcmread(path), np.zeros(grid.shape, np.uint8)
-    names = {own.name: label for label, own in STRUCTURES.items()}
-    numbers = {own.SegmentNumber: names[own.SegmentLabel] for own in dataset.SegmentSequence}
+    names = {s.name: label for label, s in STRUCTURES.items()}
+    numbers = {s.SegmentNumber: names[s.SegmentLabel] for s in dataset.SegmentSequence}
     for frame, pixels in zip(
         dataset.PerFrameFunctionalGroupsSequence, dataset.pixel_array, strict=True
     ):
@@ -53,9 +53,14 @@ def labels_in_seg(path, grid):
 def test_a_seg_holds_each_structure_in_its_place_and_refers_to_the_images(tmp_path):
     write_series(tmp_path / "in", **STUDY)
     scan = kneecart.read_scan(tmp_path / "in")
-    labels = np.random.default_rng(0).choice([0, *PLATES], GRID.shape).astype(np.uint8)
+    labels = np.random.default_rng(0).choice([0, *STRUCTURES], GRID.shape).astype(np.uint8)
     write_dicom_seg(
-        scan.volume.with_array(labels), PLATES, "left", scan.sources, tmp_path / "a.dcm", "knn"
+        scan.volume.with_array(labels),
+        list(STRUCTURES),
+        "left",
+        scan.sources,
+        tmp_path / "a.dcm",
+        "knn",
     )
     assert np.array_equal(labels_in_seg(tmp_path / "a.dcm", GRID), labels)
     dataset = pydicom.dcmread(tmp_path / "a.dcm")
@@ -121,8 +126,8 @@ def test_imorphics_contours_fill_their_pixels_in_the_slices_of_the_files_order(t
     write_series(tmp_path / "in")
     scan = kneecart.read_scan(tmp_path / "in")
     slices = np.zeros((1, 10), [("FemoralCartilage", object), ("PatellarCartilage", object)])
-    for own in slices[0]:
-        own[0] = own[1] = np.empty((0, 0))
+    for fields in slices[0]:
+        fields[0] = fields[1] = np.empty((0, 0))
     for number, field, (left, bottom) in ((0, 0, (1, 0)), (9, 1, (4, 3))):
         slices[0, number][field] = cell = np.empty((1, 1), object)
         cell[0, 0] = np.array([[0, 0, 7], [3, 0, 7], [3, 2, 7], [0, 2, 7]]) + [left, bottom, 0.0]
@@ -136,7 +141,7 @@ def test_imorphics_contours_fill_their_pixels_in_the_slices_of_the_files_order(t
 
 def test_an_oai_zib_mask_takes_its_scans_geometry(knee, tmp_path):
     sitk.WriteImage(
-        sitk.GetImageFromArray(np.array([0, 1, 2, 3, 4, 4, 0, 0], np.uint8)[knee[1].array]),
+        sitk.GetImageFromArray(np.array([0, 1, 2, 3, 4, 4, 0, 0, 0, 0], np.uint8)[knee[1].array]),
         tmp_path / "a.mhd",
     )
     assert read_labels(tmp_path / "a.mhd", "oai-zib", Scan(knee[0])).volume.grid.matches(
@@ -180,7 +185,7 @@ import signal, sys, numpy as np
 from pathlib import Path
 from kneecart import KneeCartError, Volume
 from kneecart.io.images import write_volume
-from kneecart.shape.files import write_mesh
+from kneecart.io.meshes import write_mesh
 from kneecart.shape.mesh import Mesh
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 rng = np.random.default_rng(0)

@@ -8,15 +8,16 @@ from kneecart.image.volume import bounding_box
 from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.pairing import pair_files
 from kneecart.io.segmentations import write_segments
+from kneecart.labels.numbering import from_names
 from kneecart.labels.schemes import TC, structure_named
-from kneecart.labels.structures import FC, FEMUR, LTC, MTC, PATELLA, PC
+from kneecart.labels.structures import FC, FEMUR, LTC, MM, MTC, PATELLA, PC
 
-# What each scheme writes for our labels 0 to 7, from the field's own descriptions.
+# What each scheme writes for our labels 0 to 9, from the field's own descriptions.
 WRITTEN = {
-    "kneecart": [0, 1, 2, 3, 4, 5, 6, 7],
-    "oai-zib": [0, 1, 2, 3, 4, 4, 0, 0],
-    "oai-uq": [0, 1, 2, 3, 4, 4, 5, 6],
-    "skm-tea": [0, 7, 2, 8, 3, 4, 9, 1],
+    "kneecart": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9],
+    "oai-zib": [0, 1, 2, 3, 4, 4, 0, 0, 0, 0],
+    "oai-uq": [0, 1, 2, 3, 4, 4, 5, 6, 0, 0],
+    "skm-tea": [0, 7, 2, 8, 3, 4, 9, 1, 5, 6],
 }
 
 
@@ -35,10 +36,11 @@ def test_each_scheme_is_read_and_any_other_that_would_misread_it_is_refused(knee
         3,
         *([TC, TC] if merged else [4, 5]),
         *([0, 0] if scheme == "oai-zib" else [6, 7]),
+        *([0, 0] if merged else [8, 9]),
     ]
     assert np.array_equal(read, np.array(expected)[knee[1].array])
     for other in set(WRITTEN) - {scheme} - ({"oai-uq"} if scheme == "oai-zib" else set()):
-        with pytest.raises(KneeCartError, match=f"It fits --scheme {scheme}"):
+        with pytest.raises(KneeCartError, match=f"It fits `scheme` {scheme}"):
             read_labels(numbered(knee, scheme), other)
 
 
@@ -58,7 +60,7 @@ def test_a_users_own_numbering_ignores_other_values(knee):
     [
         ("Femur", FEMUR), ("Left femoral bone", FEMUR), ("FemoralCartilage", FC), ("mtc", MTC),
         ("tibial_cartilage_lateral", LTC), ("Tibial cartilage", TC), ("Patella", PATELLA),
-        ("patella cart.", PC), ("Medial meniscus", None), ("Segment_1", None),
+        ("patella cart.", PC), ("Medial meniscus", MM), ("Segment_1", None),
         ("femur lesion", None),
     ],
 )  # fmt: skip
@@ -75,8 +77,8 @@ def test_names_win_over_numbers_and_layers_may_overlap(knee, tmp_path):
     fields = [{"Name": n, "Layer": str(layer), "LabelValue": str(v)} for n, layer, v in segments]
     image = sitk.GetImageFromArray(layers, True)
     image.CopyInformation(knee[1].to_sitk())
-    for n, own in enumerate(fields):
-        for key, value in own.items():
+    for n, segment in enumerate(fields):
+        for key, value in segment.items():
             image.SetMetaData(f"Segment{n}_{key}", value)
     sitk.WriteImage(image, tmp_path / "a.seg.nrrd")
     assert np.array_equal(
@@ -85,6 +87,13 @@ def test_names_win_over_numbers_and_layers_may_overlap(knee, tmp_path):
     write_segments(knee[1], tmp_path / "b.seg.nrrd", [{"Name": "MTC", "LabelValue": "1"}])
     with pytest.raises(KneeCartError, match="misnamed"):
         read_labels(tmp_path / "b.seg.nrrd")
+
+
+def test_a_meniscus_drawn_over_a_plate_takes_nothing_from_it(knee):
+    labels = knee[1].array
+    segments = [("MTC", labels == MTC), ("medial meniscus", np.isin(labels, (MM, MTC)))]
+    read = from_names(segments, knee[1].affine, "").volume.array
+    assert np.array_equal(read, labels * np.isin(labels, (MM, MTC)))
 
 
 def test_labels_may_be_cropped_or_in_another_axis_order_but_not_shifted(knee):
@@ -118,9 +127,9 @@ def test_files_pair_by_name(tmp_path):
 
 @needs_shared
 def test_real_label_maps_in_the_wrong_numbering_are_refused():
-    with pytest.raises(KneeCartError, match=r"It fits --scheme oai-uq\."):
+    with pytest.raises(KneeCartError, match=r"It fits `scheme` oai-uq\."):
         read_labels(SHARED / "data" / "labels" / "9013161_00m.nii.gz")
     with pytest.raises(KneeCartError, match="No known numbering fits"):
         read_labels(REAL / "pymskt_labels.nrrd")
-    own = "1=FC,2=MTC,3=LTC,4=PC,5=femur,6=tibia,7=patella"
-    assert read_labels(REAL / "pymskt_labels.nrrd", own).volume.array.max() == PC
+    scheme = "1=FC,2=MTC,3=LTC,4=PC,5=femur,6=tibia,7=patella"
+    assert read_labels(REAL / "pymskt_labels.nrrd", scheme).volume.array.max() == PC

@@ -34,7 +34,7 @@ def test_a_truncated_model_is_refused(path):
 
 def test_a_newer_format_is_refused(path):
     with zipfile.ZipFile(path, "w") as archive:
-        manifest = {"format": "kneecart-model", "format_version": 2, "written_by": "9.0"}
+        manifest = {"format": "kneecart-model", "format_version": 99, "written_by": "9.0"}
         archive.writestr("model.json", json.dumps(manifest))
     with pytest.raises(KneeCartError, match=r"9\.0 in a newer format"):
         read_model(path)

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from support import REAL, SHARED, Page, needs_shared, positions, run
 
 import kneecart
-from kneecart import KneeCartError
+from kneecart import KneeCartError, Severity
 from kneecart.image.masks import distance_to
 from kneecart.image.orientation import MIRROR
 from kneecart.image.resample import resample
@@ -15,7 +15,7 @@ from kneecart.image.volume import Grid, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.label_files import read_labels
 from kneecart.labels.compartments import upright_labels
-from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES
+from kneecart.labels.structures import FC, LTC, MENISCI, MTC, PATELLA, PC, PLATES
 from kneecart.morphometry.regions import PARTS, SMALLEST, WHOLE, number_of
 from kneecart.workflows.sample import sample_knee
 
@@ -57,6 +57,21 @@ def test_volumes_are_voxel_sums_and_regions_add_up(knee, measured):
     assert values["MFTC"]["ThCtAB"] == values["MT"]["ThCtAB"] + values["cMF"]["ThCtAB"]
 
 
+def test_menisci_change_no_measure_of_the_cartilage(knee, measured):
+    menisci = np.isin(knee[1].array, MENISCI)
+    assert menisci.any()
+    without = kneecart.measure(knee[1].with_array(knee[1].array * ~menisci))
+    assert (without.rows(), without.findings) == (measured.rows(), measured.findings)
+
+
+def test_a_measurement_prints_as_its_plates_and_findings(measured):
+    title, header, *plates, findings = repr(measured).splitlines()
+    assert (title, findings) == ("Measurement of 'knee': a right knee", "Findings: none")
+    assert header.split()[::2] == ["VC", "tAB", "dABp", "ThCtAB"]
+    assert [line.split()[0] for line in plates] == ["FC", "MT", "LT", "P"]
+    assert float(plates[1].split()[-1]) == pytest.approx(measured.values["MT"]["ThCtAB"], abs=0.005)
+
+
 def test_regions_lie_where_their_names_say(measured):
     lateral_to_medial = {
         FC: ["ecLF", "ccLF", "icLF", "icMF", "ccMF", "ecMF"],
@@ -94,19 +109,21 @@ def test_holes_and_a_lost_plate_are_denuded_and_an_osteophyte_adds_nothing(knee,
     labels[labels == MTC] = 0
     holes = {}
     for plate, region, offset in ((FC, "ccLF", [0, 0, 0]), (LTC, "eLT", [-4, 0, 0])):
-        middle, own = centre(measured, plate, region) + offset, measured.maps[plate]
+        middle, plate_map = centre(measured, plate, region) + offset, measured.maps[plate]
         labels[
             (labels == plate) & (np.linalg.norm((points - middle) * [1, 1, 0.3], axis=-1) < 7)
         ] = 0
-        under = np.linalg.norm((own.ground.mesh.vertices - middle) * [1, 1, 0.3], axis=1) < 7
-        holes[WHOLE[plate]] = own.ground.mesh.areas[under & own.cartilage.covered].sum() / 100
+        under = np.linalg.norm((plate_map.ground.mesh.vertices - middle) * [1, 1, 0.3], axis=1) < 7
+        holes[WHOLE[plate]] = (
+            plate_map.ground.mesh.areas[under & plate_map.cartilage.covered].sum() / 100
+        )
     rim = knee[1].points_of(PC)
     away = np.linalg.norm(points - rim[rim[:, 0].argmax()] - [2, -1, 0], axis=-1)
     labels[(away < 6.5) & (labels == 0)] = PC
     labels[away < 5] = PATELLA
     values = kneecart.measure(knee[1].with_array(labels)).values
     for name, area in holes.items():
-        bare = [own[name]["tAB"] - own[name]["cAB"] for own in (values, measured.values)]
+        bare = [table[name]["tAB"] - table[name]["cAB"] for table in (values, measured.values)]
         assert bare[0] - bare[1] == pytest.approx(area, 0.15), name
     assert (values["MT"]["dABp"], values["MT"]["ThCtAB"], values["MT"]["ThCcAB"]) == (100, 0, None)
     assert values["MT"]["tAB"] == pytest.approx(measured.values["MT"]["tAB"], 0.15)
@@ -114,7 +131,7 @@ def test_holes_and_a_lost_plate_are_denuded_and_an_osteophyte_adds_nothing(knee,
 
 
 def test_a_defect_that_opens_to_the_margin_by_a_narrow_channel_is_denuded(knee, measured):
-    own, middle = measured.maps[LTC], centre(measured, LTC, "cLT")
+    plate_map, middle = measured.maps[LTC], centre(measured, LTC, "cLT")
 
     def lost(points):
         x, y, _ = np.moveaxis(points - middle, -1, 0)
@@ -122,7 +139,9 @@ def test_a_defect_that_opens_to_the_margin_by_a_narrow_channel_is_denuded(knee, 
 
     labels = knee[1].array * ~((knee[1].array == LTC) & lost(positions(knee[1].grid)))
     values = kneecart.measure(knee[1].with_array(labels)).values["LT"]
-    area = own.ground.mesh.areas[lost(own.ground.mesh.vertices) & own.cartilage.covered].sum()
+    area = plate_map.ground.mesh.areas[
+        lost(plate_map.ground.mesh.vertices) & plate_map.cartilage.covered
+    ].sum()
     assert values["tAB"] - values["cAB"] == pytest.approx(area / 100, 0.15)
 
 
@@ -130,7 +149,7 @@ def test_without_bones_there_are_volumes_and_the_reason_and_the_scan_gives_the_r
     plates = knee[1].with_array(knee[1].array * np.isin(knee[1].array, PLATES))
     bare = kneecart.measure(plates)
     assert {
-        measure for own in bare.values.values() for measure in own if own[measure] is not None
+        measure for row in bare.values.values() for measure in row if row[measure] is not None
     } == {"VC"}
     assert "no-femur" in [finding.code for finding in bare.findings]
     helped = kneecart.measure(plates, image=knee[0])
@@ -168,7 +187,8 @@ def test_without_bones_there_are_volumes_and_the_reason_and_the_scan_gives_the_r
 )
 def test_what_cannot_be_measured_is_empty_with_its_reason(knee, change, code, region, volume):
     result = kneecart.measure(change(knee[1]), side="right")
-    assert code in [finding.code for finding in result.findings]
+    (reason,) = (finding for finding in result.findings if finding.code == code)
+    assert reason.severity == Severity.WITHHELD
     assert [name for name, value in result.values[region].items() if value is not None] == [
         "VC"
     ] * volume
@@ -220,12 +240,12 @@ def test_the_command_writes_tables_meshes_and_a_self_contained_report(knee, meas
     assert value == pytest.approx(measured.values["MT"]["ThCtAB"], abs=0.01)
     summary = json.loads((tmp_path / "out/measurements.json").read_bytes())
     assert (summary["side"], summary["settings"]) == ("right", {"femoral_cut": 60})
-    assert [len(list(tmp_path.glob(f"out/*.{ending}"))) for ending in ("vtp", "stl")] == [4, 7]
+    assert [len(list(tmp_path.glob(f"out/*.{ending}"))) for ending in ("vtp", "stl")] == [4, 9]
     page = Page(tmp_path / "out/report.html")
     assert "<script>é&" in page.text
     assert "not for diagnosis" in page.text
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
-    assert [own["src"][:11] for _, own in page.tags if "src" in own] == ["data:image/"] * 4
+    assert [tag["src"][:11] for _, tag in page.tags if "src" in tag] == ["data:image/"] * 4
 
 
 def motion(degrees, shift=(0, 0, 0)):
@@ -243,10 +263,10 @@ def test_compare_shows_thinning_where_it_is_though_the_knee_has_moved(knee, meas
     result = kneecart.compare(
         knee[1], Volume(labels, motion([6, 0, 9], [20, -9, 5]) @ knee[1].affine), tmp_path
     )
-    changes = {region: own["ThCtAB"] for region, own in result.changes.items()}
+    changes = {region: row["ThCtAB"] for region, row in result.changes.items()}
     assert changes["cMT"] == pytest.approx(-knee[1].grid.spacing[0], rel=0.07 / 0.3)
     assert max(abs(changes[name]) for name in ("FC", "LT", "P", "ccMF", "cLT")) < 0.02
-    assert all(own.get("tAB", 0) == 0 for own in result.changes.values())
+    assert all(row.get("tAB", 0) == 0 for row in result.changes.values())
     assert result.surfaces()["MT"][1]["change"].min() < -0.5
     assert "Follow-up less baseline" in Page(tmp_path / "change.html").text
 
@@ -274,7 +294,7 @@ def test_a_real_knee_turned_by_20_degrees_keeps_its_thicknesses():
         turned.downsample(3).points_of(*range(1, 8)), labels.grid.spacing, margin=3
     )
     plain, other = (
-        kneecart.measure(own).values for own in (labels, resample(turned, grid, nearest=True))
+        kneecart.measure(volume).values for volume in (labels, resample(turned, grid, nearest=True))
     )
     for names, limit in ((WHOLE.values(), 0.04), (SUBREGIONS, 0.1)):
         assert max(abs(plain[name]["ThCtAB"] - other[name]["ThCtAB"]) for name in names) < limit

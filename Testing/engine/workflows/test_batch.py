@@ -70,7 +70,7 @@ def test_a_study_is_run_resumed_corrected_and_compared(knee, tmp_path):
     )
     page = Page(out / "index.html")
     assert page.text.index("=<b>bad.nrrd") < page.text.index("b/knee.nrrd")
-    assert all((out / own.get("src", own.get("href", ""))).exists() for _, own in page.tags)
+    assert all((out / tag.get("src", tag.get("href", ""))).exists() for _, tag in page.tags)
     (change,) = table(out / "change.csv")
     assert (change["baseline"], change["followup"]) == ("0m", "12m")
     assert float(change["MT_ThCtAB_mm"]) == pytest.approx(0, abs=0.005)
@@ -181,8 +181,8 @@ def test_dask_finishes_the_study_when_a_worker_is_killed(label_maps, tmp_path):
         address = json.loads(file.read_text())["address"]
         arguments = ["batch", label_maps, "--label-maps", "--scheduler", address, "-o", out]
         processes.append(client := subprocess.Popen([sys.executable, "-m", "kneecart", *arguments]))
-        wait_for(lambda: any(psutil.Process(own.pid).children() for own in processes[1:3]))
-        busy = next(own for own in processes[1:3] if psutil.Process(own.pid).children())
+        wait_for(lambda: any(psutil.Process(child.pid).children() for child in processes[1:3]))
+        busy = next(child for child in processes[1:3] if psutil.Process(child.pid).children())
         orphans = psutil.Process(busy.pid).children()
         busy.kill()
         assert client.wait(200) == 0

@@ -11,7 +11,7 @@ from support import oblique_grid, run
 import kneecart
 from kneecart import KneeCartError, Volume
 from kneecart.io.images import write_volume
-from kneecart.labels.structures import FC, LTC, MTC, PLATES
+from kneecart.labels.structures import FC, LM, LTC, MM, MTC, PLATES
 from kneecart.morphometry.agreement import compare_masks
 
 
@@ -38,9 +38,10 @@ def test_the_metrics_agree_with_simpleitk(seed):
 
 
 def test_a_missed_plate_scores_0_and_what_was_not_looked_for_is_left_out(knee):
-    labels = knee[1].array
-    plates = knee[1].with_array(labels * np.isin(labels, (FC, LTC)))
-    case = kneecart.evaluate(plates, knee[1]).cases["result"]
+    truth = knee[1].crop(np.s_[:, :, ::3])  # too thick for thickness, which is slow
+    labels = truth.array
+    plates = truth.with_array(labels * np.isin(labels, (FC, LTC)))
+    case = kneecart.evaluate(plates, truth).cases["result"]
     assert {key: scores["dice"] for key, scores in case.items() if key != "TC"} == {
         "FC": 1,
         "MTC": 0,
@@ -48,23 +49,32 @@ def test_a_missed_plate_scores_0_and_what_was_not_looked_for_is_left_out(knee):
         "PC": 0,
     }
     assert case["MTC"]["assd_mm"] is None
-    merged = knee[1].with_array(np.array([0, 1, 2, 3, 4, 4, 0, 0], "u1")[labels])
-    case = kneecart.evaluate(knee[1], merged, scheme="oai-zib").cases["result"]
+    merged = truth.with_array(np.array([0, 1, 2, 3, 4, 4, 0, 0, 0, 0], "u1")[labels])
+    case = kneecart.evaluate(truth, merged, scheme="oai-zib").cases["result"]
     assert {key: scores["dice"] for key, scores in case.items()} == dict.fromkeys(
         ["femur", "FC", "tibia", "TC"], 1
     )
     with pytest.raises(KneeCartError, match="not on the grid"):
-        kneecart.evaluate(knee[1], Volume(labels, knee[1].affine * [1.05, 1, 1, 1]))
+        kneecart.evaluate(truth, Volume(labels, truth.affine * [1.05, 1, 1, 1]))
+
+
+def test_menisci_are_scored_only_where_both_sides_have_them(knee):
+    labels = knee[1].array * np.isin(knee[1].array, (FC, MM, LM))
+    both, one, none = (knee[1].with_array(labels * (labels < last)) for last in (LM + 1, LM, MM))
+    scores = kneecart.evaluate(one, both).cases["result"]
+    assert (scores["MM"]["dice"], scores["LM"]["dice"]) == (1, 0)
+    for result, reference in ((both, none), (none, both)):
+        assert kneecart.evaluate(result, reference).structures == ["FC"]
 
 
 def test_folders_give_means_correlations_a_safe_csv_and_a_plot(study, tmp_path):
     volumes = []
     for file, name in zip(sorted(study.glob("labels/*")), ["=cmd()", "b", "c"], strict=True):
         truth = kneecart.read_scan(file).volume
-        thinned = truth.with_array(truth.array * (np.roll(truth.array, 1, 0) > 0))
+        eroded = truth.with_array(truth.array * (np.roll(truth.array, 1, 0) > 0))
         write_volume(truth, tmp_path / "truth" / f"{name}.nrrd")
-        write_volume(thinned, tmp_path / "found" / f"{name}.nii.gz")
-        volumes.append([np.count_nonzero(v.array == MTC) for v in (thinned, truth)])
+        write_volume(eroded, tmp_path / "found" / f"{name}.nii.gz")
+        volumes.append([np.count_nonzero(v.array == MTC) for v in (eroded, truth)])
     result = run("evaluate", tmp_path / "found", tmp_path / "truth", "-o", tmp_path / "scores.csv")
     assert result.exit_code == 0
     with (tmp_path / "scores.csv").open() as file:

@@ -2,10 +2,10 @@ import pytest
 from dicom_files import write_series
 
 from kneecart import KneeCartError
-from kneecart.workflows.batch.listing import Case, cases_in
+from kneecart.workflows.batch.listing import Case, list_cases
 from kneecart.workflows.batch.pools import job_count
 from kneecart.workflows.batch.tasks import CaseTask
-from kneecart.workflows.batch.visits import changes_of, in_order
+from kneecart.workflows.batch.visits import order_visits, pair_visits
 
 
 def test_a_tree_gives_files_and_dicom_folders_and_joins_echoes(tmp_path):
@@ -27,7 +27,7 @@ def test_a_tree_gives_files_and_dicom_folders_and_joins_echoes(tmp_path):
     write_series(tmp_path / ".elsewhere")
     (tmp_path / "e").symlink_to(tmp_path / ".elsewhere")
     (tmp_path / "loop").symlink_to(tmp_path)
-    cases = cases_in(tmp_path, label_maps=False)
+    cases = list_cases(tmp_path, label_maps=False)
     assert [case.name for case in cases] == [
         "a/knee.nii.gz",
         "b/knee.nii.gz",
@@ -37,7 +37,7 @@ def test_a_tree_gives_files_and_dicom_folders_and_joins_echoes(tmp_path):
         "e",
     ]
     assert len({case.folder for case in cases}) == 6
-    assert [case.scan for case in cases_in(tmp_path, label_maps=True)] == [""] * 3
+    assert [case.scan for case in list_cases(tmp_path, label_maps=True)] == [""] * 3
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_tree_gives_files_and_dicom_folders_and_joins_echoes(tmp_path):
 )
 def test_a_list_is_read_as_spreadsheets_save_it(tmp_path, text):
     (tmp_path / "list.csv").write_bytes(text.encode())
-    (case,) = cases_in(tmp_path / "list.csv", label_maps=False)
+    (case,) = list_cases(tmp_path / "list.csv", label_maps=False)
     assert (case.scan, case.subject, case.visit, case.side) == (
         str(tmp_path / "sub/ä 1.nrrd"),
         "007",
@@ -76,7 +76,7 @@ def test_a_list_is_read_as_spreadsheets_save_it(tmp_path, text):
 def test_a_faulty_list_is_refused_with_the_line(tmp_path, content, cause):
     (tmp_path / "list.csv").write_bytes(content)
     with pytest.raises(KneeCartError, match=cause):
-        cases_in(tmp_path / "list.csv", label_maps=False)
+        list_cases(tmp_path / "list.csv", label_maps=False)
 
 
 @pytest.mark.parametrize(
@@ -89,14 +89,14 @@ def test_a_faulty_list_is_refused_with_the_line(tmp_path, content, cause):
     ],
 )
 def test_visits_are_ordered_by_their_numbers_or_else_as_listed(visits, order):
-    assert in_order(visits) == order
+    assert order_visits(visits) == order
 
 
 def test_a_later_echo_beside_other_folders_is_no_scan_of_its_own(tmp_path):
     write_series(tmp_path / "a", EchoTime=30)
     write_series(tmp_path / "b")
     write_series(tmp_path / "c", SeriesDescription="localiser")
-    assert [case.name for case in cases_in(tmp_path, label_maps=False)] == ["b", "c"]
+    assert [case.name for case in list_cases(tmp_path, label_maps=False)] == ["b", "c"]
 
 
 def test_a_failed_scan_of_unknown_side_does_not_block_the_other_knee(tmp_path):
@@ -105,7 +105,7 @@ def test_a_failed_scan_of_unknown_side_does_not_block_the_other_knee(tmp_path):
         CaseTask(Case(name, subject="1", visit=visit, side=side), tmp_path / name, None)
         for name, (visit, side) in visits.items()
     ]
-    changes, refusals = changes_of(tasks, {"failed": "No knee"}, tmp_path)
+    changes, refusals = pair_visits(tasks, {"failed": "No knee"}, tmp_path)
     assert ([change.name for change in changes], refusals) == (["first with later"], {})
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kneecart.errors import KneeCartError
-from kneecart.io.dicom_frames import Frame, frames_in
+from kneecart.io.dicom_frames import Frame, read_frames
 from kneecart.io.images import ending_of, stem_of
 from kneecart.io.pairing import EXTRA_OUTPUT
 from kneecart.io.tables import read_csv
@@ -28,7 +28,7 @@ TRIED_FILES = 12  # of a folder, before it counts as holding no DICOM images
 
 @dataclass(frozen=True)
 class Case:
-    """One scan or label map. All is text, and empty if not given."""
+    """One scan or label map of a study. Every field is text, and empty if it is not given."""
 
     name: str
     scan: str = ""
@@ -40,19 +40,22 @@ class Case:
 
     @property
     def title(self) -> str:
-        """For its report, which may be passed on: without the folders above it."""
+        """Its report's title. That leaves out the folders above it, as reports get passed on."""
         return f"{self.subject} {self.visit}".strip() or stem_of(Path(self.name))
 
     @property
     def folder(self) -> str:
-        """A name that any file system takes, and that no other case has."""
+        """Its folder's name, which any file system takes and no other case has."""
         plain = unicodedata.normalize("NFKD", stem_of(Path(self.name))).encode("ascii", "ignore")
         digest = hashlib.sha256(self.name.encode(errors="surrogateescape")).hexdigest()
         return f"{re.sub('[^A-Za-z0-9]+', '_', plain.decode()).strip('_')[:40]}_{digest[:10]}"
 
 
-def cases_in(source: Path, *, label_maps: bool) -> list[Case]:
-    """With `label_maps`, the files are label maps to measure."""
+def list_cases(source: Path, *, label_maps: bool) -> list[Case]:
+    """List the scans in a folder tree, or the rows of a CSV file.
+
+    With `label_maps`, the files are label maps, which are only to be measured.
+    """
     if not source.exists():
         raise KneeCartError(f"{source} does not exist.")
     source = source.resolve()
@@ -63,14 +66,14 @@ def cases_in(source: Path, *, label_maps: bool) -> list[Case]:
             for path in found
         ]
     else:
-        cases = _listed(source)
+        cases = _read_list(source)
     if not cases:
         raise KneeCartError(f"{source} holds no {'label map' if label_maps else 'scan'}.")
     return [replace(c, scan="", labels=c.scan) if label_maps and not c.labels else c for c in cases]
 
 
 def _inputs_under(folder: Path, label_maps: bool) -> Iterator[Path]:
-    """Hidden folders and the outputs of a batch are passed over."""
+    """The image files and DICOM folders in a tree, but for hidden ones and a batch's outputs."""
     seen: set[Path] = set()
     unreadable: list[OSError] = []
     for parent, names, files in os.walk(folder, onerror=unreadable.append, followlinks=True):
@@ -100,7 +103,7 @@ def _inputs_under(folder: Path, label_maps: bool) -> Iterator[Path]:
 def _first_frame(folder: Path) -> Frame | None:
     files = sorted(path for path in folder.iterdir() if path.is_file() and not ending_of(path))
     for file in files[:: len(files) // TRIED_FILES + 1]:
-        if frames := frames_in([file]):
+        if frames := read_frames([file]):
             return frames[0]
     return None
 
@@ -128,7 +131,7 @@ def _later_echoes(folders: list[Path]) -> list[Path]:
     ]
 
 
-def _listed(file: Path) -> list[Case]:
+def _read_list(file: Path) -> list[Case]:
     cases: dict[str, Case] = {}
     for line, row in read_csv(file, HEADINGS, ("scan", "labels")):
         where = f"Line {line} of {file}"

@@ -17,8 +17,8 @@ FORMAT, FORMAT_VERSION = "kneecart-batch", 1
 Record = dict[str, Any]
 
 
-def claim(folder: Path) -> None:
-    """Make a folder a batch's, unless that would write over files that are not."""
+def claim_folder(folder: Path) -> None:
+    """Mark a folder as a batch's, unless the batch would write over someone else's files in it."""
     marker = read_json(folder / MARKER)
     if marker.get("format") == FORMAT:
         if marker["format_version"] > FORMAT_VERSION:
@@ -30,10 +30,11 @@ def claim(folder: Path) -> None:
     write_json(folder / MARKER, {"format": FORMAT, "format_version": FORMAT_VERSION})
 
 
-def take_over(cases: Path, scans: Mapping[str, tuple[Path, str]]) -> None:
-    """Give new case folders what was made of the same scans and series under other names.
+def adopt_renamed_cases(cases: Path, scans: Mapping[str, tuple[Path, str]]) -> None:
+    """Rename the folders of earlier cases whose scans now go by other names.
 
-    A correction must not be passed over because a list now names its scan otherwise.
+    Scans are recognised by their contents, so a correction is not lost when a list names its scan
+    otherwise. `scans` gives each case's scan and series, by the name of its folder in `cases`.
     """
     unused = defaultdict(list)
     for folder in sorted(cases.glob("*")):
@@ -45,16 +46,16 @@ def take_over(cases: Path, scans: Mapping[str, tuple[Path, str]]) -> None:
             with suppress(KneeCartError):
                 found = unused[digest_of(scan, {})]
                 if match := next(
-                    (own for own in found if own[1] in ("", series) or not series), None
+                    (run for run in found if run[1] in ("", series) or not series), None
                 ):
                     found.remove(match)
                     match[0].rename(cases / name)
 
 
 def digest_of(path: Path, known: Record) -> str:
-    """Of the contents of a file, or of a folder's files under any names.
+    """A SHA-256 digest of a file's contents, or of a folder's files whatever their names.
 
-    `known` remembers it for these sizes and times, so that resuming does not read every scan.
+    `known` caches it by the files' sizes and times, so that resuming does not read every scan.
     """
     try:
         if path.is_dir():
@@ -64,11 +65,11 @@ def digest_of(path: Path, known: Record) -> str:
             if path.is_dir()
             else [path, *detached_data(path)]
         )
-        signature = _hashed(
+        signature = _hash_json(
             [(str(f), f.stat().st_size, f.stat().st_mtime_ns, f.stat().st_ctime_ns) for f in files]
         )
         if known.get(str(path), [None])[0] != signature:
-            known[str(path)] = [signature, _hashed(sorted(map(file_digest, files)))]
+            known[str(path)] = [signature, _hash_json(sorted(map(file_digest, files)))]
     except FileNotFoundError as error:
         raise KneeCartError(f"{error.filename} does not exist.") from error
     except OSError as error:
@@ -77,10 +78,10 @@ def digest_of(path: Path, known: Record) -> str:
 
 
 def file_digest(path: Path) -> str:
-    """Of one file's bytes."""
+    """The SHA-256 digest of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _hashed(value: Any) -> str:
+def _hash_json(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""`kneecart.batch`."""
+"""`kneecart.batch`: list the cases, run them, compare the visits, and write the tables."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.errors import UsageError
-from kneecart.image.orientation import Side
+from kneecart.image.orientation import Side, check_side
 from kneecart.io.atomic import check_not_an_input
 from kneecart.io.model_file import BUILTIN
 from kneecart.labels.schemes import numbering_of
@@ -17,18 +17,18 @@ from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_several_settings, describe_settings, settings_to_json
 from kneecart.workflows.batch import tables
-from kneecart.workflows.batch.listing import cases_in
+from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import locally, on_cluster
-from kneecart.workflows.batch.records import claim, digest_of, take_over
+from kneecart.workflows.batch.records import adopt_renamed_cases, claim_folder, digest_of
 from kneecart.workflows.batch.tasks import CaseTask, Options
-from kneecart.workflows.batch.visits import Task, changes_of
+from kneecart.workflows.batch.visits import Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
 from kneecart.workflows.models import load_model
 
 
 @dataclass(frozen=True)
 class BatchResult:
-    """How a batch went."""
+    """How a batch went: how many cases it measured or kept, and why others failed."""
 
     folder: Path
     done: int
@@ -36,6 +36,9 @@ class BatchResult:
     """Cases that an earlier run had finished."""
     failures: dict[str, str]
     """The cause, by case or by pair of visits."""
+
+    def __repr__(self) -> str:
+        return f"BatchResult in {self.folder}: {self.describe()}"
 
     def describe(self) -> str:
         """The counts, in a sentence."""
@@ -61,56 +64,74 @@ def batch(
 ) -> BatchResult:
     """Segment and measure every scan in a folder tree or a CSV list; see docs/studies.md.
 
-    A second run does only what is missing or has changed. `settings` may be those of the method
-    and of `measure`. `side` and `series` are for cases whose row gives none.
+    A second run does only what is missing or has changed. A case that fails stops no other: its
+    cause is in the result's `failures` and in the study's table.
+
+    Args:
+        source: A folder tree of scans, or a CSV list, which may also give subjects and visits.
+        output: The study's folder.
+        method: By default the model's method, or else `auto`.
+        model: A model file. By default the method's built-in model.
+        settings: Values for the settings of the method and of `measure`.
+        label_maps: Whether the files are label maps, which are only measured.
+        scheme: Their numbering, such as `oai-zib`.
+        side: `left` or `right`, for the cases whose row gives none.
+        series: Which DICOM series to read, for the cases whose row gives none.
+        meshes: Whether to write each case's VTP and STL files too.
+        dicom_seg: Whether to write a DICOM SEG for each DICOM scan too.
+        jobs: How many scans to work on at a time. By default as cores and memory allow.
+        scheduler: The address of a Dask scheduler, on whose workers the cases then run.
+        progress: Called with the share done and what is being done.
+
     """
+    check_side(side)
     output = Path(output).resolve()
-    options = _options(method, model, settings or {}, scheme, meshes, dicom_seg)
+    options = _check_options(method, model, settings or {}, scheme, meshes, dicom_seg)
     if output == Path(source).resolve():
         raise UsageError("The output must be another folder than the input.")
     for name in ("study.csv", "change.csv"):
         check_not_an_input(output / name, Path(source))
     progress(0, "Looking for scans")
-    cases = cases_in(Path(source), label_maps=label_maps)
-    claim(output)
+    cases = list_cases(Path(source), label_maps=label_maps)
+    claim_folder(output)
     cases = [replace(c, side=c.side or side or "", series=c.series or series or "") for c in cases]
-    take_over(
+    adopt_renamed_cases(
         output / "cases", {c.folder: (Path("" if c.labels else c.scan), c.series) for c in cases}
     )
     tasks = [CaseTask(case, output / "cases" / case.folder, options) for case in cases]
     end = 0.8 if any(case.visit for case in cases) else 0.98
     outcomes = _perform(tasks, jobs, scheduler, subprogress(progress, 0, end))
     counts, failures = Counter(outcomes.values()), _failures(outcomes)
-    study = BatchResult(output, counts[DONE], counts[KEPT], failures)
+    result = BatchResult(output, counts[DONE], counts[KEPT], failures)
     tables.write_study(output, tasks, failures)
     tables.write_gallery(
         output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed."
     )
 
-    changes, refusals = changes_of(tasks, failures, output / "changes")
+    changes, refusals = pair_visits(tasks, failures, output / "changes")
     for change in changes:
         if change.name in refusals:
             change.forget()
     possible = [change for change in changes if change.name not in refusals]
     refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
     tables.write_changes(output, changes, refusals)
-    return replace(study, failures=failures | refusals)
+    return replace(result, failures=failures | refusals)
 
 
-def _options(
+def _check_options(
     method: str | None, model: Path | str | None, settings: Mapping[str, Any], scheme: str | None,
     meshes: bool, dicom_seg: bool,
 ) -> Options:  # fmt: skip
-    """Checked here, so that a wrong call fails once and not for every scan."""
+    """Check what all cases share, so that a wrong call fails once and not for every scan."""
     loaded = load_model(method, model)
     entry = METHODS[loaded.method]
-    chosen, measuring = build_several_settings(
+    segmenting, measuring = build_several_settings(
         [entry.settings, MeasureSettings], {**entry.defaults_of(loaded), **settings}
     )
     if inputs := [
-        n
-        for n, own in describe_settings(entry.settings).items()
-        if own.reads and getattr(chosen, n)
+        name
+        for name, setting in describe_settings(entry.settings).items()
+        if setting.reads and getattr(segmenting, name)
     ]:
         raise UsageError(f"{inputs[0]} belongs to one scan, so a batch cannot take it.")
     numbering_of(scheme or "kneecart")
@@ -124,7 +145,7 @@ def _options(
         entry.name,
         str(path) if path else None,
         digest,
-        settings_to_json(chosen),
+        settings_to_json(segmenting),
         settings_to_json(measuring),
         scheme,
         meshes,
@@ -135,6 +156,7 @@ def _options(
 def _perform(
     tasks: Sequence[Task], jobs: int | None, scheduler: str | None, progress: Progress
 ) -> dict[str, str]:
+    """Run tasks here or on a cluster, and give each one's outcome by its name."""
     outcomes: dict[str, str] = {}
     if tasks:
         progress(0, f"0 of {len(tasks)} done")

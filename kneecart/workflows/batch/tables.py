@@ -12,20 +12,22 @@ from kneecart.report.pages import write_page
 from kneecart.workflows.batch.records import RECORD
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.visits import ChangeTask
+from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 
 KEYS = [(r, m) for r in REGIONS for m in (SUMMED if r in COMPARTMENTS else MEASURES)]
 VALUE_COLUMNS = [f"{r}_{m}_{MEASURES[m].unit.replace('%', 'percent')}" for r, m in KEYS]
 
 
 def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str]) -> None:
-    """A row for each case. Rows are read one at a time, so a large study takes no more memory."""
+    """Write `study.csv`, with a row for each case and a column for each region's measure.
+
+    The cases are read one at a time, so a large study takes no more memory.
+    """
 
     def rows() -> Iterator[list[Cell]]:
         for task in tasks:
-            case, summary = (
-                task.case,
-                _summary(task.folder / "measurements.json", task.name, failures),
-            )
+            case = task.case
+            summary = _summary(task.folder / MEASUREMENT_FILES.summary, task.name, failures)
             status = "corrected" if read_json(task.folder / RECORD).get("corrected") else "ok"
             yield [
                 case.name, case.subject, case.visit, summary.get("side", case.side),
@@ -38,12 +40,12 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
 
 
 def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[str, str]) -> None:
-    """A row for each later visit, with follow-up less baseline."""
+    """Write `change.csv`, with a row of follow-up less baseline for each later visit."""
 
     def rows() -> Iterator[list[Cell]]:
         for task in tasks:
             first, later = task.baseline.case, task.followup.case
-            summary = _summary(task.folder / "change.json", task.name, failures)
+            summary = _summary(task.folder / CHANGE_FILES.summary, task.name, failures)
             yield [
                 first.subject, summary.get("side", first.side), first.visit, later.visit,
                 *_outcome(summary, failures.get(task.name), "ok"), f"changes/{task.folder.name}",
@@ -60,20 +62,20 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
 def write_gallery(
     folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str], summary: str
 ) -> None:
-    """Failed cases first, then those with the most findings."""
+    """Write `index.html`, with failed cases first and then those with the most findings."""
     cases = []
     for task in tasks:
-        own = _summary(task.folder / "measurements.json", task.name, failures)
+        measured = _summary(task.folder / MEASUREMENT_FILES.summary, task.name, failures)
         cases.append(
             {
                 "name": task.name,
                 "folder": task.case.folder,
                 "error": failures.get(task.name),
-                "side": own.get("side"),
+                "side": measured.get("side"),
                 "corrected": read_json(task.folder / RECORD).get("corrected"),
                 "findings": [
                     f
-                    for f in own.get("findings", [])
+                    for f in measured.get("findings", [])
                     if Finding.from_json(f).severity != Severity.NOTE
                 ],
             }

@@ -1,4 +1,9 @@
-"""A batch's work on one scan. It knows whether it is done, and does what is left."""
+"""A batch's work on one scan, which resumes where an earlier run stopped.
+
+The case's record holds a recipe for each step: the digests of its inputs, and its settings. A step
+is done again when its recipe has changed. The record also holds the digest of each segmentation
+that a run wrote, so any other one is the user's correction, and is never replaced.
+"""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -8,25 +13,20 @@ from typing import Any
 import kneecart
 from kneecart.io.atomic import atomic_write
 from kneecart.io.json_files import read_json, write_json
-from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
+from kneecart.io.scan import Scan
+from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind, merge_findings
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.listing import Case
 from kneecart.workflows.batch.records import RECORD, SEGMENTATION, Record, digest_of, file_digest
+from kneecart.workflows.result_files import MEASUREMENT_FILES
 
-PREVIEW_REDUCTION = 2
+PREVIEW, PREVIEW_REDUCTION = "preview.jpg", 2
 DICOM_SEG = "segmentation.dcm"
 CORRECTED = Finding(FindingKind.CORRECTED, "The segmentation was corrected after it was made.")
 SCAN_CHANGED = Finding(
     FindingKind.SCAN_CHANGED,
     "The scan has changed since its segmentation was made. Delete that to have it made anew.",
 )
-
-
-def remove_results(folder: Path, tables: str, *others: str) -> None:
-    """The tables of this name, the meshes that they list, and other files."""
-    meshes = [Path(name).name for name in read_json(folder / f"{tables}.json").get("meshes", ())]
-    for name in (*others, *meshes, f"{tables}.csv", f"{tables}.json"):
-        (folder / name).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class CaseTask:
 
     @property
     def name(self) -> str:
-        """For the user."""
+        """What progress and failure messages call it."""
         return self.case.name
 
     @property
@@ -63,20 +63,20 @@ class CaseTask:
 
     @property
     def scheme(self) -> str | None:
-        """Its numbering."""
+        """The numbering of `labels`, if they are the user's own."""
         return self.options.scheme if self.case.labels else None
 
     def is_done(self) -> bool:
         """Whether the files are those of today's inputs and settings."""
         record = read_json(self.folder / RECORD)
         return (
-            (self.folder / "report.html").exists()
+            (self.folder / MEASUREMENT_FILES.report).exists()
             and not self._needs_segmenting(record)
             and record.get("measured") == self._measuring_recipe(record)
         )
 
     def run(self) -> None:
-        """Each step is noted so that a kill at any moment loses at most that step."""
+        """Segment if need be, then measure. A kill at any moment loses at most one step."""
         for draft in self.folder.glob(".kneecart-*"):
             shutil.rmtree(draft, ignore_errors=True)
         record, case, options = read_json(self.folder / RECORD), self.case, self.options
@@ -95,10 +95,10 @@ class CaseTask:
             # Noted first: a segmentation that the record does not know counts as the user's.
             with atomic_write(self.labels) as draft:
                 replace(result, extras=Extras()).save(draft)
-                made = {"recipe": recipe, "summary": result.summary()}
-                record.setdefault("written", {})[file_digest(draft)] = made
+                origin = {"recipe": recipe, "summary": result.summary()}
+                record.setdefault("written", {})[file_digest(draft)] = origin
                 write_json(self.folder / RECORD, record)
-                if self._made(record) is None and self.labels.exists():
+                if self._origin(record) is None and self.labels.exists():
                     raise kneecart.KneeCartError(
                         "Its segmentation was corrected meanwhile. Run the batch again."
                     )
@@ -110,16 +110,18 @@ class CaseTask:
         record = read_json(self.folder / RECORD) if record is None else record
         if record.pop("measured", None):
             write_json(self.folder / RECORD, record)
-        remove_results(self.folder, "measurements", "report.html", "preview.jpg", DICOM_SEG)
+        MEASUREMENT_FILES.remove(self.folder)
+        for name in (PREVIEW, DICOM_SEG):
+            (self.folder / name).unlink(missing_ok=True)
 
     @property
     def _side(self) -> Any:
         return self.case.side or None
 
-    def _measure(self, scan: Any, record: Record) -> None:
-        recipe, made = self._measuring_recipe(record), self._made(record)
+    def _measure(self, scan: Scan | None, record: Record) -> None:
+        recipe, origin = self._measuring_recipe(record), self._origin(record)
         runs = [] if self.case.labels else list(record.get("written", {}).values())
-        run = made or (runs[-1] if runs else None)
+        run = origin or (runs[-1] if runs else None)
         same_scan = run and run["recipe"]["scan"][0] == recipe["scan"][0]
         result = kneecart.measure(
             self.labels,
@@ -129,23 +131,23 @@ class CaseTask:
             settings=self.options.measuring,
             name=self.case.title,
         )
-        findings = [Finding.from_json(own) for own in run["summary"]["findings"]] if run else []
-        if not (made or self.case.labels):
-            findings = [CORRECTED, *(own for own in findings if own.kind in OUTLAST_A_CORRECTION)]
+        findings = [Finding.from_json(f) for f in run["summary"]["findings"]] if run else []
+        if not (origin or self.case.labels):
+            findings = [CORRECTED, *(f for f in findings if f.kind in OUTLAST_A_CORRECTION)]
             findings += [SCAN_CHANGED] if run and not same_scan else []
-        result = replace(result, findings=tuple(dict.fromkeys((*findings, *result.findings))))
+        result = replace(result, findings=merge_findings(findings, result.findings))
         result.save(self.folder, meshes=self.options.meshes)
-        with atomic_write(self.folder / "preview.jpg") as draft:
+        with atomic_write(self.folder / PREVIEW) as draft:
             result.slices.reduce(PREVIEW_REDUCTION).save(draft)
         if self.options.dicom_seg and scan and scan.sources:
             from kneecart.io.dicom_seg import export_labels  # noqa: PLC0415 - slow to import
 
-            method, path = self.options.method if made else None, self.folder / DICOM_SEG
+            method, path = self.options.method if origin else None, self.folder / DICOM_SEG
             export_labels(self.labels, self.scheme, scan, result.side, path, method)
-        record.update(measured=recipe, corrected=not (made or self.case.labels))
+        record.update(measured=recipe, corrected=not (origin or self.case.labels))
         write_json(self.folder / RECORD, record)
 
-    def _made(self, record: Record) -> Record | None:
+    def _origin(self, record: Record) -> Record | None:
         """How a run made the segmentation; `None` if there is none, or it is the user's."""
         if self.case.labels or not self.labels.exists():
             return None
@@ -154,8 +156,8 @@ class CaseTask:
     def _needs_segmenting(self, record: Record) -> bool:
         if self.case.labels or not self.labels.exists():
             return not self.case.labels
-        made = self._made(record)
-        return made is not None and made["recipe"] != self._segmenting_recipe(record)
+        origin = self._origin(record)
+        return origin is not None and origin["recipe"] != self._segmenting_recipe(record)
 
     def _scan_recipe(self, record: Record) -> list[str] | None:
         known = record.setdefault("digests", {})
@@ -164,15 +166,17 @@ class CaseTask:
         )
 
     def _segmenting_recipe(self, record: Record) -> Record:
-        own = {
+        options = {
             name: getattr(self.options, name) for name in ("method", "model_digest", "segmenting")
         }
-        return own | {"scan": self._scan_recipe(record), "side": self.case.side}
+        return options | {"scan": self._scan_recipe(record), "side": self.case.side}
 
     def _measuring_recipe(self, record: Record) -> Record:
-        own = {name: getattr(self.options, name) for name in ("measuring", "meshes", "dicom_seg")}
+        options = {
+            name: getattr(self.options, name) for name in ("measuring", "meshes", "dicom_seg")
+        }
         labels = digest_of(self.labels, record.setdefault("digests", {}))
-        return own | {
+        return options | {
             "scan": self._scan_recipe(record), "labels": labels, "scheme": self.scheme,
             "side": self.case.side, "title": self.case.title, "version": kneecart.__version__,
         }  # fmt: skip

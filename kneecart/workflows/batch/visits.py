@@ -1,4 +1,4 @@
-"""Which of a study's cases are visits of one knee, and which came first, and the change between."""
+"""Pair the visits of each knee in a study, and compare each later one with the first."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,9 +8,10 @@ from pathlib import Path
 
 import kneecart
 from kneecart.io.json_files import read_json, write_json
-from kneecart.labels.findings import Finding, FindingKind, by_visit
+from kneecart.labels.findings import Finding, FindingKind, by_visit, merge_findings
 from kneecart.workflows.batch.records import RECORD, Record
-from kneecart.workflows.batch.tasks import CaseTask, remove_results
+from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 
 NUMBERED = re.compile(r"(\D*)(\d{4}-\d\d-\d\d|\d+(?:[.,]\d+)?)(\D*)")
 
@@ -25,25 +26,24 @@ class ChangeTask:
 
     @property
     def name(self) -> str:
-        """For the user."""
+        """What progress and failure messages call it."""
         return f"{self.baseline.name} with {self.followup.name}"
 
     def is_done(self) -> bool:
         """Whether the files are those of both visits' present measures."""
-        return (self.folder / "change.html").exists() and read_json(
-            self.folder / RECORD
-        ) == self._recipe()
+        has_report = (self.folder / CHANGE_FILES.report).exists()
+        return has_report and read_json(self.folder / RECORD) == self._recipe()
 
     def run(self) -> None:
         """Write the change's tables and report."""
         self.forget()
         visits = self.baseline, self.followup
-        summaries = [read_json(visit.folder / "measurements.json") for visit in visits]
+        summaries = [read_json(visit.folder / MEASUREMENT_FILES.summary) for visit in visits]
+        stored = [[Finding.from_json(f) for f in summary["findings"]] for summary in summaries]
         images = []
-        for case, summary in zip((own.case for own in visits), summaries, strict=True):
-            # A user's own labels may also lack their geometry.
-            kinds = {Finding.from_json(stored).kind for stored in summary["findings"]}
-            needed = case.labels or FindingKind.BONES_FROM_AUTO in kinds
+        for case, findings in zip((visit.case for visit in visits), stored, strict=True):
+            # A user's scans labels may also lack their geometry.
+            needed = case.labels or any(f.kind == FindingKind.BONES_FROM_AUTO for f in findings)
             images.append(
                 kneecart.read_scan(case.scan, case.series or None) if case.scan and needed else None
             )
@@ -58,28 +58,46 @@ class ChangeTask:
             settings=self.baseline.options.measuring,
             names=(self.baseline.case.title, self.followup.case.title),
         )
-        earlier = by_visit(*([Finding.from_json(own) for own in s["findings"]] for s in summaries))
-        replace(result, findings=tuple(dict.fromkeys((*earlier, *result.findings)))).save(
-            self.folder, meshes=self.baseline.options.meshes
-        )
+        result = replace(result, findings=_with_stored_findings(result, *stored))
+        result.save(self.folder, meshes=self.baseline.options.meshes)
         write_json(self.folder / RECORD, recipe)
 
     def forget(self) -> None:
-        """See `CaseTask`."""
-        remove_results(self.folder, "change", RECORD, "change.html")
+        """Remove an earlier run's results, which a failed run must not leave standing."""
+        (self.folder / RECORD).unlink(missing_ok=True)
+        CHANGE_FILES.remove(self.folder)
 
     def _recipe(self) -> Record:
         visits = {"baseline": self.baseline, "followup": self.followup}
         return {
-            name: read_json(own.folder / RECORD).get("measured") for name, own in visits.items()
+            name: read_json(task.folder / RECORD).get("measured") for name, task in visits.items()
         }
 
 
 Task = CaseTask | ChangeTask
 
 
-def in_order(visits: Sequence[str]) -> list[int]:
-    """By their number or ISO date if they differ in nothing else, or else as they are listed."""
+def _with_stored_findings(
+    result: "kneecart.Comparison", baseline: Sequence[Finding], followup: Sequence[Finding]
+) -> tuple[Finding, ...]:
+    """A comparison's findings, and those that only each visit's own run could know.
+
+    What was withheld from a single visit is left out: the comparison has its own regions, and says
+    itself what it withholds.
+    """
+    merged = (
+        merge_findings((finding for finding in stored if not finding.withholds), visit.findings)
+        for stored, visit in ((baseline, result.baseline), (followup, result.followup))
+    )
+    return tuple(dict.fromkeys((*by_visit(*merged), *result.findings)))
+
+
+def order_visits(visits: Sequence[str]) -> list[int]:
+    """The indices of visits, from the earliest to the latest.
+
+    Names that differ only in a number or an ISO date, such as `V00` and `V01`, are sorted by it.
+    Others stay in the order in which they are listed.
+    """
     matches = [match for visit in visits if (match := NUMBERED.fullmatch(visit.lower()))]
     order = list(range(len(visits)))
     if len(matches) == len(visits) and len({(match[1], match[3]) for match in matches}) == 1:
@@ -87,12 +105,16 @@ def in_order(visits: Sequence[str]) -> list[int]:
     return order
 
 
-def changes_of(
+def pair_visits(
     tasks: Sequence[CaseTask], failures: Mapping[str, str], folder: Path
 ) -> tuple[list[ChangeTask], dict[str, str]]:
-    """Each later visit against the knee's first; and by name, why some cannot be compared."""
+    """Make a task for each later visit of a knee, which compares it with the first.
+
+    A knee is a subject's left or right one. Also returns, by a task's name, why it cannot be run: a
+    visit is among the `failures`, or two scans claim the same visit.
+    """
     sides = {
-        task.name: task.case.side or read_json(task.folder / "measurements.json").get("side")
+        task.name: task.case.side or read_json(task.folder / MEASUREMENT_FILES.summary).get("side")
         for task in tasks
         if task.case.subject and task.case.visit
     }
@@ -100,16 +122,16 @@ def changes_of(
     for task in (task for task in tasks if task.name in sides):
         people[task.case.subject].append(task)
     changes, refusals = {}, {}
-    for own in people.values():
-        for side in sorted({str(sides[task.name]) for task in own if sides[task.name]}):
+    for scans in people.values():
+        for side in sorted({str(sides[task.name]) for task in scans if sides[task.name]}):
             # A failed scan of unknown side may be this knee's first; a later one is no stand-in.
-            seen = {task.case.visit for task in own if sides[task.name] == side}
+            seen = {task.case.visit for task in scans if sides[task.name] == side}
             knee = [
                 task
-                for task in own
+                for task in scans
                 if sides[task.name] == side or not (sides[task.name] or task.case.visit in seen)
             ]
-            first, *later = (knee[n] for n in in_order([task.case.visit for task in knee]))
+            first, *later = (knee[n] for n in order_visits([task.case.visit for task in knee]))
             counts = Counter(task.case.visit for task in knee if sides[task.name])
             for task in later:
                 change = ChangeTask(first, task, folder / task.case.folder)

@@ -16,8 +16,9 @@ from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_settings
 from kneecart.workflows.compare.result import Comparison
-from kneecart.workflows.measure.labelled_knee import Labelled, LabelledKnee
-from kneecart.workflows.measure.measuring import _measurement
+from kneecart.workflows.measure.labelled_knee import LabelledKnee
+from kneecart.workflows.measure.measuring import build_measurement
+from kneecart.workflows.segment.result import Labelled
 
 
 def compare(
@@ -27,19 +28,27 @@ def compare(
     *,
     baseline_image: ScanSource | None = None,
     followup_image: ScanSource | None = None,
+    series: str | None = None,
     scheme: str | None = None,
     side: Side | None = None,
     settings: Mapping[str, Any] | None = None,
     names: tuple[str, str] | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """The change between two visits of one knee; see `measure`."""
-    chosen = build_settings(MeasureSettings, settings)
+    """Measure the change between two visits of one knee, region by region.
+
+    The bones are aligned and both visits are measured in one set of regions, so that a change is
+    not just a shifted border. Another side or another person's bones are refused. The arguments
+    are those of `measure`, with labels, an image and one of the `names` for each visit.
+    """
+    measure_settings = build_settings(MeasureSettings, settings)
     if output:
-        check_writable(Path(output, "change.html"))
-    first = LabelledKnee.of(baseline, baseline_image, scheme, side, subprogress(progress, 0, 0.15))
-    second = LabelledKnee.of(
-        followup, followup_image, scheme, side, subprogress(progress, 0.15, 0.3)
+        check_writable(Path(output, Comparison.files.report))
+    first = LabelledKnee.read(
+        baseline, baseline_image, series, scheme, side, subprogress(progress, 0, 0.15)
+    )
+    second = LabelledKnee.read(
+        followup, followup_image, series, scheme, side, subprogress(progress, 0.15, 0.3)
     )
     if names:
         first, second = replace(first, name=names[0]), replace(second, name=names[1])
@@ -47,16 +56,15 @@ def compare(
         raise KneeCartError(
             f"The baseline is a {first.side} knee and the follow-up a {second.side} one."
         )
-    surveys = (
-        first.survey(subprogress(progress, 0.3, 0.5)),
-        second.survey(subprogress(progress, 0.5, 0.7)),
+    measurable = (
+        first.fit_bones(subprogress(progress, 0.3, 0.5)),
+        second.fit_bones(subprogress(progress, 0.5, 0.7)),
     )
-    maps = paired_maps(*surveys, chosen, subprogress(progress, 0.7, 0.9))
-    before, after = (
-        _measurement(*own, chosen) for own in zip((first, second), surveys, maps, strict=True)
-    )
+    maps = paired_maps(*measurable, measure_settings, subprogress(progress, 0.7, 0.9))
+    before = build_measurement(first, measurable[0], maps[0], measure_settings)
+    after = build_measurement(second, measurable[1], maps[1], measure_settings)
     findings = by_visit(before.findings, after.findings)
-    if not {FEMUR, TIBIA} & surveys[0].bones.keys() & surveys[1].bones.keys():
+    if not {FEMUR, TIBIA} & measurable[0].bones.keys() & measurable[1].bones.keys():
         findings.append(
             Finding(FindingKind.UNVERIFIED, "Nothing shows that both visits are of one person.")
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Volume, mask_of
-from kneecart.io.images import stem_of
+from kneecart.io.images import check_output, stem_of
 from kneecart.io.label_files import LabelSource, on_grid, read_labels
 from kneecart.io.pairing import pair_files
 from kneecart.io.scan import Scan
@@ -17,42 +17,76 @@ from kneecart.morphometry.agreement import compare_masks
 from kneecart.progress import Progress, silent
 from kneecart.workflows.evaluate.result import Evaluation, Scores
 from kneecart.workflows.evaluate.thickness import thickness_errors
+from kneecart.workflows.segment.result import Labelled, Segmentation
 
 GROUPS = {s.key: (s.label,) for s in STRUCTURES.values()} | {"TC": (MTC, LTC, TC)}
+PLOT_ENDINGS = (".png", ".pdf", ".svg")
 
 
 def evaluate(
-    result: LabelSource,
-    reference: LabelSource,
+    result: Labelled,
+    reference: Labelled,
+    output: Path | str | None = None,
     *,
     scheme: str | None = None,
     result_scheme: str | None = None,
+    plot: Path | str | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a label map against a reference, or two folders of them paired by name.
+    """Score a label map against a reference: overlap, surface distances, volume and thickness.
 
-    `scheme` is the reference's numbering. Both default to `kneecart`.
+    Args:
+        result: A label map as a path, a `SimpleITK.Image` or a `Volume`, a result of `segment`,
+            or a folder of label maps.
+        reference: The same for the truth. Two folders are paired by their files' names.
+        output: Where to write the table as CSV.
+        scheme: The reference's numbering, by default `kneecart`. Named segments need none.
+        result_scheme: The same for the result, if another tool made it.
+        plot: Where to write the plot, as PNG, PDF or SVG. By default a PNG beside `output`.
+        progress: Called with the share done and what is being done.
+
     """
-    folders = [
-        Path(source)
-        for source in (result, reference)
-        if isinstance(source, (str, Path)) and Path(source).is_dir()
-    ]
+    if output:
+        check_output(Path(output), endings=(".csv",))
+        plot = plot or Path(output).with_suffix(".png")
+    if plot:
+        check_output(Path(plot), endings=PLOT_ENDINGS)
+    pairs, cases = _pair_up(result, reference), {}
+    for number, (name, (result_source, reference_source)) in enumerate(pairs.items()):
+        progress(number / len(pairs), f"Evaluating {name}")
+        found = _read_result(result_source, result_scheme)
+        cases[name] = _score(found, read_labels(reference_source, scheme, Scan(found.volume)), name)
+    evaluation = Evaluation(cases)
+    if output:
+        evaluation.save(output)
+    if plot:
+        from kneecart.workflows.evaluate.plot import write_plot  # noqa: PLC0415 - slow to import
+
+        write_plot(evaluation, plot)
+    return evaluation
+
+
+def _pair_up(result: Labelled, reference: Labelled) -> dict[str, tuple[LabelSource, LabelSource]]:
+    """Each case's result and reference, by its name."""
+    first, second = (s.label_map if isinstance(s, Segmentation) else s for s in (result, reference))
+    folders = [Path(s) for s in (first, second) if isinstance(s, (str, Path)) and Path(s).is_dir()]
     if len(folders) == 1:
         raise UsageError("Give two files or two folders.")
-    name = stem_of(Path(result)) if isinstance(result, (str, Path)) else "result"
-    pairs: dict[str, tuple[LabelSource, LabelSource]] = (
-        {**pair_files(*folders)} if folders else {name: (result, reference)}
-    )
-    cases = {}
-    for number, (name, (own, other)) in enumerate(pairs.items()):
-        progress(number / len(pairs), f"Evaluating {name}")
-        found = read_labels(own, result_scheme)
-        cases[name] = _score(found, read_labels(other, scheme, Scan(found.volume)), name)
-    return Evaluation(cases)
+    if folders:
+        return {**pair_files(*folders)}
+    return {stem_of(Path(first)) if isinstance(first, (str, Path)) else "result": (first, second)}
+
+
+def _read_result(source: LabelSource, scheme: str | None) -> LabelMap:
+    """Advice on the numbering must name the result's argument, not the reference's."""
+    try:
+        return read_labels(source, scheme)
+    except KneeCartError as error:
+        raise type(error)(str(error).replace("`scheme`", "`result_scheme`")) from error
 
 
 def _score(found: LabelMap, truth: LabelMap, name: str) -> dict[str, Scores]:
+    """Score each structure that both label maps speak of and either one holds."""
     first, second = _on_one_grid(found.volume, truth.volume, name)
     shared = _scope(found, is_reference=False) & _scope(truth, is_reference=True)
     scores = {}
@@ -76,7 +110,11 @@ def _on_one_grid(found: Volume, truth: Volume, name: str) -> tuple[Volume, Volum
 
 
 def _scope(labels: LabelMap, *, is_reference: bool) -> set[int]:
-    """What a label map speaks of. A structure in its scope that it lacks counts as missed."""
+    """The structures that a label map speaks of. One of them that it lacks counts as missed.
+
+    A map without any bone, or without any meniscus, is taken not to have looked for them. The same
+    goes for a reference without patella and patellar cartilage.
+    """
     scope = set(labels.expressible)
     if not np.any(mask_of(labels.volume.array, *BONES)):
         scope -= set(BONES)

@@ -13,7 +13,7 @@ COLOURS = {s.key: np.divide(s.colour, 255) for s in STRUCTURES.values()} | {"TC"
 
 
 def write_plot(evaluation: Evaluation, path: Path | str) -> None:
-    """Each case's Dice, surface distance and volumes, with means and SDs."""
+    """Plot each case's Dice, surface distance and volume, with the means and SDs."""
     figure = Figure((13, 4.2), layout="constrained")
     dice, distance, volumes = figure.subplots(1, 3)
     for column, structure in enumerate(evaluation.structures):

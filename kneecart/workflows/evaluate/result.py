@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kneecart.io.tables import Cell, write_csv
+from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.morphometry.agreement import MEASURES
 
 Scores = dict[str, float | None]
@@ -15,25 +15,31 @@ ORDER = ("femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC", "MM", "LM"
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`cases[case][structure][measure]`."""
+    """The scores of one or many cases, such as `cases["knee1"]["FC"]["dice"]`."""
 
     cases: dict[str, dict[str, Scores]]
 
+    def __repr__(self) -> str:
+        dice = {key: self.values(key, "dice") for key in self.structures}
+        means = ", ".join(f"{key} {np.mean(values):.3f}" for key, values in dice.items() if values)
+        count = len(self.cases)
+        return f"Evaluation of {count} case{'' if count == 1 else 's'}\nMean Dice: {means}"
+
     @property
     def structures(self) -> list[str]:
-        """Those that any case has."""
+        """The keys of the structures that were scored in any case."""
         return [key for key in ORDER if any(key in case for case in self.cases.values())]
 
     def values(self, structure: str, measure: str) -> list[float]:
-        """Of the cases in which it is defined."""
+        """One measure of one structure, over the cases in which it is defined."""
         found = (case.get(structure, {}).get(measure) for case in self.cases.values())
         return [value for value in found if value is not None]
 
     def mean(self, structure: str) -> Scores:
-        """Each measure's mean, and Pearson's correlation of the volumes."""
+        """Each measure's mean, and for three or more cases Pearson's r of the volumes."""
         values = {measure.name: self.values(structure, measure.name) for measure in MEASURES}
         volumes = values["volume_mm3"], values["reference_volume_mm3"]
-        varied = len(volumes[0]) > 2 and all(np.ptp(own) > 0 for own in volumes)
+        varied = len(volumes[0]) > 2 and all(np.ptp(series) > 0 for series in volumes)
         correlation = float(np.corrcoef(*volumes)[0, 1]) if varied else None
         return {n: float(np.mean(v)) if v else None for n, v in values.items()} | {
             "volume_correlation": correlation
@@ -52,14 +58,10 @@ class Evaluation:
             entries += [("SD", s, self.sd(s)) for s in self.structures]
         decimals = {measure.name: measure.decimals for measure in MEASURES}
         return [
-            [name, structure, *(_rounded(scores.get(c), decimals.get(c, 4)) for c in COLUMNS[2:])]
+            [name, structure, *(round_cell(scores.get(c), decimals.get(c, 4)) for c in COLUMNS[2:])]
             for name, structure, scores in entries
         ]
 
     def save(self, path: Path | str) -> None:
         """Write the table as CSV."""
         write_csv(Path(path), COLUMNS, self.rows())
-
-
-def _rounded(value: float | None, decimals: int) -> float | None:
-    return None if value is None else round(value, decimals)

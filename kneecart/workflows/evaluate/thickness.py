@@ -14,16 +14,19 @@ from kneecart.progress import silent
 
 
 def thickness_errors(found: Volume, truth: Volume) -> dict[str, float]:
-    """Each plate's ThCtAB less the reference's, as `measure` gives them, on one grid.
+    """Each plate's mean thickness (ThCtAB) less the reference's, in mm, by the plate's key.
 
-    A label map without bones borrows the other's. If neither has any, there is no thickness.
+    Both label maps lie on one grid, and are measured as `measure` would. One without bones borrows
+    the other's. If neither has any, there is no thickness, and the result is empty.
     """
     bones = [labels.array * mask_of(labels.array, *BONES) for labels in (found, truth)]
-    if not any(own.any() for own in bones):
+    if not any(its_bones.any() for its_bones in bones):
         return {}
     both = [
-        labels if own.any() else labels.with_array(np.where(labels.array > 0, labels.array, other))
-        for labels, own, other in zip((found, truth), bones, bones[::-1], strict=True)
+        labels
+        if its_bones.any()
+        else labels.with_array(np.where(labels.array > 0, labels.array, other_bones))
+        for labels, its_bones, other_bones in zip((found, truth), bones, bones[::-1], strict=True)
     ]
     try:
         side = side_of_labels(both[1], None)
@@ -31,7 +34,7 @@ def thickness_errors(found: Volume, truth: Volume) -> dict[str, float]:
         return {}
     tables = []
     for labels in both:
-        survey = MeasurableKnee.of(upright_labels(labels, side), silent)
-        tables.append(survey.values(map_plates(survey, MeasureSettings(), silent)))
+        knee = MeasurableKnee.of(upright_labels(labels, side), silent)
+        tables.append(knee.values(map_plates(knee, MeasureSettings(), silent)))
     pairs = {STRUCTURES[p].key: [table[WHOLE[p]]["ThCtAB"] for table in tables] for p in PLATES}
     return {key: a - b for key, (a, b) in pairs.items() if a is not None and b is not None}

@@ -11,7 +11,7 @@ from kneecart.image.orientation import Side, check_side, mirroring, upright
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.io.images import stem_of
-from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.scan import Scan, side_in_header
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.labels.compartments import upright_labels
@@ -25,16 +25,14 @@ from kneecart.morphometry.knee import MeasurableKnee
 from kneecart.progress import Progress
 from kneecart.quality.plausibility import check_result
 from kneecart.quality.preprocessing import preprocess_signal
-from kneecart.report.slices import slices_picture
-from kneecart.workflows.segment.result import Segmentation
+from kneecart.report.slices import draw_slices
+from kneecart.workflows.segment.result import Labelled, Segmentation
 from kneecart.workflows.segment.road import segment
-
-Labelled = LabelSource | Segmentation
 
 
 @dataclass(frozen=True)
 class LabelledKnee:
-    """One knee to measure."""
+    """A knee's labels, turned into an upright right knee, and what is known about them."""
 
     name: str
     labels: Volume
@@ -44,43 +42,48 @@ class LabelledKnee:
     method: str | None
     findings: tuple[Finding, ...]
     image: Volume | None
-    """As it was read, but for the `rotation`."""
+    """The scan, if there is one: turned by `rotation`, but not mirrored."""
     unnamed: frozenset[int]
     """The plates that the labels' numbering or segments do not speak of."""
     doubts: Doubts
-    """Of the plates that are still as a method drew them."""
+    """The method's doubts about the plates that nobody has edited since."""
 
     @classmethod
-    def of(
-        cls, source: Labelled, image: ScanSource | None, scheme: str | None, side: Side | None,
-        progress: Progress,
+    def read(
+        cls, source: Labelled, image: ScanSource | None, series: str | None, scheme: str | None,
+        side: Side | None, progress: Progress,
     ) -> "LabelledKnee":  # fmt: skip
         """Read, decide the side, and let `auto` add the bones that the labels lack."""
         check_side(side)
         progress(0, "Reading the labels")
-        scan = None if image is None else read_scan(image)
+        scan = None if image is None else read_scan(image, series)
         name = stem_of(Path(source)) if isinstance(source, (str, Path)) else "knee"
         method: str | None
         if isinstance(source, Segmentation):
             labels, side, method = source.labels, source.side, source.method
             named, doubts = frozenset(source.structures), source.doubts
         else:
-            read = read_labels(source, scheme, scan)
-            if not read.volume.array.any():
+            label_map = read_labels(source, scheme, scan)
+            if not label_map.volume.array.any():
                 raise KneeCartError(f"The label map '{name}' holds no bone and no cartilage.")
-            told = (scan and scan.header_side) or side_in_header(None, name)
-            labels, side, method = read.volume, side_of_labels(read.volume, side, told), read.method
-            named = read.expressible | set(PLATES_OF[TIBIA] if TC in read.expressible else ())
-            doubts = read.doubts
+            header_side = (scan and scan.header_side) or side_in_header(None, name)
+            labels, method = label_map.volume, label_map.method
+            side = side_of_labels(labels, side, header_side)
+            named = label_map.expressible | set(
+                PLATES_OF[TIBIA] if TC in label_map.expressible else ()
+            )
+            doubts = label_map.doubts
         doubts = {plate: doubt for plate, doubt in doubts.items() if doubt.describes(labels, plate)}
         if scan:
             _check_overlap(labels, scan)
-        labels, added = _with_bones(labels, scan, side, progress) if scan else (labels, ())
+        labels, added = _add_missing_bones(labels, scan, side, progress) if scan else (labels, ())
         rotation = rotation_to_upright(labels)
         labels = upright_labels(labels.moved(rotation), side)
         scan = scan and replace(scan, volume=scan.volume.moved(rotation))
         findings = (
-            source.findings if isinstance(source, Segmentation) else _findings(labels, scan, side)
+            source.findings
+            if isinstance(source, Segmentation)
+            else _check_labels(labels, scan, side)
         )
         return cls(
             name,
@@ -94,20 +97,24 @@ class LabelledKnee:
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
         )
 
-    def survey(self, progress: Progress) -> MeasurableKnee:
-        """Where no bone can tell whether a plate is whole, the edge of the scan does."""
-        survey = MeasurableKnee.of(self.labels, progress, self.unnamed)
+    def fit_bones(self, progress: Progress) -> MeasurableKnee:
+        """Find the bones' surfaces and fit their models, on which the plates are measured.
+
+        The bone shows whether its plate is whole. A plate without one counts as cut off if it
+        touches the edge of the scan.
+        """
+        measurable = MeasurableKnee.of(self.labels, progress, self.unnamed)
         for finding in self.findings:
             cut = finding.structure if finding.kind == FindingKind.CUT_OFF else None
-            if cut and STRUCTURES[cut].bone not in survey.bones:
-                survey.cut_off(cut)
-        return survey
+            if cut and STRUCTURES[cut].bone not in measurable.bones:
+                measurable.cut_off(cut)
+        return measurable
 
-    def slices(self) -> Image.Image:
-        """With outlines. Without a scan, the labels themselves are the grey picture."""
+    def draw_slices(self) -> Image.Image:
+        """Draw slices with outlines. Without a scan, the labels themselves are the grey picture."""
         labels = self.labels.moved(mirroring(self.side))
         greys = np.array([0, *(70 if label in BONES else 150 for label in STRUCTURES)], np.uint8)
-        return slices_picture(self.image or labels.with_array(greys[labels.array]), labels)
+        return draw_slices(self.image or labels.with_array(greys[labels.array]), labels)
 
 
 def _check_overlap(labels: Volume, scan: Scan) -> None:
@@ -116,9 +123,10 @@ def _check_overlap(labels: Volume, scan: Scan) -> None:
         raise KneeCartError("The labels lie outside the scan: they belong to another one.")
 
 
-def _with_bones(
+def _add_missing_bones(
     labels: Volume, scan: Scan, side: Side, progress: Progress
 ) -> tuple[Volume, tuple[Finding, ...]]:
+    """Let `auto` find, in the scan, each bone whose cartilage is labelled without it."""
     plates = PLATES_OF | {TIBIA: (*PLATES_OF[TIBIA], TC)}
     missing = [
         b
@@ -143,12 +151,14 @@ def _with_bones(
     )
 
 
-def _findings(labels: Volume, scan: Scan | None, side: Side) -> list[Finding]:
-    """A result's plausibility findings, for labels from anywhere."""
+def _check_labels(labels: Volume, scan: Scan | None, side: Side) -> list[Finding]:
+    """Run the plausibility checks of `segment` on labels from anywhere, without refusing any."""
     present = np.flatnonzero(np.bincount(labels.array[labels.array > 0])).tolist()
     outlined = {STRUCTURES[label].bone for label in present if label in PLATES}
     structures = tuple(
-        s for s, own in STRUCTURES.items() if s in present or (s in PLATES and own.bone in outlined)
+        label
+        for label, structure in STRUCTURES.items()
+        if label in present or (label in PLATES and structure.bone in outlined)
     )
     image = labels.with_array(np.ones(labels.grid.shape, np.uint8))
     if scan:

@@ -1,4 +1,4 @@
-"""`kneecart.measure` and `kneecart.compare`."""
+"""`kneecart.measure`: read the labels, fit the bones, map the plates, and write the files."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Any
 from kneecart.image.orientation import Side, mirroring
 from kneecart.io.atomic import check_writable
 from kneecart.io.scan_files import ScanSource
+from kneecart.labels.findings import merge_findings
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.plates import PlateMap
@@ -15,8 +16,9 @@ from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.withholding import withhold
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_settings
-from kneecart.workflows.measure.labelled_knee import Labelled, LabelledKnee
+from kneecart.workflows.measure.labelled_knee import LabelledKnee
 from kneecart.workflows.measure.result import Measurement
+from kneecart.workflows.segment.result import Labelled
 
 
 def measure(
@@ -24,51 +26,61 @@ def measure(
     output: Path | str | None = None,
     *,
     image: ScanSource | None = None,
+    series: str | None = None,
     scheme: str | None = None,
     side: Side | None = None,
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
     progress: Progress = silent,
 ) -> Measurement:
-    """Measure a label map, or a result of `segment`, and write the files into the folder `output`.
+    """Measure the volume, area and thickness of a knee's cartilage, region by region.
 
-    The `image` is shown in the report, and gives the bones that the labels lack. `name` is the
-    report's title.
+    Args:
+        labels: A label map as a path, a `SimpleITK.Image` or a `Volume`, or a result of `segment`.
+        output: The folder into which to write the tables, the meshes and the report.
+        image: The labels' scan. The report shows it, and bones that they lack are found in it.
+        series: Which series of `image` to read, where a DICOM folder holds several.
+        scheme: The labels' numbering, such as `oai-zib` or `1=FC,2=TC`. Named segments need none.
+        side: `left` or `right`, for labels that do not show it.
+        settings: Values for the fields of `MeasureSettings`.
+        name: The report's title. By default the name of the labels' file.
+        progress: Called with the share done and what is being done.
+
     """
-    chosen = build_settings(MeasureSettings, settings)
+    measure_settings = build_settings(MeasureSettings, settings)
     if output:
-        check_writable(Path(output, "report.html"))
-    subject = LabelledKnee.of(labels, image, scheme, side, subprogress(progress, 0, 0.3))
-    survey = subject.survey(subprogress(progress, 0.3, 0.6))
-    result = _measurement(
-        subject, survey, map_plates(survey, chosen, subprogress(progress, 0.6, 0.8)), chosen
-    )
+        check_writable(Path(output, Measurement.files.report))
+    knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.3))
+    measurable = knee.fit_bones(subprogress(progress, 0.3, 0.6))
+    maps = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
+    result = build_measurement(knee, measurable, maps, measure_settings)
     progress(0.8, "Making the report")
-    result = replace(result, name=name or subject.name, slices=subject.slices())
+    result = replace(result, name=name or knee.name, slices=knee.draw_slices())
     if output:
         result.save(output)
     return result
 
 
-def _measurement(
-    subject: LabelledKnee,
-    survey: MeasurableKnee,
+def build_measurement(
+    knee: LabelledKnee,
+    measurable: MeasurableKnee,
     maps: dict[int, PlateMap],
     settings: MeasureSettings,
 ) -> Measurement:
-    values, withheld = survey.values(maps), []
-    for plate in sorted(subject.doubts.keys() & maps.keys()):
-        withheld += withhold(values, plate, maps[plate], subject.doubts[plate])
+    """Sum the plates' thickness maps up by region, and empty the values that are in doubt."""
+    values, withheld = measurable.values(maps), []
+    for plate in sorted(knee.doubts.keys() & maps.keys()):
+        withheld += withhold(values, plate, maps[plate], knee.doubts[plate])
     values |= compartment_values(values)
-    findings = tuple(dict.fromkeys((*subject.findings, *survey.findings, *withheld)))
+    findings = merge_findings(knee.findings, measurable.findings, withheld)
     return Measurement(
-        subject.name,
+        knee.name,
         values,
         findings,
-        subject.side,
-        subject.method,
+        knee.side,
+        knee.method,
         settings,
         maps,
-        survey.labels,
-        subject.rotation.T @ mirroring(subject.side),
+        measurable.labels,
+        knee.rotation.T @ mirroring(knee.side),
     )

@@ -30,8 +30,8 @@ class PlacedKnee:
     side_source: SideSource
     findings: list[Finding]
 
-    def note_in(self, state: Model, scan: Scan) -> None:
-        """Let a method's kept state say which scan it is for, and how that was placed."""
+    def record_in(self, state: Model, scan: Scan) -> None:
+        """Write into a method's kept state which scan it is for, and that scan's side and pose."""
         state.values.update(
             side=self.side, rotation=self.rotation.tolist(), scan=fingerprint(scan.volume)
         )

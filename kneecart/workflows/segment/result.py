@@ -10,14 +10,16 @@ from kneecart import __version__
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Volume
 from kneecart.io.images import ending_of, stem_of, write_volume
+from kneecart.io.label_files import LabelSource
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.doubt import Doubts
-from kneecart.labels.findings import Finding
+from kneecart.labels.findings import Finding, describe_findings
+from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import STRUCTURES
 from kneecart.localise.side import SideSource
 from kneecart.methods.extras import Extras
+from kneecart.workflows.segment.outputs import DICOM_ENDING
 
-DICOM_ENDING = ".dcm"
 SIDE_SOURCES = {"given": "as given", "anatomy": "by its anatomy", "header": "by its DICOM header"}
 
 
@@ -27,6 +29,7 @@ class Segmentation:
 
     labels: Volume
     structures: tuple[int, ...]
+    """The labels that the method looked for. One that it did not find has no voxels."""
     side: Side
     side_source: SideSource
     method: str
@@ -36,7 +39,20 @@ class Segmentation:
     sources: tuple[Path, ...] = ()
     """The scan's DICOM files."""
     doubts: Doubts = field(default_factory=dict)
-    """From which `measure` knows the regions to withhold."""
+    """Where each plate is uncertain, from which `measure` knows the regions to withhold."""
+
+    def __repr__(self) -> str:
+        volumes = ", ".join(f"{key} {volume:.0f}" for key, volume in self.volumes.items())
+        return (
+            f"Segmentation by '{self.method}': a {self.side} knee, "
+            f"{SIDE_SOURCES[self.side_source]}\n"
+            f"Volumes in mm3: {volumes}\n{describe_findings(self.findings)}"
+        )
+
+    @property
+    def label_map(self) -> LabelMap:
+        """The labels as they would be read back from the saved `.seg.nrrd`."""
+        return LabelMap(self.labels, frozenset(self.structures), self.method, self.doubts)
 
     @property
     def volumes(self) -> dict[str, float]:
@@ -48,7 +64,7 @@ class Segmentation:
         }
 
     def summary(self) -> dict[str, Any]:
-        """All but the voxels, for JSON."""
+        """The method, settings, side, volumes and findings, for JSON."""
         return {
             "version": __version__,
             "method": self.method,
@@ -60,7 +76,10 @@ class Segmentation:
         }
 
     def save(self, path: Path | str) -> None:
-        """Write the labels, and beside them each extra as `<name>_<extra>`."""
+        """Write the labels as `.seg.nrrd`, `.nrrd`, `.nii.gz`, `.nii` or `.mha`.
+
+        For a DICOM scan, `.dcm` gives a DICOM SEG. Any `extras` are written beside the labels.
+        """
         path = Path(path)
         if path.suffix == DICOM_ENDING:
             from kneecart.io.dicom_seg import write_dicom_seg  # noqa: PLC0415 - slow to import
@@ -73,7 +92,7 @@ class Segmentation:
         self.save_extras(path.with_suffix(".nrrd") if path.suffix == DICOM_ENDING else path)
 
     def save_extras(self, path: Path) -> None:
-        """Write them beside the labels' file."""
+        """Write each of the `extras` beside the labels' file `path`, as `<name>_<extra>`."""
         extras, ending = self.extras, ending_of(path)
 
         def beside(name: str) -> Path:
@@ -90,6 +109,10 @@ class Segmentation:
             write_mesh(surface.mesh, beside(f"{surface.name}.vtp"))
         if extras.graph:
             extras.graph.save(beside("graph.kcmodel"))
+
+
+Labelled = LabelSource | Segmentation
+"""What the verbs take as a knee's labels."""
 
 
 def remarks(summary: dict[str, Any]) -> list[str]:

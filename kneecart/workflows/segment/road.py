@@ -11,36 +11,51 @@ from kneecart.methods.table import METHODS
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.quality.plausibility import check_result, suspected_holes
 from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.report.slices import write_picture
 from kneecart.settings import build_settings, settings_to_json
 from kneecart.workflows.models import load_model
 from kneecart.workflows.optional_inputs import read_inputs, read_state
+from kneecart.workflows.segment.outputs import check_dicom_output, check_outputs
 from kneecart.workflows.segment.placing import place_knee
 from kneecart.workflows.segment.result import Segmentation
 
 
 def segment(
     scan: ScanSource,
+    output: Path | str | None = None,
     *,
     method: str | None = None,
     model: Model | Path | str | None = None,
     side: Side | None = None,
     settings: Mapping[str, Any] | None = None,
     series: str | None = None,
+    picture: Path | str | None = None,
     progress: Progress = silent,
 ) -> Segmentation:
     """Segment a knee scan, or raise a `KneeCartError` that names why not.
 
-    `scan` is a path or a `Volume`. Without a `model`, the method's built-in one is used;
-    without a `method`, the model's own, or else `auto`. `series` chooses among DICOM series.
+    Args:
+        scan: A DICOM folder, a NRRD, NIfTI or MetaImage file, a `SimpleITK.Image` or a `Volume`.
+        output: Where to write the labels, as `Segmentation.save` does.
+        method: By default the model's method, or else `auto`.
+        model: A model file or a result of `train`. By default the method's built-in model.
+        side: `left` or `right`, to override what the anatomy shows.
+        settings: Values for the method's settings, which `kneecart segment --help` lists.
+        series: Which series to read, where a DICOM folder holds several.
+        picture: Where to write a PNG of slices with the outlines.
+        progress: Called with the share done and what is being done.
+
     """
     check_side(side)
+    check_outputs(output, picture, (scan, model, *(settings or {}).values()))
     model = load_model(method, model)
     entry = METHODS[model.method]
     chosen: Any = build_settings(entry.settings, {**entry.defaults_of(model), **(settings or {})})
 
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
-    signal, of_signal = preprocess_signal(source.volume)
+    check_dicom_output(output, scan, source)
+    signal, signal_findings = preprocess_signal(source.volume)
     chosen, state = read_state(chosen, entry.name, source.volume)
 
     progress(0.1, "Finding the knee")
@@ -53,12 +68,12 @@ def segment(
 
     progress(0.92, "Checking the result")
     labels = knee.image.with_array(predicted.labels)
-    of_result = check_result(labels, predicted.structures, knee.image)
+    result_findings = check_result(labels, predicted.structures, knee.image)
 
     doubts = {plate: doubt.moved(turn.to_patient) for plate, doubt in predicted.doubts.items()}
     if predicted.extras.graph:
-        placed.note_in(predicted.extras.graph, source)
-    return Segmentation(
+        placed.record_in(predicted.extras.graph, source)
+    result = Segmentation(
         labels=turn.undo(predicted.labels),
         structures=predicted.structures,
         side=placed.side,
@@ -66,10 +81,16 @@ def segment(
         method=entry.name,
         settings=settings_to_json(chosen),
         findings=(
-            *source.findings, *of_signal, *placed.findings, *predicted.findings, *of_result,
-            *suspected_holes(doubts),
+            *source.findings, *signal_findings, *placed.findings, *predicted.findings,
+            *result_findings, *suspected_holes(doubts),
         ),
         extras=predicted.extras.onto_scan(knee.image.grid, turn),
         sources=source.sources,
         doubts=doubts,
     )  # fmt: skip
+
+    if output:
+        result.save(output)
+    if picture:
+        write_picture(source.volume, result.labels, Path(picture))
+    return result

@@ -24,58 +24,68 @@ FEWEST_VOXELS = 50
 
 def read_training_cases(
     pairs: Mapping[str, Pair], scheme: str | None, side: Side | None, progress: Progress,
-    *, needs_bones: bool = False,
+    *, needs_bones: bool = False, series: str | None = None,
 ) -> list[TrainingCase]:  # fmt: skip
-    """Read every pair once, and name all that is wrong with any of them at once.
+    """Check every pair of a scan and its labels, and report all their faults in one message.
 
-    To a method that `needs_bones`, a bone without a plate is bare. To others the plate is missing.
+    Every case must have the plates that any other has. The exception is a method that
+    `needs_bones`: it learns a labelled bone without its plate as bare bone.
     """
-    examples, problems = [], []
+    cases, problems = [], []
     for number, (name, pair) in enumerate(pairs.items()):
         progress(number / len(pairs), f"Checking {name}")
         try:
-            examples.append(read_training_case(name, pair, scheme, None, side))
+            cases.append(read_training_case(name, pair, scheme, None, side, series))
         except UsageError:
             raise
         except KneeCartError as error:
             problems.append(f"{name}: {error}")
-    plates = [plate for plate in PLATES if any(plate in e.structures for e in examples)]
-    for example in examples:
+    plates = [plate for plate in PLATES if any(plate in case.structures for case in cases)]
+    for case in cases:
         missing = [
             STRUCTURES[plate].name
             for plate in plates or PLATES
-            if plate not in example.structures
-            and not (needs_bones and plates and STRUCTURES[plate].bone in example.structures)
+            if plate not in case.structures
+            and not (needs_bones and plates and STRUCTURES[plate].bone in case.structures)
         ]
         if missing:
-            problems.append(f"{example.name}: The labels have no {' and no '.join(missing)}.")
+            problems.append(f"{case.name}: The labels have no {' and no '.join(missing)}.")
     if problems:
         raise KneeCartError(
             "Nothing was trained. Correct or leave out:\n  " + "\n  ".join(problems)
         )
-    return examples
+    return cases
 
 
 def read_training_case(
-    name: str, pair: Pair, scheme: str | None, given: Side | None, otherwise: Side | None = None
+    name: str,
+    pair: Pair,
+    scheme: str | None,
+    given: Side | None,
+    otherwise: Side | None = None,
+    series: str | None = None,
 ) -> TrainingCase:
-    """One checked pair. Its side is `otherwise` where nothing tells it."""
-    scan, labels = _read(pair, scheme)
+    """Check one scan and its labels, and make a case that loads them again when it is needed.
+
+    The side is `given`, or else in the header or the `name`, and must agree with the labels'
+    anatomy. Where nothing tells it, it is `otherwise`.
+    """
+    scan, labels = _read(pair, scheme, series)
     preprocess_signal(scan.volume)  # for its refusals
     stated = given or scan.header_side or side_in_header(None, name)
     side = side_of_labels(labels, stated, otherwise)
     array = upright_labels(labels, side).array
     present = tuple(s for s in STRUCTURES if np.count_nonzero(array == s) >= FEWEST_VOXELS)
-    return TrainingCase(name, present, partial(_load, pair, scheme, side), side)
+    return TrainingCase(name, present, partial(_load, pair, scheme, series, side), side)
 
 
-def _read(pair: Pair, scheme: str | None) -> tuple[Scan, Volume]:
-    scan = read_scan(pair[0])
+def _read(pair: Pair, scheme: str | None, series: str | None) -> tuple[Scan, Volume]:
+    scan = read_scan(pair[0], series)
     labels = read_labels(pair[1], scheme, scan).volume
     return scan, on_grid(labels, scan.volume.grid, "The label map", "its scan")
 
 
-def _load(pair: Pair, scheme: str | None, side: Side) -> tuple[Volume, Volume]:
-    scan, labels = _read(pair, scheme)
+def _load(pair: Pair, scheme: str | None, series: str | None, side: Side) -> tuple[Volume, Volume]:
+    scan, labels = _read(pair, scheme, series)
     signal, _ = preprocess_signal(scan.volume)
     return upright(scan.volume.with_array(signal), side), upright_labels(labels, side)

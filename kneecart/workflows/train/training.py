@@ -8,6 +8,7 @@ from typing import Any
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side, mirroring
 from kneecart.io.atomic import check_writable
+from kneecart.io.images import ending_of
 from kneecart.io.model_file import Model
 from kneecart.io.pairing import pair_files
 from kneecart.labels.structures import FEMUR, TIBIA
@@ -28,28 +29,49 @@ def train(
     pairs: Mapping[str, Pair] | None = None,
     scheme: str | None = None,
     side: Side | None = None,
+    series: str | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train on two folders, paired by name, or on named `pairs` of a scan and its labels.
+    """Train a method on your own labelled scans. All of them are checked before it starts.
 
-    `settings` may hold segmentation settings too: they become the model's defaults. `side` is
-    for labels and names that do not show it. The model is also written to `output`, if given.
+    Args:
+        method: The name of any of the methods, such as `knn`.
+        images: A folder of scans, each a file or a DICOM folder.
+        labels: A folder of label maps with the same names.
+        output: Where to write the model file.
+        pairs: In place of the two folders, a scan and its labels under each case's name. Each is
+            a path, a `SimpleITK.Image` or a `Volume`.
+        scheme: The labels' numbering, such as `oai-zib` or `1=FC,2=TC`. Named segments need none.
+        side: `left` or `right`, for labels and names that do not show it.
+        series: Which series to read, where a DICOM folder holds several.
+        preset: `thesis`, or for `bci` `paper`, to start from the published settings.
+        settings: Values for the training's settings. Those of `segment` may be among them, and
+            become the model's defaults.
+        progress: Called with the share done and what is being done.
+
     """
     entry = method_named(method)
     values = {**entry.preset(preset), **(settings or {})}
     _settings_of(entry, values)
     if output:
+        if ending_of(Path(output)):
+            raise UsageError("A model file must not have an image's ending.")
         check_writable(Path(output))
     if images and labels and not pairs:
         pairs = pair_files(Path(images), Path(labels))
     elif images or labels or not pairs:
         raise UsageError("Give a folder of images and one of labels, or pairs.")
-    examples = read_training_cases(
-        pairs, scheme, side, subprogress(progress, 0, 0.05), needs_bones=entry.needs_bones
+    cases = read_training_cases(
+        pairs,
+        scheme,
+        side,
+        subprogress(progress, 0, 0.05),
+        needs_bones=entry.needs_bones,
+        series=series,
     )
-    boneless = [e.name for e in examples if not {FEMUR, TIBIA} <= set(e.structures)]
+    boneless = [case.name for case in cases if not {FEMUR, TIBIA} <= set(case.structures)]
     if entry.needs_bones and boneless:
         others = [m.name for m in METHODS.values() if not m.needs_bones]
         raise KneeCartError(
@@ -57,7 +79,7 @@ def train(
             f"{', '.join(boneless)} "
             f"lack. These methods can learn from cartilage alone: {', '.join(others)}."
         )
-    model = train_on(examples, entry, values, subprogress(progress, 0.05, 0.95))
+    model = train_on(cases, entry, values, subprogress(progress, 0.05, 0.95))
     if output:
         progress(0.95, "Writing the model")
         model.save(output)
@@ -70,21 +92,21 @@ def train_to_file(**arguments: Any) -> None:
 
 
 def train_on(
-    examples: Sequence[TrainingCase], entry: Method, values: Mapping[str, Any], progress: Progress
+    cases: Sequence[TrainingCase], entry: Method, values: Mapping[str, Any], progress: Progress
 ) -> Model:
-    """Train on examples that are known to be sound, and record how."""
+    """Train on cases that are already checked, and record the settings in the model."""
     training, segmenting = _settings_of(entry, values)
     seed = getattr(segmenting, "seed", 0)
     # Points among the settings lie on the scan that the setting `reference` names.
-    sides = {example.name: example.side for example in examples}
+    sides = {case.name: case.side for case in cases}
     matrix = mirroring(sides.get(getattr(training, "reference", ""), "right"))
     training = read_inputs(training, "right", matrix)
-    model = entry.functions.train(examples, training, seed, progress)
+    model = entry.functions.train(cases, training, seed, progress)
     # Only the count: file names may identify patients, and model files get shared.
     return replace(
         model,
         settings=settings_to_json(training) | settings_to_json(segmenting),
-        trained_on=f"{len(examples)} labelled scans",
+        trained_on=f"{len(cases)} labelled scans",
     )
 
 

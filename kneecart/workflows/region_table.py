@@ -1,0 +1,115 @@
+"""What the results of `measure` and `compare` share: values by region, and their files."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from kneecart import __version__
+from kneecart.image.volume import Array
+from kneecart.io.json_files import write_json
+from kneecart.io.meshes import write_mesh
+from kneecart.io.tables import Cell, round_cell, write_csv
+from kneecart.labels.findings import Finding, describe_findings
+from kneecart.morphometry.measures import MEASURES, Values
+from kneecart.morphometry.regions import SMALLEST, WHOLE
+from kneecart.shape.mesh import Mesh
+from kneecart.workflows.result_files import ResultFiles
+
+Surface = tuple[Mesh, dict[str, Array]]
+"""A mesh in LPS mm, and named values `(vertices,)` on it."""
+MAIN_MEASURES = {"VC": 0, "tAB": 2, "dABp": 2, "ThCtAB": 2}
+"""The measures that are printed, with their decimals."""
+
+
+class RegionTable(ABC):
+    """A table with a row for each region and measure, and one or more columns of values."""
+
+    files: ClassVar[ResultFiles]
+    findings: tuple[Finding, ...]
+
+    @abstractmethod
+    def _title(self) -> str:
+        """What was measured, in one line."""
+
+    @abstractmethod
+    def _value_columns(self) -> dict[str, dict[str, Values]]:
+        """`[column][region][measure]`. The last column is the one to print."""
+
+    @abstractmethod
+    def _provenance(self) -> dict[str, Any]:
+        """The `method`, the `side` and the `settings`, for JSON."""
+
+    @abstractmethod
+    def _mesh_files(self) -> dict[str, Surface]:
+        """The meshes to save, by their files' names."""
+
+    @abstractmethod
+    def _write_report(self, path: Path) -> None:
+        """Write the HTML page."""
+
+    def __repr__(self) -> str:
+        table = self.format_table(WHOLE.values())
+        return f"{self._title()}\n{table}\n{describe_findings(self.findings)}"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The header of `rows`."""
+        return ("region", "measure", *self._value_columns(), "unit")
+
+    def rows(self) -> list[list[Cell]]:
+        """The rounded table as the CSV file has it, with `None` for an empty cell.
+
+        The last row states the femoral cut, on which the central femoral regions depend.
+        """
+        columns = self._value_columns()
+        rows: list[list[Cell]] = []
+        for region, names in next(iter(columns.values())).items():
+            for measure in (MEASURES[name] for name in names):
+                values = (column[region][measure.name] for column in columns.values())
+                cells = (round_cell(value, measure.decimals) for value in values)
+                rows.append([region, measure.name, *cells, measure.unit])
+        cut = self._provenance()["settings"]["femoral_cut"]
+        cuts = (0.0 if column == "change" else cut for column in columns)
+        return [*rows, ["FC", "femoral_cut", *cuts, "%"]]
+
+    def summary(self) -> dict[str, Any]:
+        """The table, the findings and how they came about, as the JSON file has them."""
+        columns = self.columns
+        return {
+            "version": __version__,
+            **self._provenance(),
+            "findings": [finding.to_json() for finding in self.findings],
+            "measurements": [dict(zip(columns, row, strict=True)) for row in self.rows()[:-1]],
+            "region_numbers": {name: number for number, name in enumerate(SMALLEST, 1)},
+        }
+
+    def format_table(self, regions: Iterable[str]) -> str:
+        """The main measures of some regions as aligned text, with `-` for an empty cell."""
+        *_, values = self._value_columns().values()
+        lines = {"": [f"{name} {MEASURES[name].unit}" for name in MAIN_MEASURES]}
+        lines |= {region: _main_cells(values[region]) for region in regions}
+        return "\n".join(
+            f"{region:6}" + "".join(f"{cell:>10}" for cell in cells)
+            for region, cells in lines.items()
+        )
+
+    def save(self, folder: Path | str, *, meshes: bool = True) -> None:
+        """Write the table as CSV and JSON, the HTML report and, with `meshes`, the surfaces.
+
+        Meshes that an earlier run left in the folder are replaced or removed.
+        """
+        folder, surfaces = Path(folder), self._mesh_files() if meshes else {}
+        write_csv(folder / self.files.table, self.columns, self.rows())
+        self.files.remove_meshes(folder, keep=surfaces)
+        write_json(folder / self.files.summary, self.summary() | {"meshes": list(surfaces)})
+        for name, (mesh, values) in surfaces.items():
+            write_mesh(mesh, folder / name, values)
+        self._write_report(folder / self.files.report)
+
+
+def _main_cells(values: Mapping[str, float | None]) -> list[str]:
+    return [
+        "-" if values.get(name) is None else f"{values[name]:.{decimals}f}"
+        for name, decimals in MAIN_MEASURES.items()
+    ]
