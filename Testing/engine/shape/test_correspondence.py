@@ -44,15 +44,13 @@ def test_the_quaternion_solution_is_scipys_rotation(seed):
     ).mean() == pytest.approx(1)
 
 
-def test_icp_finds_a_known_similarity(plate):
+@pytest.mark.parametrize(("options", "limit"), [({"least_gain": 0}, 0.7), ({}, 1.5)])
+def test_icp_finds_a_known_similarity(plate, options, limit):
+    """By default it stops early, while the plate still slides slowly along its own arc."""
     points, truth = plate.surface().vertices, pose([8, -10, 12], 1.15, [30, -20, 5])
-    found, _ = iterative_closest_points(points[::17], transform_points(truth, points[::19]))
-    assert (
-        np.linalg.norm(
-            transform_points(found, points) - transform_points(truth, points), axis=1
-        ).mean()
-        < 0.7
-    )
+    target = transform_points(truth, points)
+    found, _ = iterative_closest_points(points[::17], target[::19], **options)
+    assert np.linalg.norm(transform_points(found, points) - target, axis=1).mean() < limit
 
 
 def test_shape_contexts_count_each_point_in_its_bin_and_match_within_the_limit():
