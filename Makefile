@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# For `make models`: the maintainers' label maps, and a folder for what is kept between runs.
+DATA ?= ../shared/data
+WORK ?= work
 
-.PHONY: demo test lint
+.PHONY: demo test lint models
 
 demo: .venv/has-engine
 	$(BIN)/kneecart sample demo
@@ -18,6 +21,22 @@ lint: .venv/has-tools
 	$(BIN)/mypy
 	PYTHONPATH=KneeCartilageSeg:KneeFeatureDetect:KneeAAM $(BIN)/lint-imports
 
+# A step is a script in tools/, and builds on the steps before it. Its stamp in $(WORK)/done lets
+# an interrupted run go on; docs/rebuilding.md has the details.
+DONE := $(WORK)/done
+models: $(DONE)/build_bone_models
+$(DONE)/build_population: $(DONE)/build_mean_knee
+$(DONE)/build_auto_model: $(DONE)/build_population
+$(DONE)/calibrate_doubt: $(DONE)/build_auto_model
+$(DONE)/build_knn_model: $(DONE)/calibrate_doubt
+$(DONE)/build_hybrid_model: $(DONE)/build_knn_model
+$(DONE)/build_bone_models: $(DONE)/build_hybrid_model
+
+$(DONE)/%: | .venv/has-models
+	$(BIN)/python tools/$*.py "$(DATA)" --work "$(WORK)"
+	mkdir -p $(DONE)
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -27,4 +46,8 @@ $(BIN)/python:
 
 .venv/has-tools: .venv/has-engine
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/has-models: .venv/has-engine
+	$(BIN)/python -m pip install --quiet --editable ".[models]"
 	touch $@

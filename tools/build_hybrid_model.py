@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_knn_model import SETTINGS
-from cohort import tool
-from simulated import simulated_examples
+from cohort import provenance, tool, with_provenance
+from simulated import SIMULATION, simulated_cases
 
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
@@ -13,12 +13,18 @@ from kneecart.workflows.train.training import train_on
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:
-    """Train on one scan of each person, and write the two files."""
-    examples, source = simulated_examples(data, work)
-    model = train_on(examples, METHODS["hybrid"], SETTINGS, progress)
-    shapes = replace(model.submodel("aam"), settings=model.settings, trained_on=source)
-    replace(shapes, parts={"knn": None}).save(METHODS["aam"].builtin_model)
-    replace(model, trained_on=source, parts={"aam": None}).save(METHODS["hybrid"].builtin_model)
+    """Rebuild `aam` and `hybrid` from one simulated scan of each person in DATA.
+
+    Training `hybrid` trains `aam` and `knn` with it. The files hold only their own part, and refer
+    to the built-in `knn`, which has the same settings.
+    """
+    made_from = provenance(data, SETTINGS | {"simulation": SIMULATION})
+    cases, source = simulated_cases(data, work)
+    model = train_on(cases, METHODS["hybrid"], SETTINGS, progress)
+    aam = replace(model.submodel("aam"), settings=model.settings, parts={"knn": None})
+    hybrid = replace(model, parts={"aam": None})
+    for built in (aam, hybrid):
+        with_provenance(built, source, made_from).save(METHODS[built.method].builtin_model)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """Rebuild the built-in `knn` model from simulated scans."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from cohort import tool
-from simulated import simulated_examples
+from cohort import provenance, tool, with_provenance
+from simulated import SIMULATION, simulated_cases
 
-from kneecart.methods.knn.classifier import as_arrays, sample_sets
+from kneecart.methods.knn.classifier import sample_sets_as_arrays, sample_sets_from_arrays
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
 from kneecart.workflows.train.training import train_on
@@ -15,13 +14,17 @@ SETTINGS = {"centring": "bones", "most_samples": 220_000}
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:
-    """Train on one scan of each person, and store the samples in one byte a value."""
-    examples, source = simulated_examples(data, work)
-    model = train_on(examples, METHODS["knn"], SETTINGS, progress)
+    """Rebuild `knn` from one simulated scan of each person in DATA.
+
+    The samples are stored in one byte a value, to keep the file small.
+    """
+    made_from = provenance(data, SETTINGS | {"simulation": SIMULATION})
+    cases, source = simulated_cases(data, work)
+    model = train_on(cases, METHODS["knn"], SETTINGS, progress)
     for key in model.values["plates"]:
-        sets = [one.quantised() for one in sample_sets(key, model.arrays)]
-        model.arrays.update(as_arrays(key, sets))
-    replace(model, trained_on=source).save(METHODS["knn"].builtin_model)
+        sets = [samples.quantise() for samples in sample_sets_from_arrays(key, model.arrays)]
+        model.arrays.update(sample_sets_as_arrays(key, sets))
+    with_provenance(model, source, made_from).save(METHODS["knn"].builtin_model)
 
 
 if __name__ == "__main__":

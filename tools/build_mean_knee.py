@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from cohort import SOURCE, anatomy_of, label_files, tool
+from cohort import SOURCE, anatomy_of, first_visits, provenance, tool, with_provenance
 from scipy import linalg
 
 from kneecart.anatomy.fields import Anatomy, BoneShape, Field
@@ -13,13 +13,17 @@ from kneecart.image.volume import Array, Grid, Volume
 from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.progress import Progress
 
-SPACING = 1.0
+SPACING = 1.0  # mm
 ROUNDS = 2
-SHAFT_ENDS = {FEMUR: 105.0, TIBIA: -75.0}
+SHAFT_ENDS = {FEMUR: 105.0, TIBIA: -75.0}  # mm, superior
 
 
 def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
-    """The mean of one bone's distance fields, at the bones' mean position and size."""
+    """The mean of one bone's distance fields, with the median thickness of its cartilage.
+
+    Each knee's bone is aligned with the `template`'s. The result is then moved to the mean of those
+    poses, so that it has the people's mean position and size and not the template's.
+    """
     poses = [pose_of_bone(knee.surface_of(bone), bone, template).matrix for knee in knees]
     drift = linalg.expm(np.mean([linalg.logm(pose).real for pose in poses], axis=0))
     points = (
@@ -51,14 +55,18 @@ def _rounded(distance: Array, grid: Grid) -> Field:
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:
-    """Average each person's first visit."""
-    knees = [anatomy_of(file, work) for file in label_files(data) if "_00m" in file.name]
+    """Rebuild the mean knee from each person's first visit in DATA.
+
+    The first round aligns everyone with the first person, and the next with that round's mean.
+    """
+    made_from = provenance(data, {"spacing": SPACING, "rounds": ROUNDS, "shaft_ends": SHAFT_ENDS})
+    knees = [anatomy_of(file, work) for file in first_visits(data)]
     mean = knees[0]
     for number in range(ROUNDS):
         progress(number / ROUNDS, "Averaging")
         mean = Anatomy({bone: mean_bone(knees, bone, mean) for bone in BONES})
     source = f"The average of {len(knees)} people's {SOURCE}"
-    as_model(mean, source).save(MEAN_KNEE_FILE)
+    with_provenance(as_model(mean, source), source, made_from).save(MEAN_KNEE_FILE)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Rebuild the built-in shape models of the bones and of the whole joint."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from cohort import SOURCE, label_files, labels_of, tool
+from cohort import SOURCE, first_visits, labels_of, provenance, tool, with_provenance
 
 from kneecart.anatomy.joint_model import joint_model
 from kneecart.anatomy.labelled_bones import labelled_bones
@@ -14,12 +13,17 @@ from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.progress import Progress
 from kneecart.shape.mesh import spread_out
 
-ANCHORS = {FEMUR: 300, TIBIA: 200, PATELLA: 60}
+ANCHORS = {FEMUR: 300, TIBIA: 200, PATELLA: 60}  # vertices in the model of the whole joint
 
 
 def build(data: Path, _work: Path, progress: Progress) -> None:
-    """From each person's first visit."""
-    files, people = [file for file in label_files(data) if "_00m" in file.name], []
+    """Rebuild the shape models from each person's first visit in DATA.
+
+    Each bone gets a model of its shape and its cartilage. The model of the whole joint, from which
+    the sample knees are drawn, follows a few hundred vertices spread over the bones' joint ends.
+    """
+    made_from = provenance(data, {"anchors": ANCHORS})
+    files, people = first_visits(data), []
     for number, file in enumerate(files):
         progress(number / len(files), file.name)
         people.append(labelled_bones(labels_of(file), list(BONES)))
@@ -28,12 +32,12 @@ def build(data: Path, _work: Path, progress: Progress) -> None:
     for bone, count in ANCHORS.items():
         end = np.flatnonzero(joint_end(template(bone), bone))
         chosen[bone] = end[spread_out(template(bone).vertices[end], count)]
-    knees = [np.vstack([own[b].mesh.vertices[chosen[b]] for b in ANCHORS]) for own in people]
+    knees = [np.vstack([person[b].mesh.vertices[chosen[b]] for b in ANCHORS]) for person in people]
     anchors = np.vstack([template(bone).vertices[chosen[bone]] for bone in ANCHORS])
     model.arrays.update(
         joint_model(knees, anchors, np.repeat(list(ANCHORS), list(ANCHORS.values())))
     )
-    replace(model, trained_on=f"{len(files)} people's {SOURCE}").save(POPULATION_FILE)
+    with_provenance(model, f"{len(files)} people's {SOURCE}", made_from).save(POPULATION_FILE)
 
 
 if __name__ == "__main__":

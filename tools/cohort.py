@@ -1,4 +1,7 @@
-"""The real label maps that the built-in models are made from."""
+"""The real label maps that the built-in models are made from, and what the build scripts share.
+
+docs/rebuilding.md says what the data folder holds and where it comes from.
+"""
 
 import csv
 import hashlib
@@ -20,6 +23,7 @@ from kneecart.cli.common import progress_bar
 from kneecart.image.orientation import upright
 from kneecart.image.volume import Volume
 from kneecart.io.atomic import atomic_write
+from kneecart.io.model_file import Model
 from kneecart.labels.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
 from kneecart.progress import Progress
 from kneecart.simulate.menisci import transplant_menisci
@@ -36,7 +40,7 @@ FROM_OAI_UQ = np.array([0, FEMUR, FC, TIBIA, MTC, PATELLA, PC, FEMUR, TIBIA, PAT
 
 
 def tool(build: Callable[[Path, Path, Progress], None]) -> None:
-    """Run a build as a command."""
+    """Run `build(data, work, progress)` as the command `SCRIPT DATA --work WORK`."""
 
     @click.command(help=build.__doc__)
     @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
@@ -64,6 +68,11 @@ def provenance(data: Path, settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def with_provenance(model: Model, trained_on: str, made_from: dict[str, Any]) -> Model:
+    """The model with a sentence on its data, and with what `provenance` gave."""
+    return replace(model, trained_on=trained_on, values={**model.values, "made_from": made_from})
+
+
 def _git(*arguments: str) -> str | None:
     """What git prints in this checkout; None without git or outside a repository."""
     command = ["git", "-C", str(Path(__file__).parent.parent), *arguments]
@@ -89,6 +98,11 @@ def label_files(data: Path) -> list[Path]:
     return [f for f in sorted(data.glob("labels/*.nii.gz")) if not f.name.startswith(held_out)]
 
 
+def first_visits(data: Path) -> list[Path]:
+    """One of the `label_files` for each person, so that nobody counts twice."""
+    return [file for file in label_files(data) if "_00m" in file.name]
+
+
 def labels_of(file: Path) -> Volume:
     """One label map, upright, with both tibial plates as MTC."""
     labels = upright(Volume.from_sitk(sitk.ReadImage(file, sitk.sitkUInt8)))
@@ -104,7 +118,7 @@ def kept(file: Path, make: Callable[[], Value]) -> Value:
 
 
 def anatomy_of(file: Path, work: Path) -> Anatomy:
-    """One label map's distance fields."""
+    """One label map's bones and plates as distance fields, kept in `work/anatomy`."""
     return kept(work / "anatomy" / file.name[:-7], lambda: Anatomy.from_labels(labels_of(file)))
 
 
