@@ -1,3 +1,5 @@
+"""Simulated knees, and models trained on them, that many tests share. Each is made once."""
+
 import numpy as np
 import pytest
 

@@ -20,6 +20,7 @@ SHARED = ROOT.parent / "shared"
 REAL = SHARED / "data" / "real"
 
 NETWORKS = ("onnxruntime", "torch", "sklearn")
+"""The libraries that a user's own model of a published method must segment without."""
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the maintainers' data in ../shared"
@@ -27,6 +28,7 @@ needs_shared = pytest.mark.skipif(
 
 
 def run(*arguments):
+    """The `kneecart` command, in this process. Gives its `exit_code` and `output`."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
@@ -44,16 +46,19 @@ main()
 
 
 def dice(first, second):
+    """Of two masks. It is written out here so that no test relies on the engine's own."""
     return (
         2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
     )
 
 
 def dice_by_label(first, second, labels=range(1, 8)):
+    """Of two label arrays; by default for the bones and the plates."""
     return np.array([dice(first == label, second == label) for label in labels])
 
 
 def oblique_grid(shape, spacing, seed=0, centre=(0, 0, 0)):
+    """A grid with randomly turned axes, on which a mix-up of axes shows."""
     return Grid.around(centre, shape, spacing, Rotation.random(random_state=seed).as_matrix())
 
 
@@ -75,6 +80,7 @@ def box_phantom(spacing, slanted):
 
 
 def ball_mesh(radius, spacing):
+    """A sphere about the origin, meshed from voxels of that spacing."""
     grid = Grid.around([0.01, 0.02, 0.03], [int(2 * radius / spacing) + 5] * 3, spacing)
     return even_out_triangles(
         isosurface(Volume(-np.linalg.norm(positions(grid), axis=-1), grid.affine), -radius)
@@ -105,4 +111,5 @@ def scorer():
 
 
 def broken(constraints, nodes):
+    """How many of a graph's constraints the chosen node of each column violates."""
     return np.count_nonzero(nodes[constraints.first] - nodes[constraints.second] > constraints.most)

@@ -8,7 +8,7 @@ from measuring import FOLDER, label_maps, print_table, read_upright
 
 from kneecart.image.volume import Array
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.methods.aam.atlases import Atlas, atlases_of
+from kneecart.methods.aam.atlases import Atlas, make_plate_atlases
 from kneecart.methods.aam.registration import register
 from kneecart.shape.correspondence import correspond
 from kneecart.shape.quality import qualities
@@ -18,7 +18,10 @@ WARP_HEIGHT, WARP_WIDTH = 3.0, 18.0  # mm
 
 
 def recovery_error(atlas: Atlas, seed: int) -> float:
-    """Point to point, under one random plane wave along each axis."""
+    """How far correspondence misses a known warp: the mean over the vertices, in mm.
+
+    The plate is warped by one random plane wave along each axis, and matched with itself unwarped.
+    """
     rng = np.random.default_rng(seed)
     waves, phases = rng.normal(0, 1 / WARP_WIDTH, (3, 3)), rng.uniform(0, 6, 3)
 
@@ -35,14 +38,16 @@ def recovery_error(atlas: Atlas, seed: int) -> float:
 def main(data: Path) -> None:
     """Print the table."""
     labelled = ((file.name, read_upright(file)) for file in label_maps(data, "train"))
-    knees = {name: atlases_of(labels, labels) for name, labels in labelled}
+    knees = {name: make_plate_atlases(labels, labels) for name, labels in labelled}
     rows = []
     for plate in PLATES:
-        atlases = {name: own[plate] for name, own in knees.items()}
+        atlases = {name: plates[plate] for name, plates in knees.items()}
         found = register(atlases, plate)
         table = np.array([row[1:] for row in found.rows() if row[0] != found.reference], float)
         errors = [recovery_error(atlases[name], n) for n, name in enumerate(found.matches)]
-        quality = qualities([own.correspondence.mesh.vertices for own in found.matches.values()])[4]
+        quality = qualities(
+            [match.correspondence.mesh.vertices for match in found.matches.values()]
+        )[4]
         rows.append([
             STRUCTURES[plate].key, len(found.matches), *table[:, :2].mean(0), table[:, 3].min(),
             table[:, 4].max(), np.mean(errors), quality.compactness, quality.generalisation,

@@ -10,7 +10,6 @@ import numpy as np
 import SimpleITK as sitk
 from measuring import print_table, timed_process
 from scipy import ndimage
-from skimage.feature import structure_tensor
 
 import kneecart
 from kneecart.filters.corners import CornerSettings
@@ -24,6 +23,8 @@ SIGMA = 1.1
 
 def plain_harris(volume: Volume) -> list[Array]:
     """The four cornerness volumes alone, without the search for peaks that ours includes."""
+    from skimage.feature import structure_tensor  # noqa: PLC0415 - the extra `bench`
+
     responses = []
     for sigma in CornerSettings().scales:
         a, d, e, b, f, c = structure_tensor(

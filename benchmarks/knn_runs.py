@@ -15,7 +15,7 @@ from kneecart.image.volume import Array, Volume
 from kneecart.io.atomic import atomic_write
 from kneecart.io.model_file import Model, read_model
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.methods.knn.classifier import Classifier
+from kneecart.methods.knn.classifier import KnnClassifier
 
 KEYS = [STRUCTURES[plate].key for plate in PLATES]
 
@@ -32,7 +32,7 @@ class Training:
 
 @dataclass(frozen=True)
 class Run:
-    """One model under some settings, on the first `scans` test scans."""
+    """One model with some segmentation settings, to score on the first `scans` test scans."""
 
     name: str
     training: Training
@@ -41,7 +41,7 @@ class Run:
     plates: tuple[str, ...] = tuple(KEYS)
 
 
-def _pair(image: Path, halved: bool) -> tuple[Volume, Volume]:
+def _read_pair(image: Path, halved: bool) -> tuple[Volume, Volume]:
     box = (slice(None, None, 1 + halved), slice(None), slice(None))
     scan, labels = (
         kneecart.read_scan(p).volume.crop(box)
@@ -55,7 +55,7 @@ def train(training: Training, cohort: Path, work: Path) -> None:
     output = work / f"{training.name}.kcmodel"
     if not output.exists():
         pairs = {
-            image.stem: _pair(image, training.halved)
+            image.stem: _read_pair(image, training.halved)
             for image in sorted(cohort.glob("train/images/*"))
         }
         kneecart.train(
@@ -77,11 +77,11 @@ def score(run: Run, image: Path, work: Path) -> dict[str, Any]:
     model = replace(
         model, values=model.values | {"plates": {k: model.values["plates"][k] for k in run.plates}}
     )
-    scan, truth = _pair(image, run.training.halved)
+    scan, truth = _read_pair(image, run.training.halved)
     result: dict[str, Any] = {"search_s": 0.0, "queries": 0}
-    search = Classifier.__call__
+    search = KnnClassifier.__call__
 
-    def timed_search(classifier: Classifier, features: Array) -> Array:
+    def timed_search(classifier: KnnClassifier, features: Array) -> Array:
         start = time.process_time()
         shares = search(classifier, features)
         result["search_s"] += time.process_time() - start
@@ -90,7 +90,7 @@ def score(run: Run, image: Path, work: Path) -> dict[str, Any]:
 
     start, side = time.process_time(), image.stem.split("_")[1]
     passes = [np.zeros_like(truth.array)] * 2
-    with mock.patch.object(Classifier, "__call__", timed_search):
+    with mock.patch.object(KnnClassifier, "__call__", timed_search):
         try:
             settings = run.settings | {"before_alignment": True}
             found = kneecart.segment(

@@ -39,7 +39,7 @@ INDEXES = [
     Run("default", DEFAULT, 2),
     Run("default on the k-d tree", DEFAULT, 2, {"index": "kd-tree"}),
 ]
-PARTS = {
+EXPERIMENTS = {
     "headline": HEADLINE,
     "comparison": COMPARISON,
     "varied": VARIED,
@@ -51,7 +51,7 @@ Results = list[dict[str, Any]]
 
 
 def column(results: Results, stage: str, key: str, measure: str = "dice") -> list[float]:
-    """One figure of every scan."""
+    """One measure of one plate in every scan, at the `stage` before or after alignment."""
     return [result[stage][key][measure] for result in results]
 
 
@@ -59,14 +59,15 @@ def print_scores(title: str, runs: list[Run], results: list[Results]) -> None:
     """Mean Dice (SD) before and after alignment, with the other measures of FC and the costs."""
     keys = runs[0].plates
     rows = []
-    for run, own in zip(runs, results, strict=True):
+    for run, scores in zip(runs, results, strict=True):
         for stage in ("before", "after"):
-            dice = [column(own, stage, key) for key in keys]
+            dice = [column(scores, stage, key) for key in keys]
             others = [
-                np.mean(column(own, stage, keys[0], m)) for m in ("sensitivity", "specificity")
+                np.mean(column(scores, stage, keys[0], m)) for m in ("sensitivity", "specificity")
             ]
             costs = [
-                f"{np.mean([r[c] for r in own]):,.1f}" for c in ("total_s", "search_s", "queries")
+                f"{np.mean([r[c] for r in scores]):,.1f}"
+                for c in ("total_s", "search_s", "queries")
             ]
             cells = [f"{np.mean(d):.3f} ({np.std(d, ddof=1):.3f})" for d in dice]
             rows.append(
@@ -77,7 +78,7 @@ def print_scores(title: str, runs: list[Run], results: list[Results]) -> None:
                     others[0],
                     f"{others[1]:.5f}",
                     *costs,
-                    sum("refused" in r for r in own),
+                    sum("refused" in r for r in scores),
                 ]
             )
     rest = [
@@ -95,9 +96,9 @@ def print_tests(results: list[Results]) -> None:
     """Table 4.4: two-sided paired t-tests of VC sparse after alignment against all others."""
     sparse = results[list(SAMPLINGS).index("vc-sparse")]
     rows = []
-    for name, own in zip(SAMPLINGS, results, strict=True):
-        for stage in ("before",) if own is sparse else ("before", "after"):
-            pairs = [(column(sparse, "after", key), column(own, stage, key)) for key in KEYS]
+    for name, scores in zip(SAMPLINGS, results, strict=True):
+        for stage in ("before",) if scores is sparse else ("before", "after"):
+            pairs = [(column(sparse, "after", key), column(scores, stage, key)) for key in KEYS]
             rows.append(
                 [
                     name,
@@ -114,25 +115,25 @@ def print_tests(results: list[Results]) -> None:
 @click.command(help=__doc__)
 @click.argument("cohort", type=FOLDER)
 @click.argument("work", type=Path)
-@click.option("--only", multiple=True, type=click.Choice(list(PARTS)))
+@click.option("--only", multiple=True, type=click.Choice(list(EXPERIMENTS)))
 @click.option("--jobs", type=click.IntRange(1), default=thread_count())
 def main(cohort: Path, work: Path, only: tuple[str, ...], jobs: int) -> None:
-    """Run each part on one core a process, and print its table."""
+    """Run each experiment on job core a process, and print its table."""
     images = sorted(cohort.glob("test/images/*"))
     os.environ.update(
         OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1"
     )
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
-        for part in only or PARTS:
-            runs = PARTS[part]
+        for experiment in only or EXPERIMENTS:
+            runs = EXPERIMENTS[experiment]
             trainings = {run.training.name: run.training for run in runs}.values()
             pool.starmap(train, [(training, cohort, work) for training in trainings], 1)
             started = [
                 pool.starmap_async(score, [(run, i, work) for i in images[: run.scans]], 1)
                 for run in runs
             ]
-            results = [one.get() for one in started]
-            print_scores(part, runs, results)
+            results = [job.get() for job in started]
+            print_scores(experiment, runs, results)
             if runs is COMPARISON:
                 print_tests(results)
 

@@ -34,24 +34,27 @@ BOUNDS = {
 
 
 def measured(
-    survey: MeasurableKnee, labels: Array | None = None
+    knee: MeasurableKnee, labels: Array | None = None
 ) -> tuple[dict[str, Values], dict[int, PlateMap]]:
-    """With other `labels` on the survey's bones, which no change of cartilage moves."""
-    own = survey.labels if labels is None else survey.labels.with_array(labels)
-    survey = MeasurableKnee(own, dict(survey.volumes), survey.bones)
-    maps = map_plates(survey, MeasureSettings(), silent)
-    return survey.values(maps), maps
+    """The regions' values and the plates' maps, of the knee or of other `labels` on its bones.
+
+    A change of the cartilage moves no bone, so their surfaces need not be found again.
+    """
+    volume = knee.labels if labels is None else knee.labels.with_array(labels)
+    knee = MeasurableKnee(volume, dict(knee.volumes), knee.bones)
+    maps = map_plates(knee, MeasureSettings(), silent)
+    return knee.values(maps), maps
 
 
 def changes(after: dict[str, Values], before: dict[str, Values], names: list[str]) -> Array:
-    """Of ThCtAB."""
+    """The change of ThCtAB in each of the named regions, in mm."""
     return np.array(
-        [[own[name]["ThCtAB"] for name in names] for own in (after, before)], float
+        [[visit[name]["ThCtAB"] for name in names] for visit in (after, before)], float
     ).T @ [1, -1]
 
 
 def turned(labels: Volume, rng: np.random.Generator) -> Volume:
-    """By 20 degrees about a random axis, and drawn again on a grid of the same voxels."""
+    """The labels turned by 20 degrees about a random axis, and resampled at their voxel size."""
     axis, motion = rng.standard_normal(3), np.eye(4)
     motion[:3, :3] = Rotation.from_rotvec(
         20 * axis / np.linalg.norm(axis), degrees=True
@@ -61,12 +64,12 @@ def turned(labels: Volume, rng: np.random.Generator) -> Volume:
     return resample(moved, grid, nearest=True)
 
 
-def holes_found(survey: MeasurableKnee, at_margin: bool, rng: np.random.Generator) -> list[float]:
-    """Of one hole in each plate, the added denuded area over the hole's."""
-    (before, maps), labels, areas = measured(survey), survey.labels.array.copy(), {}
-    for plate, own in maps.items():
-        mesh, covered = own.ground.mesh, own.cartilage.covered
-        depth = mesh.distance_along(own.ground.extent < 0.5)
+def holes_found(knee: MeasurableKnee, at_margin: bool, rng: np.random.Generator) -> list[float]:
+    """Cut one hole into each plate, and give the share of its area that is measured as denuded."""
+    (before, maps), labels, areas = measured(knee), knee.labels.array.copy(), {}
+    for plate, plate_map in maps.items():
+        mesh, covered = plate_map.ground.mesh, plate_map.cartilage.covered
+        depth = mesh.distance_along(plate_map.ground.extent < 0.5)
         places = covered & (
             (depth < 1) if at_margin else (depth > min(HOLE_RADIUS + 3, depth.max() - 1))
         )
@@ -76,22 +79,26 @@ def holes_found(survey: MeasurableKnee, at_margin: bool, rng: np.random.Generato
             )
             < HOLE_RADIUS
         )
-        labels[labels == plate] *= ~hole[mesh.tree.query(survey.labels.points_of(plate))[1]]
-        areas[WHOLE[plate]] = (mesh.areas * own.ground.extent)[hole & covered].sum() / 100
+        labels[labels == plate] *= ~hole[mesh.tree.query(knee.labels.points_of(plate))[1]]
+        areas[WHOLE[plate]] = (mesh.areas * plate_map.ground.extent)[hole & covered].sum() / 100
     bare = [
-        {n: (own[n]["tAB"] or 0) - (own[n]["cAB"] or 0) for n in areas}
-        for own in (measured(survey, labels)[0], before)
+        {n: (values[n]["tAB"] or 0) - (values[n]["cAB"] or 0) for n in areas}
+        for values in (measured(knee, labels)[0], before)
     ]
     return [(bare[0][name] - bare[1][name]) / area for name, area in areas.items()]
 
 
-def thinning_errors(survey: MeasurableKnee) -> list[Array]:
-    """In three thinned subregions and the largest in any other: measured apart, then compared."""
-    (before, maps), labels = measured(survey), survey.labels.array.copy()
+def thinning_errors(knee: MeasurableKnee) -> list[Array]:
+    """Thin three subregions, and give the errors of the measured change in mm.
+
+    They are those three's errors and the largest in any other subregion: first from measuring each
+    visit alone, then from measuring both on one bone as `compare` does.
+    """
+    (before, maps), labels = measured(knee), knee.labels.array.copy()
     for name, plate in THINNED.items():
         ground, box = maps[plate].ground, bounding_box(labels == plate, 6)
         mask = labels[box] == plate
-        points = survey.labels.grid.crop(box).points(np.argwhere(mask))
+        points = knee.labels.grid.crop(box).points(np.argwhere(mask))
         nearest = ground.mesh.tree.query(points)[1]
         under_surface = maps[plate].cartilage.thickness[nearest] - ground.mesh.distances(points)
         region = np.isin(ground.layout.regions if ground.layout else [], number_of(name))
@@ -99,10 +106,10 @@ def thinning_errors(survey: MeasurableKnee) -> list[Array]:
         volume = THINNING * (maps[plate].cartilage.surface_areas * ground.extent)[region].sum()
         order = np.argsort(np.where(region[nearest], under_surface, np.inf))
         labels[box][
-            tuple(np.argwhere(mask)[order[: round(volume / survey.labels.grid.voxel_volume)]].T)
+            tuple(np.argwhere(mask)[order[: round(volume / knee.labels.grid.voxel_volume)]].T)
         ] = 0
-    later = MeasurableKnee(survey.labels.with_array(labels), dict(survey.volumes), survey.bones)
-    paired = [survey.values(own) for own in paired_maps(survey, later, MeasureSettings(), silent)]
+    later = MeasurableKnee(knee.labels.with_array(labels), dict(knee.volumes), knee.bones)
+    paired = [knee.values(visit) for visit in paired_maps(knee, later, MeasureSettings(), silent)]
     others, errors = [name for name in SUBREGIONS if name not in THINNED], []
     for first, second in ((before, measured(later)[0]), paired):
         errors.append(changes(second, first, list(THINNED)) + THINNING)
@@ -117,20 +124,20 @@ def main(data: Path) -> None:
     rng, errors = np.random.default_rng(0), []
     for file in label_maps(data, "test"):
         labels = read_upright(file)
-        survey = MeasurableKnee.of(labels, silent)
+        knee = MeasurableKnee.of(labels, silent)
         plain, other = (
-            measured(survey)[0],
+            measured(knee)[0],
             measured(MeasurableKnee.of(turned(labels, rng), silent))[0],
         )
         turning = [
             np.abs(changes(other, plain, names)).max()
             for names in (list(WHOLE.values()), SUBREGIONS)
         ]
-        holes = [np.subtract(holes_found(survey, margin, rng), 1) for margin in (False, True)]
-        errors.append([*turning, *holes, *thinning_errors(survey)])
+        holes = [np.subtract(holes_found(knee, margin, rng), 1) for margin in (False, True)]
+        errors.append([*turning, *holes, *thinning_errors(knee)])
     rows = []
-    for (name, bound), own in zip(BOUNDS.items(), zip(*errors, strict=True), strict=True):
-        found = np.hstack(own)
+    for (name, bound), of_knees in zip(BOUNDS.items(), zip(*errors, strict=True), strict=True):
+        found = np.hstack(of_knees)
         within = f"{np.sum(np.abs(found) <= bound)} of {len(found)}"
         rows.append([name, bound, within, *np.percentile(found, [50, 0, 100])])
     print_table("Errors", ["Check", "Aim", "Within it", "Median", "Least", "Largest"], rows)

@@ -16,7 +16,7 @@ COLUMNS = ("VC_mm3", "tAB_cm2", "ThCtAB_mm", "dABp_percent")
 
 
 def summarise(file: Path) -> None:
-    """Mean (SD) of a batch's table."""
+    """Print the mean (SD) of the main regions' measures in one of a batch's tables."""
     with file.open(encoding="utf-8") as table:
         rows = list(csv.DictReader(table))
 
@@ -38,12 +38,12 @@ def main(data: Path, work: Path) -> None:
     files = sorted(data.resolve().glob("labels/*.nii.gz"))
     rows = ([str(file), *file.name.removesuffix(".nii.gz").split("_")] for file in files)
     write_csv(work / "labels.csv", ["labels", "subject", "visit"], rows)
-    study = kneecart.batch(
+    result = kneecart.batch(
         work / "labels.csv", work / "measured", scheme="oai-uq", settings={"femoral_cut": 75}
     )
-    print(study.describe(), study.failures)
+    print(result.describe(), result.failures)
     for name in ("study.csv", "change.csv"):
-        summarise(study.folder / name)
+        summarise(result.folder / name)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""What the benchmarks share: timing a process, reading the label maps, printing a table."""
 
 import csv
 import os
@@ -36,12 +36,12 @@ def label_maps(data: Path, role: str) -> list[Path]:
 
 
 def read_upright(file: Path) -> Volume:
-    """One of those, with our labels."""
+    """One of the `label_maps` as an upright right knee, in the numbering `kneecart`."""
     return upright_labels(read_labels(file, "oai-uq").volume, "right")
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """As Markdown, for the docs."""
+    """Print a Markdown table, to paste into the docs."""
     print(f"\n### {title}\n")
     for row in (header, ["---"] * len(header), *rows):
         print(

@@ -17,7 +17,7 @@ from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model, read_model
 from kneecart.labels.structures import BONES, LTC, MTC, PLATES, PLATES_OF, STRUCTURES
-from kneecart.methods.aam.method import appearances, fit_plates, synthesised
+from kneecart.methods.aam.method import fit_plates, rasterise_fits, unpack_appearance_models
 from kneecart.methods.base import Knee
 from kneecart.methods.hybrid.method import fuse
 from kneecart.methods.hybrid.settings import HybridSettings
@@ -25,11 +25,14 @@ from kneecart.methods.knn import method as knn
 from kneecart.progress import silent
 from kneecart.workflows.train.cases import read_training_case
 
-GROUPS = {own.key: (label,) for label, own in STRUCTURES.items()} | {"TC": (MTC, LTC)}
+GROUPS = {row.key: (label,) for label, row in STRUCTURES.items()} | {"TC": (MTC, LTC)}
 
 
 def results(model: Model, image: Volume) -> Iterator[tuple[str, Array]]:
-    """The labels of each variant. Those of `hybrid` share one k-NN result."""
+    """The name and the labels of each variant of the model's method; a refusal counts as empty.
+
+    The variants of `hybrid` are its steps, which share one k-NN result.
+    """
     if model.method != "hybrid":
         variants = {"bci, the paper's search": {"search": "paper"}} if model.method == "bci" else {}
         for name, changes in {model.method: None, **variants}.items():
@@ -48,8 +51,10 @@ def results(model: Model, image: Volume) -> Iterator[tuple[str, Array]]:
     found = image.with_array(classified.labels)
     yield "knn", found.array
     for name, flexibility in (("aam, learned modes only", 0.0), ("aam", 1.0)):
-        own = replace(settings, flexibility=flexibility)
-        fitted = synthesised(fit_plates(image, found, appearances(shapes), own, silent), found)
+        variant = replace(settings, flexibility=flexibility)
+        fitted = rasterise_fits(
+            fit_plates(image, found, unpack_appearance_models(shapes), variant, silent), found
+        )
         yield name, fitted
     yield "intersection", found.array * (fitted == found.array)
     yield "hybrid", fuse(Knee(image), classified, model, settings, silent).labels
@@ -61,12 +66,12 @@ def scores(labels: Array, truth: Volume, *, surfaces: bool) -> dict[str, float]:
     for key, group in GROUPS.items():
         result[key] = dice(mask_of(labels, *group), mask_of(truth.array, *group))
     for bone in BONES if surfaces and labels.any() else ():
-        own, other = (
+        true, found = (
             BoneSurface.of(truth.with_array(a), bone, 0.8).mesh for a in (truth.array, labels)
         )
         cartilage = truth.with_array(mask_of(truth.array, *PLATES_OF[bone]).view(np.uint8))
-        under = values_at(cartilage, own.vertices + 0.6 * own.normals) > 0.5
-        result[f"{STRUCTURES[bone].key} mm"] = float(other.distances(own.vertices[under]).mean())
+        under = values_at(cartilage, true.vertices + 0.6 * true.normals) > 0.5
+        result[f"{STRUCTURES[bone].key} mm"] = float(found.distances(true.vertices[under]).mean())
     return result
 
 
@@ -89,19 +94,19 @@ def main(cohort: Path, method: str, work: Path) -> None:
             image, truth = read_training_case(
                 scan.stem, (scan, cohort / "test/labels" / scan.name), None, None
             ).load()
-            own = {
+            by_variant = {
                 name: scores(labels, truth, surfaces=name in ("logismos", "bci"))
                 for name, labels in results(model, image)
             }
-            kept.write_text(json.dumps(own))
+            kept.write_text(json.dumps(by_variant))
         cases.append(json.loads(kept.read_bytes()))
     keys = list(cases[0][method])
     table = {
         name: np.array([[case[name].get(k, np.nan) for k in keys] for case in cases])
         for name in cases[0]
     }
-    print_table("Mean", ["Method", *keys], ([name, *own.mean(0)] for name, own in table.items()))
-    print_table("Lowest", ["Method", *keys], ([name, *own.min(0)] for name, own in table.items()))
+    print_table("Mean", ["Method", *keys], ([name, *rows.mean(0)] for name, rows in table.items()))
+    print_table("Lowest", ["Method", *keys], ([name, *rows.min(0)] for name, rows in table.items()))
     if method == "hybrid":
         columns = [keys.index(STRUCTURES[plate].key) for plate in PLATES]
         gains = (table["hybrid"] - table["knn"])[:, columns]

@@ -1,4 +1,4 @@
-"""Train and time kneeseg 0.2.5 on the cohort at 1 mm, in an environment of its own: COHORT."""
+"""Train and time kneeseg 0.2.5 on the cohort at 1 mm, in an environment of its case: COHORT."""
 
 import sys
 import time
@@ -54,8 +54,8 @@ def main(cohort: Path) -> None:
     solids = list(map(masks, images, rough))
     plates[0].train(images, solids, labels, spacings=spacings)
     first = [
-        plates[0].predict_proba_map(*own, spacing=SPACING)
-        for own in zip(images, solids, strict=True)
+        plates[0].predict_proba_map(*case, spacing=SPACING)
+        for case in zip(images, solids, strict=True)
     ]
     plates[1].train(images, solids, labels, prob_maps=first, spacings=spacings)
     for scan in sorted(cohort.glob("test/images/*"))[:SCANS]:
