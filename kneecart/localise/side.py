@@ -53,12 +53,12 @@ def side_of_labels(labels: Volume, stated: Side | None, otherwise: Side | None =
     if abs(leftness := _leftness_of_bones(plain, mirrored)) >= SURE:
         votes["the bones' shapes"] = "left" if leftness > 0 else "right"
     if stated:
-        votes["its name, header or --side"] = stated
+        votes["its name, header or `side`"] = stated
     if not votes and otherwise:
         return otherwise
     if not votes:
         raise KneeCartError(
-            "Nothing tells its side. Put left or right in its name, or give --side."
+            "Nothing tells its side. Put left or right in its name, or give `side`."
         )
     if len(set(votes.values())) > 1:
         told = ", ".join(f"{side} by {witness}" for witness, side in votes.items())
@@ -80,7 +80,7 @@ def decide_side(
     if not known:
         raise KneeCartError(
             "Neither the anatomy nor the header tells whether this is a left or a right knee. "
-            "State the side (--side left or --side right)."
+            "Give `side` as left or right."
         )
     side, source = known[0]
     witnesses = {"anatomy": "The anatomy shows", "header": "The DICOM header says"}
