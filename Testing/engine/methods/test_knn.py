@@ -146,7 +146,7 @@ def test_every_fault_is_named_before_training_starts(study, tmp_path, knee):
     lines = dict(line.strip().split(": ", 1) for line in str(refusal.value).splitlines()[1:])
     assert "no patellar cartilage" in lines["knee 0"]
     assert "not on the grid" in lines["knee 1"]
-    assert "fits --scheme skm-tea" in lines["knee 2"]
+    assert "fits `scheme` skm-tea" in lines["knee 2"]
     assert "swapped" in lines["swapped"]
     assert all(step.startswith("Checking") for step in steps)
     paths[0].unlink()
