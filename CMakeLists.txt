@@ -34,7 +34,7 @@ endmacro()
 
 knee_install(KneeCartilageShared
   SCRIPTS kneecart/*.py KneeCommon/*.py
-  RESOURCES kneecart/*.kcmodel kneecart/*.html KneeCommon/*.txt Resources/*.term.json
+  RESOURCES kneecart/*.kcmodel kneecart/*.html kneecart/py.typed KneeCommon/*.txt Resources/*.term.json
   )
 add_subdirectory(KneeCartilageSeg)
 add_subdirectory(KneeFeatureDetect)

@@ -9,7 +9,6 @@ from host.application import choose, click, waitUntil
 from support import REAL, needs_shared, scorer
 
 import kneecart
-from kneecart.labels.structures import STRUCTURES
 from KneeCommon.nodes import volumes
 
 
@@ -24,9 +23,9 @@ def nodeIDs(scene):
 
 def test_apply_segments_the_first_scan_and_the_views_show_it(panel, volumeNode, knee):
     click(panel, panel.ui.applyButton)
-    assert panel.ui.statusLabel.text == "Side: right, by its anatomy."
     segmentation = panel.ui.outputSelector.currentNode().GetSegmentation()
-    assert list(segmentation.GetSegmentIDs()) == [s.key for s in STRUCTURES.values()]
+    assert " ".join(segmentation.GetSegmentIDs()) == "femur FC tibia MTC LTC patella PC MM LM"
+    assert segmentation.GetSegment("MM").GetName() == "medial meniscus"
     assert panel.ui.controls.enabled
     assert not panel.ui.cancelButton.visible
     for picture in (
@@ -37,6 +36,7 @@ def test_apply_segments_the_first_scan_and_the_views_show_it(panel, volumeNode, 
         assert ((blue > red + 80) & (red < 90)).sum() > 300
     panel.ui.show3DCheckBox.click()
     assert not segmentation.ContainsRepresentation("Closed surface")
+    assert panel.ui.statusLabel.text == "Side: right, by its anatomy."
 
 
 def test_cancel_ends_the_child_and_changes_nothing(scene, panel):

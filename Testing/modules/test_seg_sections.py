@@ -83,7 +83,7 @@ def test_train_on_folders_names_the_fault(panel, study, tmp_path):
     ui.trainOutputPath.currentPath = str(tmp_path / "m.kcmodel")
     ui.trainSchemeEdit.text = "oai-uq"
     click(panel, ui.trainButton)
-    assert "fits --scheme kneecart" in ui.statusLabel.text
+    assert "fits `scheme` kneecart" in ui.statusLabel.text
     assert not list(tmp_path.iterdir())
 
 
@@ -111,4 +111,7 @@ def test_evaluation_follows_parent_transforms(scene, volumeNode, knee):
     matrix[2, 3] = 0.7
     slicer.util.updateTransformMatrixFromArray(transform, matrix)
     reference.SetAndObserveTransformNodeID(transform.GetID())
-    assert readColumn(KneeCartilageSegLogic().evaluate(result, reference), "mssd_mm") == [0.7] * 8
+    table = KneeCartilageSegLogic().evaluate(result, reference)
+    distances = dict(zip(readColumn(table, "structure"), readColumn(table, "mssd_mm"), strict=True))
+    structures = ["femur", "FC", "tibia", "MTC", "LTC", "TC", "patella", "PC", "MM", "LM"]
+    assert distances == dict.fromkeys(structures, 0.7)
