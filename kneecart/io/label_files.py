@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,7 +19,7 @@ from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.labels.numbering import LabelMap, from_names, from_numbers
 from kneecart.labels.schemes import structure_named
 
-LabelSource = LabelMap | Volume | sitk.Image | Path | str
+LabelSource: TypeAlias = LabelMap | Volume | sitk.Image | Path | str
 LARGEST_LABEL = 65535
 
 

@@ -1,6 +1,7 @@
 """Read a scan in any supported format."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,7 +11,7 @@ from kneecart.image.volume import Volume
 from kneecart.io.images import ending_of, read_image
 from kneecart.io.scan import Scan
 
-ScanSource = Scan | Volume | sitk.Image | Path | str
+ScanSource: TypeAlias = Scan | Volume | sitk.Image | Path | str
 
 
 def read_scan(source: ScanSource, series: str | None = None) -> Scan:

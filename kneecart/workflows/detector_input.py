@@ -1,6 +1,7 @@
 """Read what `edges` and `corners` work on."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import SimpleITK as sitk
 
@@ -10,7 +11,7 @@ from kneecart.io.markups import read_roi
 from kneecart.io.scan import Scan
 from kneecart.io.scan_files import ScanSource, read_scan
 
-MaskSource = Volume | sitk.Image | Path | str
+MaskSource: TypeAlias = Volume | sitk.Image | Path | str
 RoiSource = Array | Path | str
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,8 +66,9 @@ def test_menisci_change_no_measure_of_the_cartilage(knee, measured):
 
 
 def test_a_measurement_prints_as_its_plates_and_findings(measured):
-    title, header, *plates, findings = repr(measured).splitlines()
-    assert (title, findings) == ("Measurement of 'knee': a right knee", "Findings: none")
+    gap = kneecart.Finding(kneecart.FindingKind.GAP, "Check the bone.", MTC)
+    title, header, *plates, findings = repr(replace(measured, findings=(gap,))).splitlines()
+    assert (title, findings) == ("Measurement of 'knee': a right knee", "Findings: gap-MTC")
     assert header.split()[::2] == ["VC", "tAB", "dABp", "ThCtAB"]
     assert [line.split()[0] for line in plates] == ["FC", "MT", "LT", "P"]
     assert float(plates[1].split()[-1]) == pytest.approx(measured.values["MT"]["ThCtAB"], abs=0.005)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -111,7 +111,7 @@ class Segmentation:
             extras.graph.save(beside("graph.kcmodel"))
 
 
-Labelled = LabelSource | Segmentation
+Labelled: TypeAlias = LabelSource | Segmentation
 """What the verbs take as a knee's labels."""
 
 
