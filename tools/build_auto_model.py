@@ -15,7 +15,7 @@ from kneecart.methods.auto.patches import COARSE, FINE
 
 LAYOUTS = {"coarse": COARSE, "fine": FINE}
 WIDTHS = {"coarse": (16, 48, 64, 96), "fine": (32, 48, 96)}
-SCHEDULES = {"coarse": Schedule(7000, 2, 0.008), "fine": Schedule(16400, 4, 0.007)}
+SCHEDULES = {"coarse": Schedule(7000, 2, 0.008), "fine": Schedule(17600, 4, 0.004, decay_from=0.3)}
 
 
 def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:

@@ -17,7 +17,9 @@ logger = logging.getLogger(__name__)
 
 CHECKPOINT_STEPS = 200
 WARM_UP_STEPS = 60
-PLAIN_STRIDE = 5  # of the blocks that lie wholly in one bulky class, every n-th counts
+PLAIN_STRIDE = 8  # of the blocks that lie wholly in one bulky class, every n-th counts
+FAR_WEIGHT = 0.4  # of the blocks that are not beside a thin class
+USUAL_VOXELS = 24_000  # in and beside the thin classes of a patch
 
 
 @dataclass(frozen=True)
@@ -49,26 +51,22 @@ class Outputs:
 def loss_of(
     logits: torch.Tensor, target: torch.Tensor, weights: torch.Tensor, classes: int
 ) -> torch.Tensor:
-    """Cross-entropy and squared soft Dice against partial-volume shares.
+    """The logarithm of one patch's divergence and squared error against partial-volume shares.
 
-    `logits` and `target` are `(blocks, channels, 8)`, and each block stands for `weights` blocks.
-    Either loss is least when the prediction is the share. A channel beyond the `classes` is
-    scored by binary cross-entropy, outside the background.
+    `logits` and `target` are `(blocks, channels, 8)`, and each block has a weight. Both errors are
+    least when the prediction is the share, so the probabilities can be read as such. The logarithm
+    gives each patch an equal say: without it, the noisy ones that no network can get right would
+    drown the clear ones. A channel beyond the `classes` is a yes or a no, outside the background.
     """
     shares = target[:, :classes]
     log_probability = logits[:, :classes].log_softmax(1)
-    probability = log_probability.exp()
-    entropy = -weights @ (shares * log_probability).sum((1, 2)) / (8 * weights.sum())
-    missed = weights @ (probability - shares).square().sum(2)
-    size = weights @ (probability.square() + shares.square()).sum(2)
-    loss = 3 * entropy + (missed / (size + 2000))[1:].mean()
+    divergence = (torch.xlogy(shares, shares) - shares * log_probability).sum((1, 2))
+    errors = 0.5 * divergence + (log_probability.exp() - shares).square().sum((1, 2))
     if target.shape[1] > classes:
-        foreground = (1 - shares[:, 0]) * weights[:, None]
-        wrong = nn.functional.binary_cross_entropy_with_logits(
-            logits[:, -1], target[:, -1], foreground, reduction="sum"
-        )
-        loss = loss + 0.5 * wrong / (foreground.sum() + 1000)
-    return loss
+        errors = errors + 0.2 * nn.functional.binary_cross_entropy_with_logits(
+            logits[:, -1], target[:, -1], 1 - shares[:, 0], reduction="none"
+        ).sum(1)
+    return torch.log(weights @ errors / USUAL_VOXELS + 0.1)
 
 
 class Optimiser:
@@ -145,14 +143,18 @@ def _patch_loss(
     rng: np.random.Generator,
 ) -> torch.Tensor:  # fmt: skip
     """Of one folded patch. Most of its blocks are plain, and a sample of those is enough."""
-    target = target.view(-1, 8, target[0].numel())
-    plain = target[list(outputs.bulky)].sum(1).amax(0) > 7.99
+    shape, target = target.shape[1:], target.view(-1, 8, target[0].numel())
+    bulk = target[list(outputs.bulky)].sum(1)
+    # Grown by a block, so that both sides of a thin class's edge weigh the same.
+    thin = (bulk.sum(0) < 7.9).view(1, 1, *shape).float()
+    near = nn.functional.max_pool3d(thin, 3, 1, 1).flatten() > 0
+    plain = ~near & (bulk.amax(0) > 7.99)
     sampled = torch.from_numpy(rng.random(len(plain)) < 1 / PLAIN_STRIDE).to(plain.device)
     blocks = torch.nonzero(~plain | sampled)[:, 0]
+    weights = torch.where(near, 1.0, FAR_WEIGHT * torch.where(plain, PLAIN_STRIDE, 1))[blocks]
     # On other processors bfloat16 is slow.
     halve = inputs.is_cpu and torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
     with torch.autocast("cpu", enabled=halve):
         features = network.features(inputs[None].contiguous(memory_format=torch.channels_last_3d))
         logits = network.logits_of_blocks(features[0].movedim(0, -1).flatten(0, 2)[blocks])
-    weights = torch.where(plain[blocks], float(PLAIN_STRIDE), 1.0)
     return loss_of(logits.float(), target[..., blocks].movedim(2, 0), weights, outputs.classes)

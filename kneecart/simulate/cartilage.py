@@ -58,7 +58,7 @@ class CartilageLayer:
             self._cut_hole(canvas, contrast, signal, covered, filling, filled)
 
         solid = canvas.share(self.bone)
-        cartilage = canvas.share(covered) - solid
+        cartilage = np.maximum(canvas.share(covered) - solid, 0)
         room = np.maximum(1 - solid.sum(0), 1e-6)
         cartilage *= np.minimum(room / np.maximum(cartilage.sum(0), 1e-6), 1)
         left = cartilage.sum(0)
@@ -81,7 +81,7 @@ class CartilageLayer:
         """Of healthy cartilage, about 1 in the middle of the femur's."""
         on_tibia = self.owner == BONES.index(TIBIA)
         depth = np.clip(self.height / np.maximum(self.thickness, 1.0), 0, 1)
-        slope = contrast.layering + canvas.between(0, 0.55) * on_tibia
+        slope = contrast.layering + canvas.between(0, 0.45) * on_tibia
         slope += canvas.between(0, 0.3) * self._noise(canvas, canvas.between(8, 20))
         # Tibial cartilage goes on brightening up to its surface, and the others level off.
         power = np.where(on_tibia, canvas.between(0.8, 2.4), canvas.between(0.3, 1.1))

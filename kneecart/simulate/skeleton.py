@@ -12,6 +12,10 @@ from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.menisci import invent_menisci
 
+THICKENING = {FEMUR: (-0.05, 0.22), TIBIA: (-0.25, 0.12), PATELLA: (-0.12, 0.2)}
+"""The range of the logarithm of a plate's thickness over that in its label map. Other groups draw
+the femoral cartilage thicker than those maps do, and the tibial thinner."""
+
 
 @dataclass(frozen=True)
 class Skeleton:
@@ -49,7 +53,7 @@ def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
     bone, covered, to_cartilage, unworn = {}, {}, [], []
     for label, shape in anatomy.shapes.items():
         # Each plate varies alone, or the line between two that touch could be guessed unseen.
-        factor = np.exp(canvas.between(-0.12, 0.2) + canvas.between(0, 0.15) * canvas.noise(14))
+        factor = np.exp(canvas.between(*THICKENING[label]) + canvas.between(0, 0.15) * canvas.noise(14))
         inner = shape.bone.on(grids[label])
         thickness = np.maximum(inner - shape.covered.on(grids[label]), 0) * factor
         bump = np.clip(bumps, -0.5 * thickness, 0.5 * thickness)

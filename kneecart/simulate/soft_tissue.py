@@ -151,6 +151,9 @@ class SoftTissue:
             depth = canvas.between(0.2, 3.5) + canvas.between(0.5, 2) * canvas.noise(16)
             layer = np.abs(to_femur - canvas.between(1, 7)) - depth
             fluid = np.minimum(fluid, np.maximum(layer, canvas.lift(pouch)))
+        if canvas.chance(0.85):  # nothing but fluid fits between two plates that nearly touch
+            cleft = to_femur + to_other - canvas.between(1.5, 4) - 0.7 * self.ragged
+            fluid = np.minimum(fluid, np.maximum(cleft, skeleton.to_cartilage - 3))
         if canvas.chance(0.2):
             cyst = canvas.ellipsoid(
                 self._behind([20, 14, 12], 6), canvas.rng.uniform(3, [9, 9, 22])

@@ -125,7 +125,7 @@ class FineScene:
         axes = random_pose(rng, 13 if rng.random() < 0.3 else 7, 0.07)
         canvas = Canvas(Grid.around(centre, FINE_SHAPE, FINE.spacing, axes), rng)
         self.sequence = _pick(FINE_SEQUENCES, rng)
-        self.scene = Scene(anatomy, canvas, random_contrast(self.sequence, rng), wear=0.2)
+        self.scene = Scene(anatomy, canvas, random_contrast(self.sequence, rng), wear=0.14)
         self.blocks = Canvas(canvas.grid.crop((slice(None, None, 2),) * 3), rng)
         poses = {bone: pose.copy() for bone, pose in _poses(anatomy).items()}
         for pose in poses.values():
@@ -136,13 +136,13 @@ class FineScene:
         """With new cartilage, defects, artefacts and hints."""
         canvas, rng = self.scene.canvas, self.scene.canvas.rng
         shares = self.scene.paint(holes=rng.choice(3, p=[0.68, 0.22, 0.1]))
-        noise = canvas.between(0.01, 0.12) if canvas.chance(0.92) else canvas.between(0.12, 0.35)
-        motion = canvas.between(0.1, 1.2) if canvas.chance(0.07) else 0.0
+        noise = canvas.between(0.01, 0.12) if canvas.chance(0.95) else canvas.between(0.12, 0.35)
+        motion = canvas.between(0.1, 1.2) if canvas.chance(0.05) else 0.0
         image = acquire(canvas, _voxel_size(self.sequence, rng), noise, motion)
         # Segmenting divides by the level of the femoral cartilage nearby, which it has to estimate.
         femoral = image[shares[1] > 0.5]
         level = float(np.percentile(femoral, 55)) if len(femoral) > 500 else 1.0
-        image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(0, 0.11)))
+        image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(0, 0.13)))
         hints = soften(np.stack([*self._spoilt_bones(), *self.articular]))
         if canvas.chance(0.2):
             seen = _field_of_view(canvas, chance=0.2, most=0.4)
