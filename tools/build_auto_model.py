@@ -5,7 +5,13 @@ from pathlib import Path
 
 import click
 import torch
-from cohort import MENISCI_SOURCE, SOURCE, knees_with_donated_menisci, knees_with_own_menisci
+from cohort import (
+    MENISCI_SOURCE,
+    SOURCE,
+    knees_with_donated_menisci,
+    knees_with_own_menisci,
+    provenance,
+)
 
 from kneecart.io.model_file import BUILTIN, Model
 from kneecart.learning.unet import UNet, to_onnx
@@ -47,11 +53,15 @@ def main(data: Path, work: Path, only: str | None) -> None:
     if only:
         train_network(only, knees, work)
         return
+    made_from = provenance(data, {"widths": WIDTHS, "schedules": SCHEDULES})
     Model(
         method="auto",
         trained_on=f"Simulated scans of {len(knees.finely_drawn)} {SOURCE} and "
         f"{len(knees.coarsely_drawn)} {MENISCI_SOURCE}",
-        values={"layouts": {name: stated.as_json() for name, stated in LAYOUTS.items()}},
+        values={
+            "layouts": {name: stated.as_json() for name, stated in LAYOUTS.items()},
+            "made_from": made_from,
+        },
         networks={name: to_onnx(train_network(name, knees, work)) for name in LAYOUTS},
     ).save(BUILTIN / "auto.kcmodel")
 

@@ -80,3 +80,13 @@ def remove_small_objects(labels: Volume, label: int, smallest: float) -> None:
     mask = labels.array == label
     kept = main_components(mask, smallest_voxels=smallest / labels.grid.voxel_volume)
     labels.array[mask & ~kept] = 0
+
+
+def dilate(mask: Array) -> Array:
+    """Grow by one voxel in the 26-neighbourhood; many times faster than SciPy's dilation."""
+    for axis in range(3):
+        source = np.moveaxis(mask, axis, 0)
+        mask = mask.copy()
+        np.moveaxis(mask, axis, 0)[1:] |= source[:-1]
+        np.moveaxis(mask, axis, 0)[:-1] |= source[1:]
+    return mask

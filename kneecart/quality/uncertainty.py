@@ -2,9 +2,12 @@
 
 Four things are measured in cells of about 8 mm, in the order of `CAUSES`:
 
-- how wide the zone is in which the network cannot decide between cartilage and something else;
-- the noise, and the ghosts, both in the marrow under the plate, which should be even;
-- how faint the plate's edges are in the scan.
+- outline: how wide the zone is in which the network cannot decide between cartilage and the rest;
+- noise: the grain of the marrow under the plate, which should be even;
+- motion: the ghosts in that marrow. They ripple along one axis only, whereas noise does along all;
+- contrast: how nearly the deep cartilage sinks into the marrow. A long echo time darkens the deep
+  zone most, and shows as fluid that outshines the cartilage, so the measure is the marrow's signal
+  times the fluid's.
 
 A model holds what each adds to the error of the thickness; `tools/calibrate_doubt.py` fits that.
 """
@@ -12,9 +15,11 @@ A model holds what each adds to the error of the thickness; `tools/calibrate_dou
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kneecart.filters.separable import smooth
+from kneecart.image.masks import dilate
 from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.doubt import CAUSES, Doubts, PlateDoubt, SuspectedHole, signature
@@ -22,22 +27,24 @@ from kneecart.labels.structures import BONES, LTC, MTC, PLATES_OF
 
 CELL = 8.0  # mm
 SMALLEST_CELL = 3.0  # mm2
-MARROW_DEPTH = 8.0  # mm under the plate
+MARROW_DEPTH = 9.0  # mm under the plate
+FEWEST_SAMPLES = 60  # of marrow
 SD_PER_MAD = 1.4826
+EVERY_SECOND = (slice(None, None, 2),) * 3
 
 
 def estimate_doubts(
     maps: ClassMaps, signal: Array, suspected: Sequence[SuspectedHole], labels: Volume,
     calibration: Mapping[str, Sequence[float]],
 ) -> Doubts:  # fmt: skip
-    """Of each plate. `signal` lies on the grid of the `maps`, and is about 1 in cartilage.
+    """Estimate each plate's doubt. `signal` is about 1 in cartilage, on the grid of the `maps`.
 
     `calibration` gives each cause's onset, below which it adds nothing, and its mm per unit.
     """
     onsets, slopes = np.array([calibration[cause] for cause in CAUSES]).T
-    doubts = {}
+    fluid, doubts = _fluid_signal(maps, signal), {}
     for bone in BONES:
-        points, areas, measures = _cells(maps, signal, bone)
+        points, areas, measures = _measure_cells(maps, signal, bone, fluid)
         errors = np.maximum(measures - onsets, 0) * slopes
         holes = np.array([_disc(hole) for hole in suspected if hole.bone == bone]).reshape(-1, 5)
         for plate in PLATES_OF[bone]:
@@ -48,61 +55,71 @@ def estimate_doubts(
     return doubts
 
 
-def _cells(maps: ClassMaps, signal: Array, bone: int) -> tuple[Array, Array, Array]:
+def _fluid_signal(maps: ClassMaps, signal: Array) -> float:
+    """That of the brightest voxels beside the tibial plates, where every knee has some fluid."""
+    beside = dilate(dilate(maps[MTC][EVERY_SECOND] > CERTAIN // 2))
+    beside &= maps.values[0][EVERY_SECOND] > CERTAIN // 2
+    return max(float(np.percentile(signal[EVERY_SECOND][beside], 98)), 1) if beside.any() else 1.0
+
+
+def _measure_cells(
+    maps: ClassMaps, signal: Array, bone: int, fluid: float
+) -> tuple[Array, Array, Array]:
     """Centres `(n, 3)`, areas, and the measures of `CAUSES` `(n, 4)` along one bone's cartilage."""
     cartilage = maps[PLATES_OF[bone][0]]
     likely = cartilage > 0.03 * CERTAIN
     if not likely.any():
         return np.empty((0, 3)), np.empty(0), np.empty((0, len(CAUSES)))
-    box = bounding_box(likely, 4 / maps.grid.spacing)
-    grid, signal = maps.grid.crop(box), signal[box]
-    share, soft = cartilage[box] / np.float32(CERTAIN), smooth(signal, 0.5, grid.spacing, 2.5)
+    box = bounding_box(likely, 5 / maps.grid.spacing)
+    grid, share = maps.grid.crop(box), cartilage[box] / np.float32(CERTAIN)
     indices = np.argwhere(likely[box][1:-1, 1:-1, 1:-1]) + 1
-    slope, contrast = (_gradient(values, indices, grid.spacing) for values in (share, soft))
     cells = np.ravel_multi_index(tuple((indices * grid.spacing // CELL).astype(int).T), grid.shape)
-    cells = np.unique(cells, return_inverse=True)[1]
-
-    steepness, chance = np.linalg.norm(slope, axis=1), share[tuple(indices.T)]
+    steepness, chance = _steepness(share, indices, grid.spacing), share[tuple(indices.T)]
     edges = np.bincount(cells, steepness)
     areas = edges * grid.voxel_volume / 2  # a plate has two faces
     kept = areas >= SMALLEST_CELL
 
-    def mean(values: Array) -> Array:
+    def per_edge(values: Array) -> Array:
         return np.bincount(cells, values)[kept] / edges[kept]
 
-    centres = grid.points(np.column_stack([mean(steepness * along) for along in indices.T]))
-    width = mean(chance * (1 - chance))
-    faintness = 1 / (mean(np.abs((slope * contrast).sum(1))) + 0.05)
-    noise, ghosts = _marrow_clutter(Volume(signal, grid.affine), soft, maps[bone][box], centres)
-    constant = np.ones(len(centres))
-    measures = np.column_stack([width, noise * constant, ghosts * constant, faintness])
-    return centres, areas[kept], measures
+    centres = grid.points(np.column_stack([per_edge(steepness * along) for along in indices.T]))
+    under = _measure_marrow(Volume(signal[box], grid.affine), maps[bone][box], centres)
+    width = per_edge(chance * (1 - chance))
+    return (
+        centres,
+        areas[kept],
+        np.column_stack([width, np.tile(under * [1, 1, fluid], (len(width), 1))]),
+    )
 
 
-def _gradient(values: Array, indices: Array, spacing: Array) -> Array:
-    """Central differences per mm at inner voxels, `(n, 3)`."""
+def _steepness(values: Array, indices: Array, spacing: Array) -> Array:
+    """The gradient's length per mm at inner voxels, by central differences."""
     flat = np.ravel_multi_index(tuple(indices.T), values.shape)
     strides = np.array([values.shape[1] * values.shape[2], values.shape[2], 1])
     ahead, behind = (values.take(flat[:, None] + sign * strides) for sign in (1, -1))
-    return (ahead - behind) / (2 * spacing)
+    return np.linalg.norm((ahead - behind) / (2 * spacing), axis=1)
 
 
-def _marrow_clutter(signal: Volume, soft: Array, bone: Array, plate: Array) -> tuple[float, float]:
-    """The SD of the grain under a plate, which is noise, and of the streaks, which are ghosts."""
-    grid, every = signal.grid, (slice(None, None, 3),) * 3
-    deep = smooth(bone[every].astype(np.float32), 1.5, grid.crop(every).spacing, 2) > 0.97 * CERTAIN
-    if not len(plate) or not deep.any():
-        return 0.0, 0.0
-    points = grid.crop(every).points(np.argwhere(deep))
-    near = KDTree(plate).query(points, distance_upper_bound=MARROW_DEPTH)[0] < MARROW_DEPTH
-    if not near.any():
-        return 0.0, 0.0
-    raw, fine, wide = (
-        values[every][deep][near]
-        for values in (signal.array, soft, smooth(soft, 1.2, grid.spacing, 2.5))
-    )
-    noise, streaks = (SD_PER_MAD * float(np.median(np.abs(d))) for d in (raw - fine, fine - wide))
-    return noise, streaks
+def _measure_marrow(signal: Volume, bone: Array, centres: Array) -> Array:
+    """The noise, the ghosts and the signal of the marrow under the cells with these `centres`."""
+    sparse = signal.grid.crop(EVERY_SECOND)
+    depth = smooth(bone[EVERY_SECOND] / np.float32(CERTAIN), 1.5, sparse.spacing, 2.5)
+    deep = depth > 0.99  # about 3.5 mm in
+    points = sparse.points(np.argwhere(deep))
+    deep[deep] = KDTree(centres).query(points, distance_upper_bound=MARROW_DEPTH)[0] < MARROW_DEPTH
+    if deep.sum() < FEWEST_SAMPLES:
+        return np.zeros(3)
+
+    def spread(differences: Array) -> float:
+        return SD_PER_MAD * float(np.median(np.abs(differences[deep])))
+
+    soft, ripples = smooth(signal.array, 0.4, signal.grid.spacing, 2.5)[EVERY_SECOND], []
+    for axis in range(3):
+        sheets = smooth(soft, np.where(np.arange(3) == axis, 0.1, 1.5), sparse.spacing, 2.5)
+        ripples.append(spread(ndimage.correlate1d(sheets, [-0.5, 1, -0.5], axis)))
+    _, second, first = sorted(ripples)
+    noise = spread(signal.array[EVERY_SECOND] - soft)
+    return np.array([noise, np.sqrt(first**2 - second**2), np.median(soft[deep])])
 
 
 def _disc(hole: SuspectedHole) -> Array:

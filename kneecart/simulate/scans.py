@@ -12,7 +12,7 @@ from kneecart.labels.classes import ClassMaps, with_background
 from kneecart.labels.compartments import split_compartments
 from kneecart.simulate.acquisition import acquire
 from kneecart.simulate.canvas import Canvas
-from kneecart.simulate.contrast import random_contrast
+from kneecart.simulate.contrast import Contrast, random_contrast
 from kneecart.simulate.render import TISSUES, Scene, random_pose
 
 THICKEST_PAINTED_SLICE = 1.6  # mm; thicker slices are averaged from several
@@ -23,7 +23,8 @@ SCANNER_UNITS = 500
 class Protocol:
     """A sagittal acquisition. Lengths are in mm, in the order superior, posterior, left."""
 
-    sequence: str = "dess"
+    sequence: str | Contrast = "dess"
+    """A family of sequences to draw the tissues' signals from, or those signals."""
     voxel: tuple[float, float, float] = (0.55, 0.55, 1.0)
     field_of_view: tuple[float, float, float] = (130, 125, 104)
     noise: float = 0.04
@@ -50,7 +51,9 @@ def simulate_scan(
         random_pose(rng, degrees=3, scaling=0.03),
     )
     canvas = Canvas(painted, rng, oddities=protocol.oddities)
-    shares = Scene(anatomy, canvas, random_contrast(protocol.sequence, rng), protocol.wear).paint()
+    sequence = protocol.sequence
+    contrast = random_contrast(sequence, rng) if isinstance(sequence, str) else sequence
+    shares = Scene(anatomy, canvas, contrast, protocol.wear).paint()
     image = acquire(canvas, np.zeros(3), protocol.noise * np.sqrt(layers), protocol.motion)
     image = along_axis(box_weights(image.shape[2], np.arange(shape[2]) * layers, layers), image, 2)
     shares = with_background(shares[..., layers // 2 :: layers])

@@ -53,7 +53,9 @@ def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
     bone, covered, to_cartilage, unworn = {}, {}, [], []
     for label, shape in anatomy.shapes.items():
         # Each plate varies alone, or the line between two that touch could be guessed unseen.
-        factor = np.exp(canvas.between(*THICKENING[label]) + canvas.between(0, 0.15) * canvas.noise(14))
+        factor = np.exp(
+            canvas.between(*THICKENING[label]) + canvas.between(0, 0.15) * canvas.noise(14)
+        )
         inner = shape.bone.on(grids[label])
         thickness = np.maximum(inner - shape.covered.on(grids[label]), 0) * factor
         bump = np.clip(bumps, -0.5 * thickness, 0.5 * thickness)

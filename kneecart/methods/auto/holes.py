@@ -1,56 +1,108 @@
-"""Decide which of the network's defects are holes.
+"""Decide where the cartilage has holes.
 
 Voxel by voxel, a bright patch of healthy cartilage can pass for fluid, and cutting it out would
-invent bare bone. So the network marks the fluid over bare bone as a class of its own, and each
-connected patch of that is judged as a whole, by the odds of fluid against cartilage in it.
+invent bare bone. So holes are judged patch by patch, by two witnesses. The network marks the fluid
+over bare bone as a class of its own, which finds wide and plain holes. `rims` finds the patches
+that a sharp rim sets off, which finds faint ones. What neither is sure of stays cartilage, and is
+reported as suspected.
 """
 
 import numpy as np
-from scipy import ndimage
 
-from kneecart.filters.separable import smooth
-from kneecart.image.masks import connected_components
-from kneecart.image.volume import bounding_box
+from kneecart.image.masks import connected_components, dilate
+from kneecart.image.resample import values_at
+from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
 from kneecart.labels.doubt import SuspectedHole
 from kneecart.labels.structures import BONES, PLATES_OF
+from kneecart.methods.auto.rims import BrightPatch, PlateLayers
 
 FAINTEST = 0.15  # the probability of a defect from which a voxel belongs to a patch
-SURE, SUSPECTED = 0.6, 0.35
-"""The share of fluid in a patch, of fluid and cartilage, from which it is a hole or may be one."""
-SMALLEST = 8.0  # mm3 of fluid, about a hole of 2.5 mm across
+SURE_SHARE, SUSPECTED_SHARE = 0.65, 0.45
+"""Of fluid in a patch of fluid and cartilage, from which it is a hole or may be one."""
+SMALLEST = 15.0  # mm3 of fluid, about a hole of 3 mm across
+SURE_RIM, SUSPECTED_RIM = 0.19, 0.13
+"""The `evidence` from which a bright patch is a hole or may be one."""
 
 
-def settle_defects(maps: ClassMaps) -> list[SuspectedHole]:
-    """Make each defect either background or cartilage, in place, and list the undecided ones."""
+def settle_defects(maps: ClassMaps, signal: Array) -> list[SuspectedHole]:
+    """Open the holes and make other defects cartilage, in place, and list the undecided ones.
+
+    `signal` lies on the grid of the `maps`, and is about 1 in cartilage.
+    """
     channel = maps.classes.channel(DEFECT)
-    if channel is None or not (marked := maps.values[channel] > 0.02 * CERTAIN).any():
+    if channel is None:
         return []
-    box = bounding_box(marked, 2)
-    grid, background, defect = maps.grid.crop(box), maps.values[0][box], maps.values[channel][box]
-    plates = [maps[PLATES_OF[bone][0]][box] for bone in BONES]
-    cartilage = np.array(plates, np.float32).sum(0)
-    # A defect belongs to the bone that it lies on.
-    nearness = [smooth(maps[bone][box].astype(np.float32), 1.5, grid.spacing, 3) for bone in BONES]
-    owners = np.argmax(nearness, 0)
+    defect = maps.values[channel]
+    suspected = [hole for bone in BONES for hole in _open_rimmed_holes(maps, defect, signal, bone)]
+    suspected += _open_marked_holes(maps, defect)
+
+    def is_outlined(hole: SuspectedHole) -> bool:
+        plate = Volume(maps[PLATES_OF[hole.bone][0]], maps.affine)
+        return bool(values_at(plate, hole.voxels).mean() > 0.3 * CERTAIN)
+
+    return [hole for hole in suspected if is_outlined(hole)]
+
+
+def _open_rimmed_holes(
+    maps: ClassMaps, defect: Array, signal: Array, bone: int
+) -> list[SuspectedHole]:
+    cartilage = maps[PLATES_OF[bone][0]]
+    if not (likely := cartilage > 0.4 * CERTAIN).any():
+        return []
+    box = bounding_box(likely, 3 / maps.grid.spacing)
+    solid = Volume(maps[bone][box] / np.float32(CERTAIN), maps.grid.crop(box).affine)
+    plate = np.add(cartilage[box], defect[box], dtype=np.float32) / CERTAIN
+    layers, suspected = PlateLayers(solid, plate, signal[box]), []
+    judged = np.zeros(len(layers.points), bool)
+    for patch in sorted(layers.bright_patches(), key=lambda patch: -patch.evidence):
+        if patch.evidence < SUSPECTED_RIM or judged[patch.members].any():
+            continue
+        judged[patch.members] = True
+        if patch.evidence >= SURE_RIM:
+            voxels = np.argwhere(plate > 0)
+            over = tuple(voxels[layers.lie_over(patch, solid.grid.points(voxels))].T)
+            maps.values[0][box][over] += cartilage[box][over] + defect[box][over]
+            cartilage[box][over] = defect[box][over] = 0
+        else:
+            suspected.append(_suspected(bone, layers, patch))
+    return suspected
+
+
+def _suspected(bone: int, layers: PlateLayers, patch: BrightPatch) -> SuspectedHole:
+    thickness = layers.thickness[patch.members]
+    middles = layers.points[patch.members] + layers.normals[patch.members] * thickness[:, None] / 2
+    return SuspectedHole(bone, middles, float(thickness.sum()) * layers.point_area)
+
+
+def _open_marked_holes(maps: ClassMaps, defect: Array) -> list[SuspectedHole]:
+    """Also shares out what is left of the defect's probability."""
+    if not defect.any():
+        return []
+    box = bounding_box(defect > 0)
+    grid, defect = maps.grid.crop(box), defect[box]
+    voxels = np.nonzero(defect)
+    fluid = defect[voxels].astype(np.float32)
+    plates = np.array([maps[PLATES_OF[bone][0]][box][voxels] for bone in BONES], np.float32)
 
     patches, sizes = connected_components(defect > FAINTEST * CERTAIN)
-    inside = patches > 0
-    fluid, tissue = (
-        np.bincount(patches[inside], values[inside], len(sizes)) for values in (defect, cartilage)
-    )
-    shares = fluid / np.maximum(fluid + tissue, 1)
-    shares[fluid / CERTAIN * grid.voxel_volume < SMALLEST] *= 0.5
-    holes = ndimage.binary_dilation((shares >= SURE)[patches])
-    for number, plate in enumerate(plates):
-        plate += defect * (~holes & (owners == number))  # noqa: PLW2901
-    background += defect * holes
+    members = patches[voxels]
+    fluids, tissues = (np.bincount(members, sums, len(sizes)) for sums in (fluid, plates.sum(0)))
+    volumes = fluids / CERTAIN * grid.voxel_volume
+    shares = fluids / np.maximum(fluids + tissues, 1) * np.minimum(volumes / SMALLEST, 1)
+    shares[0] = 0
+    in_hole = dilate((shares >= SURE_SHARE)[patches])[voxels]
+    gains = (fluid * ~in_hole * plates / np.maximum(plates.sum(0), 1)).astype(np.uint8)
+    for bone, gain in zip(BONES, gains, strict=True):
+        maps[PLATES_OF[bone][0]][box][voxels] += gain
+    maps.values[0][box][voxels] += defect[voxels] - gains.sum(0, dtype=np.uint8)
     defect[:] = 0
 
-    suspected = []
-    for patch in np.flatnonzero((shares >= SUSPECTED) & (shares < SURE)):
-        voxels = patches == patch
-        bone = BONES[np.bincount(owners[voxels]).argmax()]
-        volume = float(sizes[patch] * grid.voxel_volume)
-        suspected.append(SuspectedHole(bone, grid.points(np.argwhere(voxels)), volume))
-    return suspected
+    return [
+        SuspectedHole(
+            BONES[plates[:, members == patch].sum(1).argmax()],
+            grid.points(np.transpose(voxels)[members == patch]),
+            float(sizes[patch] * grid.voxel_volume),
+        )
+        for patch in np.flatnonzero((shares >= SUSPECTED_SHARE) & (shares < SURE_SHARE))
+    ]

@@ -13,11 +13,12 @@ from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.labels.structures import FC, MTC, PC
 from kneecart.localise.coarse import CoarseSegmentation
 
-QUANTILE = 0.62  # above the median, since the coarse outline takes in some dark bone
+QUANTILE = 0.7  # above the median, since the coarse plates take in some dark bone
+SPREAD = 0.22  # the SD of the logarithm of healthy cartilage's signal
 BUMP_WIDTH = 20.0  # mm; no defect is this wide, so none can pass for a change of the level
-BUMP_STIFFNESS = 0.12
+BUMP_STIFFNESS = 0.05
 FEWEST_SAMPLES, MOST_SAMPLES = 200, 6000
-REACH = 20.0  # mm beyond the cartilage over which a slope is carried on
+REACH = 6.0  # mm beyond the cartilage over which a slope is carried on
 
 
 def cartilage_level(image: Volume, coarse: CoarseSegmentation, grid: Grid) -> Array:
@@ -37,8 +38,8 @@ def cartilage_level(image: Volume, coarse: CoarseSegmentation, grid: Grid) -> Ar
         return np.column_stack([np.ones(len(at)), (at - centre) / 40, bumps])
 
     design = np.column_stack([terms(points), plates == MTC, plates == PC])
-    stiffness = np.r_[0, [1e-4] * 3, [BUMP_STIFFNESS] * len(nodes), 0.02, 0.02]
-    coefficients = _quantile_fit(design, np.log(signal + 0.02 * np.median(signal)), stiffness)
+    stiffness = np.r_[0, [1e-5] * 3, [BUMP_STIFFNESS] * len(nodes), 0.005, 0.005]
+    coefficients = _fit_upper_mode(design, np.log(signal + 0.02 * np.median(signal)), stiffness)
     lattice = Grid.covering(grid.corners, 6.0, grid.axes, margin=6)
     at = lattice.points(np.indices(lattice.shape).reshape(3, -1).T)
     at = np.clip(at, points.min(0) - REACH, points.max(0) + REACH)
@@ -49,7 +50,7 @@ def cartilage_level(image: Volume, coarse: CoarseSegmentation, grid: Grid) -> Ar
 def _samples(image: Volume, coarse: CoarseSegmentation) -> tuple[Array, Array, Array]:
     """Points in the middle of the plates `(n, 3)`, the signal there, and each one's label."""
     maps, found = coarse.maps, []
-    small = block_average(image, 0.8)
+    small = block_average(image, 0.55)
     for plate in (FC, MTC, PC):
         threshold = 0.6 * max(float(maps[plate].max()), 0.5)
         if (likely := maps[plate] > threshold).any():
@@ -64,12 +65,19 @@ def _samples(image: Volume, coarse: CoarseSegmentation) -> tuple[Array, Array, A
     return samples[:, :3], samples[:, 3], samples[:, 4]
 
 
-def _quantile_fit(design: Array, values: Array, stiffness: Array) -> Array:
-    """Quantile regression with a ridge, by iteratively reweighted least squares."""
+def _fit_upper_mode(design: Array, values: Array, stiffness: Array) -> Array:
+    """Ridge regression onto the cartilage among the samples, by iteratively reweighted squares.
+
+    A quantile fit comes close whatever the share of bone and fluid. From there, weights that fall
+    off like a Gaussian climb to the nearest peak of the histogram, which is the cartilage's.
+    """
     weights = np.ones(len(values))
-    for _ in range(20):
-        weighted = design.T * weights / len(values)
+    for step in range(24):
+        weighted = design.T * weights / weights.sum()
         coefficients = np.linalg.solve(weighted @ design + np.diag(stiffness), weighted @ values)
         residuals = values - design @ coefficients
-        weights = np.where(residuals > 0, QUANTILE, 1 - QUANTILE) / (np.abs(residuals) + 0.02)
+        if step < 14:
+            weights = np.where(residuals > 0, QUANTILE, 1 - QUANTILE) / (np.abs(residuals) + 0.02)
+        else:
+            weights = np.exp(-0.5 * (residuals / SPREAD) ** 2)
     return coefficients

@@ -36,7 +36,7 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
     assert coarse is not None  # noqa: S101 - every model of this method starts from one
     maps, signal = fine_probabilities(knee.image, coarse, model, subprogress(progress, 0, 0.85))
     progress(0.85, "Drawing bones and cartilage")
-    suspected = settle_defects(maps)
+    suspected = settle_defects(maps, signal)
     postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
     labels = knee.image.with_array(_most_probable(maps, knee.image.grid))
     if marrow_is_bright(coarse.labels, knee.image) and not model.values.get("knows_bright_marrow"):

@@ -140,9 +140,10 @@ class FineScene:
         motion = canvas.between(0.1, 1.2) if canvas.chance(0.05) else 0.0
         image = acquire(canvas, _voxel_size(self.sequence, rng), noise, motion)
         # Segmenting divides by the level of the femoral cartilage nearby, which it has to estimate.
+        # Thin or worn cartilage makes that estimate too low more often than too high.
         femoral = image[shares[1] > 0.5]
         level = float(np.percentile(femoral, 55)) if len(femoral) > 500 else 1.0
-        image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(0, 0.13)))
+        image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(-0.06, 0.18)))
         hints = soften(np.stack([*self._spoilt_bones(), *self.articular]))
         if canvas.chance(0.2):
             seen = _field_of_view(canvas, chance=0.2, most=0.4)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from kneecart.image.masks import TOUCHING, largest_component, main_components
+from kneecart.image.masks import TOUCHING, dilate, largest_component, main_components
 from kneecart.image.volume import Array, bounding_box
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.structures import BONES, MM, PLATES_OF
@@ -24,7 +24,7 @@ def postprocess(maps: ClassMaps, smallest_piece: float) -> None:
         classes, bone, cartilage = maps.values[:, *box], bone[box], cartilage[box]
         solid = largest_component(bone > CERTAIN // 2)
         # Another bone, such as the fibula, may hang on to this one through a rim of cartilage.
-        bone[(bone > CERTAIN // 3) & ~_grown(solid)] = 0
+        bone[(bone > CERTAIN // 3) & ~dilate(solid)] = 0
         joined = np.add(bone, cartilage, dtype=np.uint16) > CERTAIN // 3
         whole = largest_component(joined)
         loose = joined & ~whole
@@ -40,16 +40,6 @@ def _remove_loose_meniscus(menisci: Array) -> None:
     """A torn meniscus may lie in several pieces, but none of them is a speck."""
     likely = menisci > CERTAIN // 3
     menisci[likely & ~main_components(likely, SMALLEST_HORN)] = 0
-
-
-def _grown(mask: Array) -> Array:
-    """By one voxel in the 26-neighbourhood; many times faster than SciPy's dilation."""
-    for axis in range(3):
-        source = np.moveaxis(mask, axis, 0)
-        mask = mask.copy()
-        np.moveaxis(mask, axis, 0)[1:] |= source[:-1]
-        np.moveaxis(mask, axis, 0)[:-1] |= source[1:]
-    return mask
 
 
 def _cavities(solid: Array) -> Array:
