@@ -15,10 +15,10 @@ from kneecart.image.masks import dice as overlap
 from kneecart.image.orientation import MIRROR
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Volume
-from kneecart.morphometry.regions import WHOLE
+from kneecart.morphometry.regions import PLATE_REGION
 
 VALIDATION_SCANS, POSES = 6, 5
-PLATES = ["", *WHOLE.values()]
+PLATES = ["", *PLATE_REGION.values()]
 
 
 def segment(scan: Path, output: Path, method: str) -> tuple[str, float, float]:
@@ -53,7 +53,9 @@ def stored_otherwise(scan: Path, method: str) -> list[list[object]]:
 def plate_measures(labels: Path | Volume) -> Array:
     """ThCtAB and dABp, of each plate."""
     values = kneecart.measure(labels).values
-    return np.array([[values[n][m] for n in WHOLE.values()] for m in ("ThCtAB", "dABp")], float)
+    return np.array(
+        [[values[n][m] for n in PLATE_REGION.values()] for m in ("ThCtAB", "dABp")], float
+    )
 
 
 def in_other_poses(scan: Path, method: str) -> list[list[object]]:

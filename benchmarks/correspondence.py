@@ -11,7 +11,7 @@ from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.atlases import Atlas, make_plate_atlases
 from kneecart.methods.aam.registration import register
 from kneecart.shape.correspondence import correspond
-from kneecart.shape.quality import qualities
+from kneecart.shape.quality import evaluate_shape_model
 from kneecart.shape.surfaces import extract_surface
 
 WARP_HEIGHT, WARP_WIDTH = 3.0, 18.0  # mm
@@ -45,7 +45,7 @@ def main(data: Path) -> None:
         found = register(atlases, plate)
         table = np.array([row[1:] for row in found.rows() if row[0] != found.reference], float)
         errors = [recovery_error(atlases[name], n) for n, name in enumerate(found.matches)]
-        quality = qualities(
+        quality = evaluate_shape_model(
             [match.correspondence.mesh.vertices for match in found.matches.values()]
         )[4]
         rows.append([

@@ -12,7 +12,7 @@ from measuring import FOLDER, label_maps, print_table
 import kneecart
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.labels.structures import FC, MTC, PLATES
-from kneecart.morphometry.regions import WHOLE
+from kneecart.morphometry.regions import PLATE_REGION
 
 RADIUS = 7.0  # mm
 
@@ -48,7 +48,7 @@ def worn_scans(shared: Path, file: Path) -> Iterator[tuple[str, Volume, Volume, 
 def denuded(labels: Volume) -> Array:
     """Each plate's dABp."""
     values = kneecart.measure(labels).values
-    return np.array([values[name]["dABp"] for name in WHOLE.values()], float)
+    return np.array([values[name]["dABp"] for name in PLATE_REGION.values()], float)
 
 
 @click.command(help=__doc__)
@@ -69,7 +69,15 @@ def main(shared: Path, models: tuple[Path, ...]) -> None:
                 rows.append(
                     [model or "built-in", name, file.name[:7], fluid, painted, *errors, codes]
                 )
-    header = ["Model", "Defect", "Knee", "Fluid's signal", "Painted", *WHOLE.values(), "Findings"]
+    header = [
+        "Model",
+        "Defect",
+        "Knee",
+        "Fluid's signal",
+        "Painted",
+        *PLATE_REGION.values(),
+        "Findings",
+    ]
     print_table(
         "Shares painted, and errors of dABp", header, sorted(rows, key=lambda r: str(r[:3]))
     )

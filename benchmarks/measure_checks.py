@@ -10,15 +10,15 @@ from scipy.spatial.transform import Rotation
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.labels.structures import FC, LTC, MTC, STRUCTURES
-from kneecart.morphometry.change import paired_maps
+from kneecart.morphometry.change import map_both_visits
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import Values
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import SMALLEST, WHOLE, number_of
+from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS, region_number
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import silent
 
-SUBREGIONS = [name for name in SMALLEST if name not in ("TrF", "pMF", "pLF", "P")]
+SUBREGIONS = [name for name in UNDIVIDED_REGIONS if name not in ("TrF", "pMF", "pLF", "P")]
 HOLE_RADIUS, THINNING = 7.0, 0.3  # mm
 THINNED = {"ccMF": FC, "cMT": MTC, "aLT": LTC}
 BOUNDS = {
@@ -68,8 +68,8 @@ def holes_found(knee: MeasurableKnee, at_margin: bool, rng: np.random.Generator)
     """Cut one hole into each plate, and give the share of its area that is measured as denuded."""
     (before, maps), labels, areas = measured(knee), knee.labels.array.copy(), {}
     for plate, plate_map in maps.items():
-        mesh, covered = plate_map.ground.mesh, plate_map.cartilage.covered
-        depth = mesh.distance_along(plate_map.ground.extent < 0.5)
+        mesh, covered = plate_map.subchondral.mesh, plate_map.cartilage.covered
+        depth = mesh.distance_along(plate_map.subchondral.extent < 0.5)
         places = covered & (
             (depth < 1) if at_margin else (depth > min(HOLE_RADIUS + 3, depth.max() - 1))
         )
@@ -80,7 +80,9 @@ def holes_found(knee: MeasurableKnee, at_margin: bool, rng: np.random.Generator)
             < HOLE_RADIUS
         )
         labels[labels == plate] *= ~hole[mesh.tree.query(knee.labels.points_of(plate))[1]]
-        areas[WHOLE[plate]] = (mesh.areas * plate_map.ground.extent)[hole & covered].sum() / 100
+        areas[PLATE_REGION[plate]] = (mesh.areas * plate_map.subchondral.extent)[
+            hole & covered
+        ].sum() / 100
     bare = [
         {n: (values[n]["tAB"] or 0) - (values[n]["cAB"] or 0) for n in areas}
         for values in (measured(knee, labels)[0], before)
@@ -96,12 +98,12 @@ def thinning_errors(knee: MeasurableKnee) -> list[Array]:
     """
     (before, maps), labels = measured(knee), knee.labels.array.copy()
     for name, plate in THINNED.items():
-        ground, box = maps[plate].ground, bounding_box(labels == plate, 6)
+        ground, box = maps[plate].subchondral, bounding_box(labels == plate, 6)
         mask = labels[box] == plate
         points = knee.labels.grid.crop(box).points(np.argwhere(mask))
         nearest = ground.mesh.tree.query(points)[1]
         under_surface = maps[plate].cartilage.thickness[nearest] - ground.mesh.distances(points)
-        region = np.isin(ground.layout.regions if ground.layout else [], number_of(name))
+        region = np.isin(ground.layout.regions if ground.layout else [], region_number(name))
         # As many voxels as a layer of that thickness holds, those nearest to the surface first.
         volume = THINNING * (maps[plate].cartilage.surface_areas * ground.extent)[region].sum()
         order = np.argsort(np.where(region[nearest], under_surface, np.inf))
@@ -109,7 +111,9 @@ def thinning_errors(knee: MeasurableKnee) -> list[Array]:
             tuple(np.argwhere(mask)[order[: round(volume / knee.labels.grid.voxel_volume)]].T)
         ] = 0
     later = MeasurableKnee(knee.labels.with_array(labels), dict(knee.volumes), knee.bones)
-    paired = [knee.values(visit) for visit in paired_maps(knee, later, MeasureSettings(), silent)]
+    paired = [
+        knee.values(visit) for visit in map_both_visits(knee, later, MeasureSettings(), silent)
+    ]
     others, errors = [name for name in SUBREGIONS if name not in THINNED], []
     for first, second in ((before, measured(later)[0]), paired):
         errors.append(changes(second, first, list(THINNED)) + THINNING)
@@ -131,7 +135,7 @@ def main(data: Path) -> None:
         )
         turning = [
             np.abs(changes(other, plain, names)).max()
-            for names in (list(WHOLE.values()), SUBREGIONS)
+            for names in (list(PLATE_REGION.values()), SUBREGIONS)
         ]
         holes = [np.subtract(holes_found(knee, margin, rng), 1) for margin in (False, True)]
         errors.append([*turning, *holes, *thinning_errors(knee)])

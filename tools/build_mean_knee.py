@@ -7,7 +7,7 @@ from cohort import SOURCE, anatomy_of, first_visits, provenance, tool, with_prov
 from scipy import linalg
 
 from kneecart.anatomy.fields import Anatomy, BoneShape, Field
-from kneecart.anatomy.mean_knee import MEAN_KNEE_FILE, as_model, pose_of_bone
+from kneecart.anatomy.mean_knee import MEAN_KNEE_FILE, as_model, fit_bone_pose
 from kneecart.image.masks import distance_to
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.labels.structures import BONES, FEMUR, TIBIA
@@ -24,7 +24,7 @@ def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
     Each knee's bone is aligned with the `template`'s. The result is then moved to the mean of those
     poses, so that it has the people's mean position and size and not the template's.
     """
-    poses = [pose_of_bone(knee.surface_of(bone), bone, template).matrix for knee in knees]
+    poses = [fit_bone_pose(knee.surface_of(bone), bone, template).matrix for knee in knees]
     drift = linalg.expm(np.mean([linalg.logm(pose).real for pose in poses], axis=0))
     points = (
         template.surface_of(bone) @ np.linalg.inv(drift)[:3, :3].T + np.linalg.inv(drift)[:3, 3]

@@ -11,7 +11,7 @@ from kneecart.anatomy.population import POPULATION_FILE, BoneModel, as_model
 from kneecart.anatomy.template import joint_end, template
 from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.progress import Progress
-from kneecart.shape.mesh import spread_out
+from kneecart.shape.mesh import farthest_point_sample
 
 ANCHORS = {FEMUR: 300, TIBIA: 200, PATELLA: 60}  # vertices in the model of the whole joint
 
@@ -31,7 +31,7 @@ def build(data: Path, _work: Path, progress: Progress) -> None:
     chosen = {}
     for bone, count in ANCHORS.items():
         end = np.flatnonzero(joint_end(template(bone), bone))
-        chosen[bone] = end[spread_out(template(bone).vertices[end], count)]
+        chosen[bone] = end[farthest_point_sample(template(bone).vertices[end], count)]
     knees = [np.vstack([person[b].mesh.vertices[chosen[b]] for b in ANCHORS]) for person in people]
     anchors = np.vstack([template(bone).vertices[chosen[bone]] for bone in ANCHORS])
     model.arrays.update(

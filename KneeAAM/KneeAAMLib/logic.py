@@ -15,7 +15,7 @@ from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.settings import AamTraining
 from kneecart.report.palettes import ERROR
 from kneecart.shape.distribution import ShapeModel
-from kneecart.workflows.appearance.error_maps import error_maps
+from kneecart.workflows.appearance.error_maps import compute_error_maps
 from kneecart.workflows.appearance.steps import build_atlases, find_correspondences, find_landmarks
 from kneecart.workflows.child_process import Call
 from kneecart.workflows.models import load_model
@@ -229,7 +229,7 @@ class KneeAAMLogic(KneeLogic):
             volumes.checkOneSpace(*pair)
             grid = enclosingGrid(*pair)
             labelPairs.append([labelsFromNode(node, None, grid).volume for node in pair])
-        maps = yield Call(error_maps, model, labelPairs)
+        maps = yield Call(compute_error_maps, model, labelPairs)
         shown = []
         for plate, errors in maps.items():
             key = STRUCTURES[plate].key

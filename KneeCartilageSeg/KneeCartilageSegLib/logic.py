@@ -14,7 +14,7 @@ from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import BONES
 from kneecart.workflows.child_process import Call
 from kneecart.workflows.evaluate.result import COLUMNS, Evaluation
-from kneecart.workflows.feature_volume import feature_volume
+from kneecart.workflows.feature_volume import compute_feature_volume
 from KneeCartilageSegLib.maps import showMeasures
 from KneeCommon.jobs.actions import Steps, action
 from KneeCommon.jobs.packages import ensurePackages
@@ -157,7 +157,7 @@ class KneeCartilageSegLogic(KneeLogic):
         if outputNode is volumeNode:
             raise KneeCartError("The scan cannot also be the output.")
         volume, affine = volumes.volumeFromNode(volumeNode), volumes.localGrid(volumeNode).affine
-        values = yield Call(feature_volume, volume, name, side)
+        values = yield Call(compute_feature_volume, volume, name, side)
         outputNode = volumes.existingOrNew(
             outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}"
         )

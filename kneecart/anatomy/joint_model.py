@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from scipy.interpolate import RBFInterpolator
 
 from kneecart.anatomy.fields import Anatomy, BoneShape, Field
-from kneecart.anatomy.mean_knee import PARTS, mean_knee
+from kneecart.anatomy.mean_knee import FIELD_NAMES, mean_knee
 from kneecart.anatomy.population import POPULATION_FILE
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.model_file import read_model
@@ -73,4 +73,4 @@ def _deform_bone(shape: BoneShape, anchors: Array, moves: Array) -> BoneShape:
         )
         return Field(Volume.from_sitk(image))
 
-    return BoneShape(*(warp_field(getattr(shape, name)) for name in PARTS))
+    return BoneShape(*(warp_field(getattr(shape, name)) for name in FIELD_NAMES))

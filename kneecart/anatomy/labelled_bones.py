@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone, surface_points
+from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee, surface_points
 from kneecart.anatomy.template import template
 from kneecart.image.masks import crop_to_mask, largest_component
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
@@ -12,7 +12,7 @@ from kneecart.labels.structures import FEMUR, PLATES_OF, TIBIA
 from kneecart.shape.correspondence import correspond
 from kneecart.shape.mesh import Mesh, dot, normalise
 from kneecart.shape.pose import transform_points
-from kneecart.shape.profiles import layer_over, within
+from kneecart.shape.profiles import inside_grid, measure_layer
 from kneecart.shape.surfaces import extract_surface
 
 BLUR = 0.45  # mm
@@ -51,10 +51,10 @@ class BoneSurface:
 
     def seen(self, points: Array) -> Array:
         """Say of points `(n, 3)` whether they lie inside the scan and before the shaft's cut."""
-        return within(self.grid, points, 0.5) & (points @ self.shaft[:3] < -self.shaft[3])
+        return inside_grid(self.grid, points, 0.5) & (points @ self.shaft[:3] < -self.shaft[3])
 
 
-def poses_of_bones(labels: Volume, bones: list[int]) -> dict[int, Array]:
+def fit_bone_poses(labels: Volume, bones: list[int]) -> dict[int, Array]:
     """Fit the 4 x 4 similarity transform from the mean knee onto each of these bones.
 
     The femur is fitted first, and the others start from its pose.
@@ -62,7 +62,7 @@ def poses_of_bones(labels: Volume, bones: list[int]) -> dict[int, Array]:
     coarse, start, poses = labels.downsample(1.5), np.eye(4), {}
     for bone in sorted(bones):
         points = transform_points(start, surface_points(coarse, bone))
-        pose = pose_of_bone(points, bone, mean_knee()).matrix @ start
+        pose = fit_bone_pose(points, bone, mean_knee()).matrix @ start
         start = pose if bone == FEMUR else start
         poses[bone] = np.linalg.inv(pose)
     return poses
@@ -86,7 +86,7 @@ def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
     labelled surface. Shape and thickness models are learned from the results.
     """
     result = {}
-    for bone, pose in poses_of_bones(labels, bones).items():
+    for bone, pose in fit_bone_poses(labels, bones).items():
         surface = BoneSurface.of(labels, bone, 1.0)
         target = surface.mesh
         mesh = correspond(
@@ -100,7 +100,7 @@ def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
         thickness = np.zeros(len(seen))
         if cartilage.array.any():
             plates = crop_to_mask(cartilage)
-            layer = layer_over(
+            layer = measure_layer(
                 plates.with_array(plates.array.view(np.uint8)),
                 mesh.vertices,
                 smoothed_normals(mesh),

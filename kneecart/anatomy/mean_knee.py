@@ -12,7 +12,7 @@ from kneecart.labels.structures import BONES, FEMUR, STRUCTURES, TIBIA
 from kneecart.shape.pose import Pose, fit_pose
 
 MEAN_KNEE_FILE = BUILTIN / "mean_knee.kcmodel"
-PARTS = ("bone", "covered", "cartilage")
+FIELD_NAMES = ("bone", "covered", "cartilage")
 END_LENGTH = 50.0  # mm of femur and tibia that any knee scan shows
 
 
@@ -20,7 +20,7 @@ def as_model(anatomy: Anatomy, trained_on: str) -> Model:
     """Store an anatomy's distance fields in a model, as `mean_knee` reads them."""
     arrays: dict[str, Array] = {}
     for bone, shape in anatomy.shapes.items():
-        for field_name in PARTS:
+        for field_name in FIELD_NAMES:
             field = getattr(shape, field_name).stored
             name = f"{STRUCTURES[bone].key}_{field_name}"
             arrays |= {name: field.array, f"{name}_affine": field.affine}
@@ -36,7 +36,10 @@ def mean_knee() -> Anatomy:
         return Field(Volume(arrays[name], arrays[f"{name}_affine"]))
 
     return Anatomy(
-        {b: BoneShape(*(field(f"{STRUCTURES[b].key}_{name}") for name in PARTS)) for b in BONES}
+        {
+            b: BoneShape(*(field(f"{STRUCTURES[b].key}_{name}") for name in FIELD_NAMES))
+            for b in BONES
+        }
     )
 
 
@@ -46,7 +49,7 @@ def surface_points(labels: Volume, bone: int) -> Array:
     return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
 
 
-def pose_of_bone(surface: Array, bone: int, template: Anatomy) -> Pose:
+def fit_bone_pose(surface: Array, bone: int, template: Anatomy) -> Pose:
     """Fit a bone's surface points `(n, 3)`, of an upright right knee, onto a template's bone.
 
     Scans show shafts of any length, so only the `END_LENGTH` mm next to the joint are fitted. The
@@ -64,7 +67,7 @@ def joint_poses(labels: Volume) -> dict[int, Pose]:
     surfaces = {bone: surface_points(labels, bone) for bone in (FEMUR, TIBIA)}
     if min(map(len, surfaces.values())) < 200:
         return {}
-    return {bone: pose_of_bone(points, bone, mean_knee()) for bone, points in surfaces.items()}
+    return {bone: fit_bone_pose(points, bone, mean_knee()) for bone, points in surfaces.items()}
 
 
 def _joint_end(points: Array, bone: int) -> Array:

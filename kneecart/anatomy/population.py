@@ -11,7 +11,7 @@ from kneecart.anatomy.template import joint_end, template
 from kneecart.image.volume import Array
 from kneecart.io.model_file import BUILTIN, Model, read_model
 from kneecart.labels.structures import BONES, STRUCTURES
-from kneecart.shape.alignment import similarity
+from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.distribution import ShapeModel, principal_components
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import dot, sample_indices
@@ -43,7 +43,7 @@ class BoneModel:
         end = joint_end(reference, bone)
         shapes = [person.mesh.vertices for person in people]
         shape = ShapeModel.of(shapes, reference.faces, most=MOST_MODES, by=end)
-        to_template = similarity(shape.mean.vertices[end], reference.vertices[end])
+        to_template = fit_similarity(shape.mean.vertices[end], reference.vertices[end])
         modes = (shape.modes @ to_template[:3, :3].T).astype(np.float32)
         return cls.on(ShapeModel(shape.mean.moved(to_template), modes), people)
 
@@ -113,7 +113,7 @@ def fit_to_surface(fit: ShapeFit, surface: BoneSurface, rounds: int = 14) -> Sha
         tolerance = max(4 * 0.7**step, 0.8)
         facing = dot(normals, fit.mesh.normals[vertices]) > 0.3
         precisions = 0.15 * facing / (tolerance**2 + distances**2)
-        fit = fit.towards(
+        fit = fit.step_towards(
             vertices, normals, dot(target.vertices[nearest] - points, normals), precisions
         )
     return fit

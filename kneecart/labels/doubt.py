@@ -42,7 +42,7 @@ class PlateDoubt:
 
     def describes(self, labels: Volume, plate: int) -> bool:
         """Whether the plate in these labels is still the one that was drawn."""
-        voxels, centroid = signature(labels, plate)
+        voxels, centroid = plate_signature(labels, plate)
         return voxels == self.voxels and bool(np.abs(centroid - self.centroid).max() < 0.002)
 
     def moved(self, matrix: Array) -> "PlateDoubt":
@@ -89,7 +89,7 @@ def doubts_from_texts(texts: Mapping[str, str], source: str) -> Doubts:
     return {keys[key]: PlateDoubt.from_text(texts[key], source) for key in keys if key in texts}
 
 
-def signature(labels: Volume, plate: int) -> tuple[int, Array]:
+def plate_signature(labels: Volume, plate: int) -> tuple[int, Array]:
     """A plate's voxel count and centroid, which cropping and reordering the axes leave alone."""
     points = labels.points_of(plate)
     return len(points), points.mean(0) if len(points) else np.zeros(3)

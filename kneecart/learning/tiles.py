@@ -29,7 +29,7 @@ class Tile:
         return prod(cut.stop - cut.start for cut in self.shown)
 
 
-def tiles_over(wanted: Array) -> list[Tile]:
+def plan_tiles(wanted: Array) -> list[Tile]:
     """The slabs that cover a mask with the fewest voxels. Its sides are multiples of `STEP`."""
     shadows = wanted.reshape(-1, STEP, *wanted.shape[1:]).max(1)
     best: list[list[Tile]] = [[]]

@@ -48,7 +48,7 @@ class Outputs:
     """The classes that fill most of a patch, and whose inside teaches little."""
 
 
-def loss_of(
+def compute_loss(
     logits: torch.Tensor, target: torch.Tensor, weights: torch.Tensor, classes: int
 ) -> torch.Tensor:
     """The logarithm of one patch's divergence and squared error against partial-volume shares.
@@ -157,4 +157,4 @@ def _patch_loss(
     with torch.autocast("cpu", enabled=halve):
         features = network.features(inputs[None].contiguous(memory_format=torch.channels_last_3d))
         logits = network.logits_of_blocks(features[0].movedim(0, -1).flatten(0, 2)[blocks])
-    return loss_of(logits.float(), target[..., blocks].movedim(2, 0), weights, outputs.classes)
+    return compute_loss(logits.float(), target[..., blocks].movedim(2, 0), weights, outputs.classes)

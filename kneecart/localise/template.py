@@ -16,7 +16,7 @@ from kneecart.image.volume import Array, Grid, Volume
 TEMPLATE = Grid.around([0, 0, 0], (48, 48, 44), 2.0)
 
 
-def centred_on(grid: Grid, centre: Array) -> Array:
+def make_centred_frame(grid: Grid, centre: Array) -> Array:
     """Make the frame that has the grid's own axes, and its origin at the point `centre`."""
     matrix = np.eye(4)
     matrix[:3, :3] = np.linalg.inv(grid.axes)
@@ -40,7 +40,7 @@ def match_template(image: Volume, template: Array) -> Array:
     """Find the frame by translation alone: where the template correlates best with the scan."""
     from scipy.signal import correlate  # noqa: PLC0415 - slow to import, and not always needed
 
-    frame = centred_on(image.grid, image.grid.corners.mean(0))
+    frame = make_centred_frame(image.grid, image.grid.corners.mean(0))
     grid = Grid.covering(image.grid.moved(frame).corners, TEMPLATE.spacing)
     correlation = correlate(compute_pattern(image, frame, grid), template, method="fft")
     best = np.array(np.unravel_index(correlation.argmax(), correlation.shape))

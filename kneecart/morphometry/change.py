@@ -13,7 +13,7 @@ from kneecart.morphometry.plates import PlateMap, find_subchondral_areas
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.progress import Progress
-from kneecart.shape.alignment import similarity
+from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.mesh import Mesh, dot, normalise, sample_indices
 from kneecart.shape.pose import robust_pose_step, transform_points
 
@@ -30,7 +30,9 @@ def register_bone(first: Bone, second: Bone) -> tuple[Array, float]:
     transform from the first visit onto the second, and the median distance in mm that remains.
     """
     end = joint_end(first.model.shape.mean, first.label)
-    matrix = similarity(first.fit.mesh.vertices[end], second.fit.mesh.vertices[end], scaling=False)
+    matrix = fit_similarity(
+        first.fit.mesh.vertices[end], second.fit.mesh.vertices[end], scaling=False
+    )
     source, target = first.surface.mesh, second.surface.mesh
     sampled = source.vertices[sample_indices(len(source.vertices), 6000)]
     for _ in range(15):
@@ -44,7 +46,7 @@ def register_bone(first: Bone, second: Bone) -> tuple[Array, float]:
     return matrix, float(np.median(target.distances(points)))
 
 
-def paired_maps(
+def map_both_visits(
     first: MeasurableKnee, second: MeasurableKnee, settings: MeasureSettings, progress: Progress
 ) -> tuple[dict[int, PlateMap], dict[int, PlateMap]]:
     """Map both visits' cartilage onto the first visit's bones, with shared tAB and regions.

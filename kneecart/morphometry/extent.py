@@ -33,7 +33,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from kneecart.image.volume import Array
-from kneecart.shape.mesh import Mesh, spread_out
+from kneecart.shape.mesh import Mesh, farthest_point_sample
 
 STATION_SPACING = 1.5  # mm along the outline
 SAMPLINGS = 4  # of the outline; their mean depends less on how the voxels lie
@@ -96,7 +96,7 @@ def _osteophyte_shares(mesh: Mesh, height: Array, tilt_cosine: Array, outward: A
 def _place_stations(outline: Array, rng: np.random.Generator) -> Array:
     """Choose evenly spread points of the outline `(n, 3)`, other ones at each call."""
     some = rng.permutation(outline)[: round(0.7 * len(outline))]
-    return some[spread_out(some, max(round(len(outline) * 0.6 / STATION_SPACING), 8))]
+    return some[farthest_point_sample(some, max(round(len(outline) * 0.6 / STATION_SPACING), 8))]
 
 
 def _restore_bays(

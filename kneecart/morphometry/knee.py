@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kneecart.anatomy.labelled_bones import poses_of_bones
+from kneecart.anatomy.labelled_bones import fit_bone_poses
 from kneecart.image.volume import Volume, bounding_box, mask_of
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES
@@ -18,7 +18,7 @@ from kneecart.morphometry.measures import (
     plate_values,
 )
 from kneecart.morphometry.plates import PlateMap, find_subchondral_areas
-from kneecart.morphometry.regions import PARTS, WHOLE
+from kneecart.morphometry.regions import PLATE_REGION, SUBREGIONS
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.thickness import Cartilage
 from kneecart.progress import Progress
@@ -93,7 +93,7 @@ class MeasurableKnee:
                 knee.explain((plate,), FindingKind.UNNAMED, message, plate)
             elif cut_areas[plate] > WIDEST_CUT:
                 knee.cut_off(plate)
-        for number, (bone, pose) in enumerate(poses_of_bones(labels, usable).items()):
+        for number, (bone, pose) in enumerate(fit_bone_poses(labels, usable).items()):
             progress(number / len(BONES), f"Fitting the {STRUCTURES[bone].name}")
             knee.bones[bone] = Bone.of(labels, bone, pose)
         return knee
@@ -144,7 +144,7 @@ class MeasurableKnee:
                         f"{where}, and counts as denuded. Check the bone there.",
                         plate,
                     )
-                if plate_map.ground.layout is None:
+                if plate_map.subchondral.layout is None:
                     name = STRUCTURES[structure.bone].name
                     self.explain(
                         (plate,),
@@ -159,10 +159,12 @@ class MeasurableKnee:
         """Compute every region's measures, with `None` for those that cannot be had."""
         values: dict[str, Values] = {}
         for plate in PLATES:
-            values |= {name: dict.fromkeys(MEASURES) for name in (WHOLE[plate], *PARTS[plate])}
+            values |= {
+                name: dict.fromkeys(MEASURES) for name in (PLATE_REGION[plate], *SUBREGIONS[plate])
+            }
             if plate in maps:
                 values |= plate_values(plate, maps[plate])
-            values[WHOLE[plate]]["VC"] = self.volumes[plate]
+            values[PLATE_REGION[plate]]["VC"] = self.volumes[plate]
         values |= compartment_values(values)
         return {name: values[name] for name in REGIONS}
 

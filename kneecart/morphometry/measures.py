@@ -6,7 +6,7 @@ import numpy as np
 
 from kneecart.image.volume import Array
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import PARTS, WHOLE, number_of
+from kneecart.morphometry.regions import PLATE_REGION, SUBREGIONS, region_number
 
 Values = dict[str, float | None]
 """One region's measures by name, in the units of `MEASURES`; `None` where there is no value."""
@@ -40,16 +40,16 @@ OF_TAB = ("tAB", "dABp", "VCtAB", "ThCtAB")
 COMPARTMENTS = {"MFTC": ("MT", "cMF"), "LFTC": ("LT", "cLF")}
 SUMMED = ("ThCtAB", "ThCcAB")
 _MAIN = ("FC", "MT", "LT", "P", "TrF", "cMF", "cLF", "pMF", "pLF", *COMPARTMENTS)
-REGIONS = (*_MAIN, *(name for parts in PARTS.values() for name in parts if name not in _MAIN))
+REGIONS = (*_MAIN, *(name for parts in SUBREGIONS.values() for name in parts if name not in _MAIN))
 
 
 def region_masks(plate: int, measured: PlateMap) -> dict[str, Array]:
     """Mark, by name, the vertices of the whole plate and, if it has a layout, of its regions."""
-    layout = measured.ground.layout
-    masks: dict[str, Array] = {WHOLE[plate]: np.ones(len(measured.ground.extent), bool)}
-    for name, parts in PARTS[plate].items():
+    layout = measured.subchondral.layout
+    masks: dict[str, Array] = {PLATE_REGION[plate]: np.ones(len(measured.subchondral.extent), bool)}
+    for name, parts in SUBREGIONS[plate].items():
         if layout:
-            masks[name] = np.isin(layout.regions, [number_of(part) for part in parts])
+            masks[name] = np.isin(layout.regions, [region_number(part) for part in parts])
     return masks
 
 
@@ -62,8 +62,8 @@ def plate_values(plate: int, measured: PlateMap) -> dict[str, Values]:
         name: _measure_region(measured, mask)
         for name, mask in region_masks(plate, measured).items()
     }
-    if measured.ground.layout is None:
-        values[WHOLE[plate]].update(dict.fromkeys(OF_TAB))
+    if measured.subchondral.layout is None:
+        values[PLATE_REGION[plate]].update(dict.fromkeys(OF_TAB))
     return values
 
 
@@ -78,12 +78,12 @@ def compartment_values(values: dict[str, Values]) -> dict[str, Values]:
 
 def _measure_region(plate_map: PlateMap, region: Array) -> Values:
     """Sum and average over a region's vertices, each weighted by its area and its share in tAB."""
-    cartilage, share = plate_map.cartilage, plate_map.ground.extent * region
+    cartilage, share = plate_map.cartilage, plate_map.subchondral.extent * region
     bone_areas, outer_areas = (
-        plate_map.ground.mesh.areas * share * cartilage.covered,
+        plate_map.subchondral.mesh.areas * share * cartilage.covered,
         cartilage.surface_areas * share,
     )
-    total_area, covered = float(plate_map.ground.mesh.areas @ share), float(bone_areas.sum())
+    total_area, covered = float(plate_map.subchondral.mesh.areas @ share), float(bone_areas.sum())
     volume = float(cartilage.volumes @ region)
     values: Values = dict.fromkeys(MEASURES)
     values.update(

@@ -29,7 +29,7 @@ class SubchondralArea:
 class PlateMap:
     """One visit's cartilage, vertex by vertex, on the subchondral area that it is measured on."""
 
-    ground: SubchondralArea
+    subchondral: SubchondralArea
     cartilage: Cartilage
 
     def surface(self, **more: Array) -> tuple[Mesh, dict[str, Array]]:
@@ -37,13 +37,13 @@ class PlateMap:
 
         They are `thickness` in mm, `denuded`, `region` if known, and any arrays `(n,)` in `more`.
         """
-        mesh, kept = self.ground.mesh.submesh(self.ground.extent >= 0.5)
+        mesh, kept = self.subchondral.mesh.submesh(self.subchondral.extent >= 0.5)
         values: dict[str, Array] = more | {
             "thickness": self.cartilage.thickness.astype(np.float32),
             "denuded": (~self.cartilage.covered).astype(np.uint8),
         }
-        if self.ground.layout:
-            values["region"] = self.ground.layout.regions.astype(np.uint8)
+        if self.subchondral.layout:
+            values["region"] = self.subchondral.layout.regions.astype(np.uint8)
         return mesh, {name: array[kept] for name, array in values.items()}
 
 

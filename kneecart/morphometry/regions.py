@@ -9,32 +9,32 @@ from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.bone import Bone
 from kneecart.shape.mesh import Mesh, normalise
 
-SMALLEST = (
+UNDIVIDED_REGIONS = (
     "TrF", "ccMF", "ecMF", "icMF", "ccLF", "ecLF", "icLF", "pMF", "pLF",
     "cMT", "eMT", "iMT", "aMT", "pMT", "cLT", "eLT", "iLT", "aLT", "pLT", "P",
 )  # fmt: skip
 """The regions that are not divided further, numbered from 1."""
-WHOLE = {FC: "FC", MTC: "MT", LTC: "LT", PC: "P"}
+PLATE_REGION = {FC: "FC", MTC: "MT", LTC: "LT", PC: "P"}
 # By plate, its regions, and for each the undivided ones that it consists of.
-PARTS: dict[int, dict[str, tuple[str, ...]]] = {
-    FC: {"TrF": SMALLEST[:1], "cMF": SMALLEST[1:4], "cLF": SMALLEST[4:7]}
-    | {name: (name,) for name in (*SMALLEST[7:9], *SMALLEST[1:7])},
-    MTC: {name: (name,) for name in SMALLEST[9:14]},
-    LTC: {name: (name,) for name in SMALLEST[14:19]},
+SUBREGIONS: dict[int, dict[str, tuple[str, ...]]] = {
+    FC: {"TrF": UNDIVIDED_REGIONS[:1], "cMF": UNDIVIDED_REGIONS[1:4], "cLF": UNDIVIDED_REGIONS[4:7]}
+    | {name: (name,) for name in (*UNDIVIDED_REGIONS[7:9], *UNDIVIDED_REGIONS[1:7])},
+    MTC: {name: (name,) for name in UNDIVIDED_REGIONS[9:14]},
+    LTC: {name: (name,) for name in UNDIVIDED_REGIONS[14:19]},
     PC: {},
 }
 CENTRAL_SHARE = 0.2  # of a tibial plate's tAB, in its central ellipse
 SHAFT_LEVELS = ((42, 58), (72, 88))  # mm over the joint, on the mean femur
 
 
-def number_of(region: str) -> int:
+def region_number(region: str) -> int:
     """The number that stands for an undivided region in `Layout.regions` and in mesh files."""
-    return SMALLEST.index(region) + 1
+    return UNDIVIDED_REGIONS.index(region) + 1
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each vertex's region `(n,)`, by `number_of`, and its place `(n, 2)` on a flat map.
+    """Each vertex's region `(n,)`, by `region_number`, and its place `(n, 2)` on a flat map.
 
     The map's axes are in mm: medial, and forwards or upwards.
     """
@@ -58,17 +58,19 @@ def femoral_layout(bone: Bone, extent: Array, cut: float) -> Layout:
     notch = _notch(bone, extent, axes)
     across, back, up = axes @ (mesh.vertices - notch).T
     depth, level = (axes @ (backs.mean(0) - notch))[1:]
-    regions = np.full(len(across), number_of("TrF"))
+    regions = np.full(len(across), region_number("TrF"))
     for side, sign in (("M", 1), ("L", -1)):
         condyle = (back >= 0) & (sign * across >= 0)
-        regions[condyle] = number_of(f"p{side}F")
+        regions[condyle] = region_number(f"p{side}F")
         # The condyles curl forwards again above their hindmost points.
         central = condyle & (back < cut * depth) & (up < level)
         if weights[central].sum() > 0:
             slant = np.polyfit(back[central], across[central], 1, w=np.sqrt(weights[central]))[0]
             outwards = sign * (across - slant * back)[central]
             thirds = np.digitize(outwards, _quantiles(outwards, weights[central], [1 / 3, 2 / 3]))
-            regions[central] = np.array([number_of(f"{strip}c{side}F") for strip in "ice"])[thirds]
+            regions[central] = np.array([region_number(f"{strip}c{side}F") for strip in "ice"])[
+                thirds
+            ]
     centre = np.array([0.3 * depth, level + 0.1 * depth])
     angle = np.arctan2(centre[0] - back, centre[1] - up)
     angle = np.where(angle > 2.6, angle - 2 * np.pi, angle)
@@ -99,7 +101,7 @@ def tibial_layouts(bone: Bone, extents: dict[int, Array]) -> dict[int, Layout]:
         central = radii <= _quantiles(radii, weights[plate], [CENTRAL_SHARE])[0]
         sideways = np.abs(centred[:, 0]) > np.abs(centred[:, 1])
         conditions = [central, sideways & (sign * centred[:, 0] > 0), sideways, centred[:, 1] > 0]
-        names = [number_of(f"{initial}{side}") for initial in "ceiap"]
+        names = [region_number(f"{initial}{side}") for initial in "ceiap"]
         layouts[plate] = Layout(np.select(conditions, names[:4], names[4]), flat)
     return layouts
 
@@ -108,7 +110,7 @@ def patellar_layout(bone: Bone) -> Layout:
     """Lay the patella out as one region, on a flat map in its frontal plane."""
     axes = normalise(bone.fit.matrix[:3, :3].T)
     return Layout(
-        np.full(len(bone.mesh.vertices), number_of("P")), bone.mesh.vertices @ axes[[0, 2]].T
+        np.full(len(bone.mesh.vertices), region_number("P")), bone.mesh.vertices @ axes[[0, 2]].T
     )
 
 

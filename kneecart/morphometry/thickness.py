@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from kneecart.image.masks import crop_to_mask
 from kneecart.image.volume import Array, Volume
 from kneecart.shape.mesh import Mesh, normalise
-from kneecart.shape.profiles import layer_over
+from kneecart.shape.profiles import measure_layer
 
 SURFACE_BLUR, NORMAL_BLUR, THICKNESS_BLUR, RIM_BLUR = 1.3, 1.5, 1.0, 0.6  # mm
 THICK = 1.2  # mm; from here on, a ray can graze a plate's rim and miss part of its depth
@@ -49,7 +49,7 @@ class Cartilage:
         """Measure the cartilage of a boolean mask at each vertex of its bone's mesh.
 
         1. A ray along each normal finds whether there is cartilage, how deep, and where its middle
-           is (`layer_over`). Smoothing these over the mesh gives sub-voxel values.
+           is (`measure_layer`). Smoothing these over the mesh gives sub-voxel values.
         2. Half the depth to either side of the middle lie the plate's inner and outer face.
         3. Thickness is the shortest distance from each face to the other.
 
@@ -72,7 +72,7 @@ class Cartilage:
             crop_to_mask(mask),
             normalise(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR))),
         )
-        layer = layer_over(mask.with_array(mask.array.view(np.uint8)), bone.vertices, normals)
+        layer = measure_layer(mask.with_array(mask.array.view(np.uint8)), bone.vertices, normals)
         covered = bone.smoothed(layer.peak, max(bone.rounds_for(RIM_BLUR), 1)) > COVERED
         # What the voxels' blur spills over the rim is given back to the covered side.
         # A ray that grazes a thick plate's rim meets only part of it, and counts as that part.

@@ -12,7 +12,7 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.measures import Values, region_masks
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import SMALLEST, WHOLE
+from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
 
 TRUSTED_TO = 0.3  # mm of mean thickness
 SUSPECTED_SHARE = 0.02  # of a region's area, from which a suspected hole withholds its dABp
@@ -48,7 +48,7 @@ class RegionDoubt:
 def region_doubts(plate: int, measured: PlateMap, doubt: PlateDoubt) -> dict[str, RegionDoubt]:
     """The means over the tAB of the plate and of each of its regions."""
     positions = measured.cartilage.positions
-    weights = measured.ground.mesh.areas * measured.ground.extent
+    weights = measured.subchondral.mesh.areas * measured.subchondral.extent
     errors = np.zeros((len(positions), len(CAUSES)))
     if count := min(NEAREST_CELLS, len(doubt.points)):
         away, cells = KDTree(doubt.points).query(positions, list(range(1, count + 1)))
@@ -101,8 +101,8 @@ def withhold(
 
 
 def _region_at(point: Array, plate: int, measured: PlateMap) -> str:
-    layout = measured.ground.layout
+    layout = measured.subchondral.layout
     if layout is None:
-        return WHOLE[plate]
+        return PLATE_REGION[plate]
     nearest = np.linalg.norm(measured.cartilage.positions - point, axis=1).argmin()
-    return SMALLEST[layout.regions[nearest] - 1]
+    return UNDIVIDED_REGIONS[layout.regions[nearest] - 1]

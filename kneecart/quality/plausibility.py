@@ -10,7 +10,7 @@ from kneecart.anatomy.limits import (
     check_shape,
     structure_volumes,
 )
-from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone, surface_points
+from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee, surface_points
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.doubt import Doubts
@@ -94,7 +94,7 @@ def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) ->
     findings = []
     for bone in (FEMUR, TIBIA):
         name = STRUCTURES[bone].name
-        pose = pose_of_bone(surfaces[bone], bone, mean_knee())
+        pose = fit_bone_pose(surfaces[bone], bone, mean_knee())
         check_shape(bone, [pose])
         if np.median(pose.distances) > UNUSUAL_SHAPE:
             message = f"The {name} has an unusual shape. Check its outline."
@@ -158,8 +158,8 @@ def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
         near = KDTree(labels.points_of(plate.label)).query(femoral, distance_upper_bound=8)[0] < 8
         if near.sum() < 100:
             continue
-        own, opposite = image.array[labels.array == plate.label], femoral_signal[near]
-        ratio = np.median(own) / max(np.median(opposite), 1e-6)
+        signal, opposite = image.array[labels.array == plate.label], femoral_signal[near]
+        ratio = np.median(signal) / max(np.median(opposite), 1e-6)
         if not USUAL_SIGNAL[0] < ratio < USUAL_SIGNAL[1]:
             message = (
                 f"The {plate.name} has {ratio:.0%} of the signal of the femoral cartilage "

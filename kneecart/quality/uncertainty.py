@@ -22,7 +22,7 @@ from kneecart.filters.separable import smooth
 from kneecart.image.masks import dilate
 from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.classes import CERTAIN, ClassMaps
-from kneecart.labels.doubt import CAUSES, Doubts, PlateDoubt, SuspectedHole, signature
+from kneecart.labels.doubt import CAUSES, Doubts, PlateDoubt, SuspectedHole, plate_signature
 from kneecart.labels.structures import BONES, LTC, MTC, PLATES_OF
 
 CELL = 8.0  # mm
@@ -50,7 +50,11 @@ def estimate_doubts(
         for plate in PLATES_OF[bone]:
             cells, discs = _in_plate(points, plate, labels), _in_plate(holes, plate, labels)
             doubts[plate] = PlateDoubt(
-                points[cells], areas[cells], errors[cells], holes[discs], *signature(labels, plate)
+                points[cells],
+                areas[cells],
+                errors[cells],
+                holes[discs],
+                *plate_signature(labels, plate),
             )
     return doubts
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import SMALLEST
+from kneecart.morphometry.regions import UNDIVIDED_REGIONS
 from kneecart.report.palettes import CHANGE, DENUDED, THICKNESS
 
 PIXELS_PER_MM = 5.0
@@ -31,8 +31,8 @@ def draw_flat_maps(
     for title, plates in VIEWS.items():
         layers = []
         for plate, plate_map in maps.items():
-            if plate in plates and (layout := plate_map.ground.layout):
-                shown = plate_map.ground.extent >= 0.5
+            if plate in plates and (layout := plate_map.subchondral.layout):
+                shown = plate_map.subchondral.extent >= 0.5
                 colours = (
                     CHANGE(values[plate]) if values else THICKNESS(plate_map.cartilage.thickness)
                 )
@@ -65,7 +65,7 @@ def _rasterise(points: Array, colours: Array, regions: Array) -> Image.Image:
         row, column = np.median(np.argwhere(numbers == number), axis=0)
         ImageDraw.Draw(image).text(
             (column, row),
-            SMALLEST[number - 1],
+            UNDIVIDED_REGIONS[number - 1],
             "white",
             anchor="mm",
             font_size=2.3 * PIXELS_PER_MM,

@@ -18,7 +18,7 @@ def normalising_transform(points: Array) -> Array:
     return matrix
 
 
-def similarity(points: Array, partners: Array, *, scaling: bool = True) -> Array:
+def fit_similarity(points: Array, partners: Array, *, scaling: bool = True) -> Array:
     """Fit the 4 x 4 transform that brings points `(n, 3)` nearest to their partners `(n, 3)`.
 
     It is the least-squares rotation, translation and, with `scaling`, uniform scale. The rotation
@@ -45,7 +45,7 @@ def iterative_closest_points(
     """Align points `(n, 3)` with a target `(m, 3)` whose partners are unknown (6.1.2.2).
 
     The start matches the clouds' centres and sizes. Each round pairs every point with its nearest
-    and fits a `similarity`, until the mean distance falls by less than the share `least_gain`.
+    and fits a `fit_similarity`, until the mean distance falls by less than the share `least_gain`.
     Pairs are sought both ways: with one way only, shrinking the points to a dot would be a perfect
     fit.
 
@@ -65,7 +65,7 @@ def iterative_closest_points(
         )
         if cost >= previous_cost * (1 - least_gain):
             break
-        matrix = similarity(
+        matrix = fit_similarity(
             np.vstack([points, points[nearest_point]]), np.vstack([target[nearest_target], target])
         )
     return matrix, float(cost)

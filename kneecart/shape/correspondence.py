@@ -10,7 +10,7 @@ from kneecart.image.volume import Array
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.context import match_contexts, shape_contexts
 from kneecart.shape.distribution import smooth_fields
-from kneecart.shape.mesh import Mesh, dot, sample_indices, spread_out
+from kneecart.shape.mesh import Mesh, dot, farthest_point_sample, sample_indices
 from kneecart.shape.warp import Lattice, Warp
 
 COARSE_POINTS, FINE_POINTS = 500, 4000
@@ -97,12 +97,12 @@ def _match_smoothly(
         [np.ones(len(relative)), 0.3 * relative.T, 0.15 * smooth_fields(relative, 0.55, FIELDS)]
     ).T
     cloud = _sample_by_area(target, FINE_POINTS)
-    goals = cloud[spread_out(cloud, COARSE_POINTS)]
+    goals = cloud[farthest_point_sample(cloud, COARSE_POINTS)]
     goal_contexts = shape_contexts(goals, cloud, radius)
     mesh = start
     for limit in CONTEXT_LIMITS:
         visible, visible_indices = mesh.submesh(seen(mesh.vertices))
-        chosen = visible_indices[spread_out(visible.vertices, COARSE_POINTS)]
+        chosen = visible_indices[farthest_point_sample(visible.vertices, COARSE_POINTS)]
         contexts = shape_contexts(
             mesh.vertices[chosen], _sample_by_area(visible, FINE_POINTS), radius
         )

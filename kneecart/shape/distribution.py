@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from kneecart.image.volume import Array
-from kneecart.shape.alignment import similarity
-from kneecart.shape.mesh import Mesh, spread_out
+from kneecart.shape.alignment import fit_similarity
+from kneecart.shape.mesh import Mesh, farthest_point_sample
 from kneecart.shape.pose import transform_points
 
 KEPT_VARIANCE = 0.98
@@ -47,7 +47,7 @@ def procrustes_align(shapes: Sequence[Array], by: Array | slice = slice(None)) -
         mean = result.mean(0)[by]
         mean = mean * size / np.linalg.norm(mean)
         result = np.array(
-            [transform_points(similarity(shape[by], mean), shape) for shape in centred]
+            [transform_points(fit_similarity(shape[by], mean), shape) for shape in centred]
         )
     return result + np.mean([shape[by].mean(0) for shape in shapes], axis=0)
 
@@ -59,7 +59,7 @@ def smooth_fields(points: Array, width: float, count: int) -> Array:
     the points' units. Nyström's method finds them on a few well-spread points and extends them to
     the rest.
     """
-    centres = points[spread_out(points, 2 * count)]
+    centres = points[farthest_point_sample(points, 2 * count)]
 
     def kernel(first: Array) -> Array:
         return np.exp(cdist(centres, first, "sqeuclidean") / (-2 * width**2))

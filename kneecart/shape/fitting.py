@@ -10,7 +10,7 @@ from kneecart.shape.distribution import ShapeModel
 from kneecart.shape.mesh import Mesh, dot
 from kneecart.shape.pose import motion_about
 
-POSE = 7
+POSE_PARAMETERS = 7
 """How many parameters precede the modes' weights: rotation (3), translation (3) and log scale."""
 POSE_DAMPING = np.array([30.0] * 3 + [0.03] * 3 + [100])  # a step of about 10 degrees, 6 mm, 10 %
 
@@ -54,7 +54,7 @@ class ShapeFit:
         pose = [np.cross(arms, directions), directions, dot(arms, directions)]
         return np.column_stack([*pose, modes]).astype(np.float32)
 
-    def stepped(self, jacobian: Array, wanted: Array, precisions: Array) -> "ShapeFit":
+    def step(self, jacobian: Array, wanted: Array, precisions: Array) -> "ShapeFit":
         """Take one Gauss-Newton step towards `n` wanted changes, weighed against the prior.
 
         `jacobian` `(n, POSE + modes)` says how the parameters bring about each of `wanted` `(n,)`,
@@ -63,12 +63,14 @@ class ShapeFit:
         """
         weighted = jacobian.T * precisions.astype(np.float32)
         prior = np.concatenate([POSE_DAMPING, np.ones(len(self.weights))])
-        pull = weighted @ wanted.astype(np.float32) - np.concatenate([np.zeros(POSE), self.weights])
+        pull = weighted @ wanted.astype(np.float32) - np.concatenate(
+            [np.zeros(POSE_PARAMETERS), self.weights]
+        )
         change = np.linalg.solve(weighted @ jacobian + np.diag(prior), pull)
-        update = motion_about(self.model.mean.vertices.mean(0), change[:POSE])
-        return ShapeFit(self.model, self.matrix @ update, self.weights + change[POSE:])
+        update = motion_about(self.model.mean.vertices.mean(0), change[:POSE_PARAMETERS])
+        return ShapeFit(self.model, self.matrix @ update, self.weights + change[POSE_PARAMETERS:])
 
-    def towards(
+    def step_towards(
         self, vertices: Array, directions: Array, distances: Array, precisions: Array
     ) -> "ShapeFit":
         """Take one step that moves `n` vertices by `distances` mm along unit `directions`.
@@ -77,7 +79,7 @@ class ShapeFit:
         vertex out.
         """
         jacobian = self.jacobian(vertices, directions @ self.matrix[:3, :3])
-        return self.stepped(jacobian, distances, precisions)
+        return self.step(jacobian, distances, precisions)
 
     def under(self, model: ShapeModel) -> "ShapeFit":
         """Express the fit, as nearly as can be, in another model that has the same mean."""

@@ -22,7 +22,7 @@ def dot(first: Array, second: Array) -> Array:
     return np.einsum("...i,...i->...", first, second)
 
 
-def spread_out(points: Array, count: int) -> Array:
+def farthest_point_sample(points: Array, count: int) -> Array:
     """Choose the indices of `count` evenly spread points `(n, 3)`, by farthest point sampling.
 
     The first is the most central point, and each next lies as far as can be from those before.

@@ -13,7 +13,7 @@ WIDEST_GAP = 1.6  # mm between a bone and its cartilage; some tools leave a laye
 BREAK = 0.8  # mm without cartilage that end a layer
 
 
-def along(points: Array, directions: Array, offsets: Array) -> Array:
+def points_along(points: Array, directions: Array, offsets: Array) -> Array:
     """Place points at `offsets` mm along straight lines: `(len(points), len(offsets), 3)`.
 
     Each line starts at one of `points` `(n, 3)` and follows one of the unit `directions` `(n, 3)`.
@@ -21,12 +21,12 @@ def along(points: Array, directions: Array, offsets: Array) -> Array:
     return points[:, None] + offsets[:, None] * directions[:, None]
 
 
-def profiles(volume: Volume, lines: Array) -> Array:
-    """Interpolate a volume at points `(..., 3)` in mm, such as those from `along`."""
+def sample_profiles(volume: Volume, lines: Array) -> Array:
+    """Interpolate a volume at points `(..., 3)` in mm, such as those from `points_along`."""
     return values_at(volume, lines.reshape(-1, 3)).reshape(lines.shape[:-1])
 
 
-def within(grid: Grid, points: Array, margin: float = 0) -> Array:
+def inside_grid(grid: Grid, points: Array, margin: float = 0) -> Array:
     """Which points `(..., 3)` lie at least `margin` mm inside a grid's outermost voxel centres."""
     indices, extra = grid.indices(points), margin / grid.spacing
     return ((indices >= extra) & (indices <= np.array(grid.shape) - 1 - extra)).all(-1)
@@ -44,13 +44,13 @@ class Layer:
     """Its largest value: under a half beyond the layer's rim."""
 
 
-def layer_over(mask: Volume, points: Array, normals: Array) -> Layer:
+def measure_layer(mask: Volume, points: Array, normals: Array) -> Layer:
     """Measure the layer that a mask forms on a surface, by a ray from each point `(n, 3)`.
 
     The layer must begin within `WIDEST_GAP` of the surface, and ends at the first `BREAK`; what the
     ray meets later is another structure. The mask holds 0 and 1, and 0 on its array's faces.
     """
-    values = profiles(mask, along(points, normals, RAY))
+    values = sample_profiles(mask, points_along(points, normals, RAY))
     filled, steps = values > 0.05, np.arange(len(RAY))
     last = np.maximum.accumulate(np.where(filled, steps, -1), axis=1)
     ended = np.logical_or.accumulate((last >= 0) & ((steps - last) * RAY_STEP > BREAK), axis=1)

@@ -24,7 +24,7 @@ class ModelQuality:
     """How far a random instance lies from the nearest training shape."""
 
 
-def qualities(shapes: Sequence[Array]) -> list[ModelQuality]:
+def evaluate_shape_model(shapes: Sequence[Array]) -> list[ModelQuality]:
     """Measure the shape model of three or more corresponding shapes `(n, 3)`, mode by mode.
 
     Returns one record for each number of modes, up to two fewer than there are shapes. Large meshes

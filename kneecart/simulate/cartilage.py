@@ -123,6 +123,8 @@ class CartilageLayer:
                 line = contrast.fluid if bright else canvas.between(0.3, 0.8)
                 patchy = np.clip(canvas.between(0.2, 0.8) + 0.45 * self._noise(canvas, 10), 0, 1)
                 film = canvas.sheet(to_surface, canvas.between(0.2, widest if bright else 0.8))
+                if bright:  # they give it to the femur, or to neither plate
+                    film *= np.where(self.owner == BONES.index(TIBIA), 0.3, 1)
                 signal += film * where * patchy * (min(line, 2.2) - signal)
         return signal
 

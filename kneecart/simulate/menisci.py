@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kneecart.anatomy.fields import FIELD_SPACING, UNITS_PER_MM, Anatomy, Field
-from kneecart.anatomy.mean_knee import pose_of_bone
+from kneecart.anatomy.mean_knee import fit_bone_pose
 from kneecart.filters.separable import smooth
 from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Grid, Volume
@@ -23,7 +23,7 @@ def transplant_menisci(donors: Sequence[Anatomy], knee: Anatomy) -> tuple[Field,
     """
     transplanted = []
     for donor in donors:
-        to_donor = pose_of_bone(knee.surface_of(TIBIA), TIBIA, donor).matrix
+        to_donor = fit_bone_pose(knee.surface_of(TIBIA), TIBIA, donor).matrix
         menisci = donor.menisci[0].stored
         grid = Grid.covering(menisci.grid.moved(np.linalg.inv(to_donor)).corners, FIELD_SPACING)
         in_donor = grid.moved(to_donor)

@@ -12,7 +12,7 @@ from kneecart.simulate.bone import paint_bones
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.cartilage import CartilageLayer
 from kneecart.simulate.contrast import Contrast
-from kneecart.simulate.skeleton import vary
+from kneecart.simulate.skeleton import vary_skeleton
 from kneecart.simulate.soft_tissue import SoftTissue
 
 TISSUES = Classes(
@@ -39,7 +39,7 @@ class Scene:
 
     def __init__(self, anatomy: Anatomy, canvas: Canvas, contrast: Contrast, wear: float) -> None:
         self.canvas, self.contrast = canvas, contrast
-        self.skeleton = vary(anatomy, canvas, wear)
+        self.skeleton = vary_skeleton(anatomy, canvas, wear)
         SoftTissue(canvas, self.skeleton, anatomy.landmarks, contrast).paint()
         paint_bones(canvas, self.skeleton, contrast)
         self._without_cartilage = canvas.image.copy()

@@ -41,7 +41,7 @@ class Skeleton:
         return _least(*self.covered.values())
 
 
-def vary(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
+def vary_skeleton(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
     """Bend, swell and wear a knee. `wear` is the chance that a bone loses some or all cartilage."""
     swelling = canvas.between(0, 0.9) * canvas.noise(22)
     if canvas.oddities and canvas.chance(0.25):  # the bone under arthritic cartilage is uneven

@@ -5,17 +5,17 @@ import numpy as np
 from kneecart.errors import UsageError
 from kneecart.image.orientation import Side, Turn
 from kneecart.image.volume import Volume
-from kneecart.localise.template import centred_on
+from kneecart.localise.template import make_centred_frame
 from kneecart.methods.knn.catalogue import FEATURES
 from kneecart.methods.knn.features import FeatureBank
-from kneecart.methods.knn.frame import normalised
+from kneecart.methods.knn.frame import normalise_intensity
 from kneecart.progress import Progress, silent
 from kneecart.quality.preprocessing import preprocess_signal
 
 VOXELS_AT_ONCE = 500_000
 
 
-def feature_volume(
+def compute_feature_volume(
     volume: Volume, name: str, side: Side = "right", progress: Progress = silent
 ) -> Volume:
     """Compute one of the k-NN method's features at every voxel of a scan, to look at it.
@@ -30,8 +30,8 @@ def feature_volume(
             f"There is no feature '{name}'. Names are such as cz, Izy_1.1, H1_0.65, ST3_2.5_1.1."
         )
     turn = Turn.of(volume.grid, side)
-    image = normalised(turn.apply(preprocess_signal(volume)[0]), "cartilage")
-    to_centre = centred_on(image.grid, image.grid.corners.mean(0))
+    image = normalise_intensity(turn.apply(preprocess_signal(volume)[0]), "cartilage")
+    to_centre = make_centred_frame(image.grid, image.grid.corners.mean(0))
     bank = FeatureBank(Volume(image.array, to_centre @ image.affine))
     values = np.empty(image.array.size, np.float32)
     for start in range(0, values.size, VOXELS_AT_ONCE):

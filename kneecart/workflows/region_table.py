@@ -12,7 +12,7 @@ from kneecart.io.meshes import write_mesh
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.morphometry.measures import MEASURES, Values
-from kneecart.morphometry.regions import SMALLEST, WHOLE
+from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
 from kneecart.shape.mesh import Mesh
 from kneecart.workflows.result_files import ResultFiles
 
@@ -49,7 +49,7 @@ class RegionTable(ABC):
         """Write the HTML page."""
 
     def __repr__(self) -> str:
-        table = self.format_table(WHOLE.values())
+        table = self.format_table(PLATE_REGION.values())
         return f"{self._title()}\n{table}\n{describe_findings(self.findings)}"
 
     @property
@@ -81,7 +81,7 @@ class RegionTable(ABC):
             **self._provenance(),
             "findings": [finding.to_json() for finding in self.findings],
             "measurements": [dict(zip(columns, row, strict=True)) for row in self.rows()[:-1]],
-            "region_numbers": {name: number for number, name in enumerate(SMALLEST, 1)},
+            "region_numbers": {name: number for number, name in enumerate(UNDIVIDED_REGIONS, 1)},
         }
 
     def format_table(self, regions: Iterable[str]) -> str:

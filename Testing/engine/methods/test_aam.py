@@ -28,7 +28,7 @@ from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks, snap
 from kneecart.methods.aam.method import unpack_appearance_models
 from kneecart.methods.aam.registration import register
 from kneecart.shape.surfaces import voxelise
-from kneecart.workflows.appearance.error_maps import error_maps
+from kneecart.workflows.appearance.error_maps import compute_error_maps
 from kneecart.workflows.models import load_model
 
 GRID = Grid.around([0, 0, 0], (40, 80, 60), (0.5, 0.5, 0.7))
@@ -175,7 +175,7 @@ def test_error_maps_put_each_error_where_it_is(knee):
     labels[(labels == 0) & (distance_to(knee[1].with_array(labels == PC)) < 0.8)] = PC
     model = load_model("aam", None)
     model = replace(model, values={"plates": ["LTC", "PC"]})
-    maps = error_maps(model, [(knee[1].with_array(labels), knee[1])])
+    maps = compute_error_maps(model, [(knee[1].with_array(labels), knee[1])])
     depth = maps[LTC].mesh.vertices[:, 1] - maps[LTC].mesh.vertices[:, 1].mean()
     missed = maps[LTC].values["false_negative"]
     assert missed[depth > 6].max() < 0.05

@@ -16,7 +16,7 @@ from kneecart.image.volume import Grid
 from kneecart.io.scan import Scan
 from kneecart.labels.structures import FC, FEMUR, LTC, MTC, TIBIA
 from kneecart.learning.folding import fold, unfold
-from kneecart.learning.tiles import OVERLAP, tiles_over
+from kneecart.learning.tiles import OVERLAP, plan_tiles
 from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.simulate.scans import Protocol, simulate_scan
 
@@ -26,7 +26,7 @@ GOOD = [0.96, 0.84, 0.96, 0.8, 0.8, 0.9, 0.8]
 def test_tiles_cover_a_joint_once_with_context_and_follow_its_shafts():
     wanted = np.zeros((160, 100, 80), bool)
     wanted[10:150, 40:60, 30:50] = wanted[60:100, 10:90, 10:70] = True
-    tiles, count = tiles_over(wanted), np.zeros(wanted.shape, int)
+    tiles, count = plan_tiles(wanted), np.zeros(wanted.shape, int)
     slices = np.indices(wanted.shape)[0]
     for tile in tiles:
         count[tile.kept] += 1

@@ -6,7 +6,7 @@ from kneecart.image.volume import Grid, Volume
 from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, THESIS_TABLE
 from kneecart.methods.knn.classifier import adjust_features
 from kneecart.methods.knn.features import FeatureBank
-from kneecart.workflows.feature_volume import feature_volume
+from kneecart.workflows.feature_volume import compute_feature_volume
 
 GRID = Grid.around([0, 0, 0], (131, 101, 71), (0.36, 0.45, 0.7))
 X, Y, Z = np.moveaxis(positions(GRID), -1, 0)
@@ -84,5 +84,7 @@ def test_a_gain_and_a_shift_need_no_new_filtering():
 def test_a_feature_volume_lies_on_the_scans_grid(knee):
     turned = Volume(knee[0].array.transpose(2, 0, 1), knee[0].affine[:, [1, 2, 0, 3]])
     assert np.allclose(
-        feature_volume(turned, "cx", "left").array, -positions(turned.grid)[..., 0], atol=1e-3
+        compute_feature_volume(turned, "cx", "left").array,
+        -positions(turned.grid)[..., 0],
+        atol=1e-3,
     )

@@ -17,11 +17,11 @@ from kneecart.io.images import write_volume
 from kneecart.io.label_files import read_labels
 from kneecart.labels.compartments import upright_labels
 from kneecart.labels.structures import FC, LTC, MENISCI, MTC, PATELLA, PC, PLATES
-from kneecart.morphometry.regions import PARTS, SMALLEST, WHOLE, number_of
+from kneecart.morphometry.regions import PLATE_REGION, SUBREGIONS, UNDIVIDED_REGIONS, region_number
 from kneecart.workflows.sample import sample_knee
 
 LABELS = SHARED / "data" / "labels"
-SUBREGIONS = [name for name in SMALLEST if name not in ("TrF", "pMF", "pLF", "P")]
+SIXTEEN = [name for name in UNDIVIDED_REGIONS if name not in ("TrF", "pMF", "pLF", "P")]
 
 
 @pytest.fixture(scope="module")
@@ -30,23 +30,23 @@ def measured(knee):
 
 
 def centre(result, plate, region):
-    ground = result.maps[plate].ground
+    ground = result.maps[plate].subchondral
     return np.average(
-        ground.mesh.vertices, 0, ground.extent * (ground.layout.regions == number_of(region))
+        ground.mesh.vertices, 0, ground.extent * (ground.layout.regions == region_number(region))
     )
 
 
 def test_volumes_are_voxel_sums_and_regions_add_up(knee, measured):
     values = measured.values
-    assert len(SUBREGIONS) == 16
-    for plate, name in WHOLE.items():
+    assert len(SIXTEEN) == 16
+    for plate, name in PLATE_REGION.items():
         assert values[name]["VC"] == pytest.approx(
             (knee[1].array == plate).sum() * knee[1].grid.voxel_volume
         )
         assert values[name]["dABp"] < 3
     for whole, parts in {
         "FC": ["TrF", "cMF", "cLF", "pMF", "pLF"],
-        "MT": PARTS[MTC],
+        "MT": SUBREGIONS[MTC],
         "cLF": ["ccLF", "ecLF", "icLF"],
     }.items():
         for measure in ("VC", "tAB", "AC"):
@@ -115,9 +115,11 @@ def test_holes_and_a_lost_plate_are_denuded_and_an_osteophyte_adds_nothing(knee,
         labels[
             (labels == plate) & (np.linalg.norm((points - middle) * [1, 1, 0.3], axis=-1) < 7)
         ] = 0
-        under = np.linalg.norm((plate_map.ground.mesh.vertices - middle) * [1, 1, 0.3], axis=1) < 7
-        holes[WHOLE[plate]] = (
-            plate_map.ground.mesh.areas[under & plate_map.cartilage.covered].sum() / 100
+        under = (
+            np.linalg.norm((plate_map.subchondral.mesh.vertices - middle) * [1, 1, 0.3], axis=1) < 7
+        )
+        holes[PLATE_REGION[plate]] = (
+            plate_map.subchondral.mesh.areas[under & plate_map.cartilage.covered].sum() / 100
         )
     rim = knee[1].points_of(PC)
     away = np.linalg.norm(points - rim[rim[:, 0].argmax()] - [2, -1, 0], axis=-1)
@@ -141,8 +143,8 @@ def test_a_defect_that_opens_to_the_margin_by_a_narrow_channel_is_denuded(knee, 
 
     labels = knee[1].array * ~((knee[1].array == LTC) & lost(positions(knee[1].grid)))
     values = kneecart.measure(knee[1].with_array(labels)).values["LT"]
-    area = plate_map.ground.mesh.areas[
-        lost(plate_map.ground.mesh.vertices) & plate_map.cartilage.covered
+    area = plate_map.subchondral.mesh.areas[
+        lost(plate_map.subchondral.mesh.vertices) & plate_map.cartilage.covered
     ].sum()
     assert values["tAB"] - values["cAB"] == pytest.approx(area / 100, 0.15)
 
@@ -155,7 +157,7 @@ def test_without_bones_there_are_volumes_and_the_reason_and_the_scan_gives_the_r
     } == {"VC"}
     assert "no-femur" in [finding.code for finding in bare.findings]
     helped = kneecart.measure(plates, image=knee[0])
-    for name in WHOLE.values():
+    for name in PLATE_REGION.values():
         assert helped.values[name]["ThCtAB"] == pytest.approx(
             measured.values[name]["ThCtAB"], abs=0.12
         )
@@ -257,11 +259,11 @@ def motion(degrees, shift=(0, 0, 0)):
 
 
 def test_compare_shows_thinning_where_it_is_though_the_knee_has_moved(knee, measured, tmp_path):
-    labels, ground = knee[1].array.copy(), measured.maps[MTC].ground
+    labels, ground = knee[1].array.copy(), measured.maps[MTC].subchondral
     voxels = np.nonzero(labels == MTC)
     regions = ground.layout.regions[ground.mesh.tree.query(knee[1].points_of(MTC))[1]]
     top = np.roll(labels, -1, 0)[voxels] != MTC
-    labels[tuple(index[top & (regions == number_of("cMT"))] for index in voxels)] = 0
+    labels[tuple(index[top & (regions == region_number("cMT"))] for index in voxels)] = 0
     result = kneecart.compare(
         knee[1], Volume(labels, motion([6, 0, 9], [20, -9, 5]) @ knee[1].affine), tmp_path
     )
@@ -298,7 +300,7 @@ def test_a_real_knee_turned_by_20_degrees_keeps_its_thicknesses():
     plain, other = (
         kneecart.measure(volume).values for volume in (labels, resample(turned, grid, nearest=True))
     )
-    for names, limit in ((WHOLE.values(), 0.04), (SUBREGIONS, 0.1)):
+    for names, limit in ((PLATE_REGION.values(), 0.04), (SIXTEEN, 0.1)):
         assert max(abs(plain[name]["ThCtAB"] - other[name]["ThCtAB"]) for name in names) < limit
 
 

@@ -5,14 +5,14 @@ from support import ball_mesh
 
 from kneecart.labels.structures import FC
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.shape.alignment import iterative_closest_points, normalising_transform, similarity
+from kneecart.shape.alignment import fit_similarity, iterative_closest_points, normalising_transform
 from kneecart.shape.context import match_contexts, shape_contexts
 from kneecart.shape.correspondence import correspond, most_typical
 from kneecart.shape.distribution import ShapeModel, principal_components
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import dot, mean_surface_distance
 from kneecart.shape.pose import transform_points
-from kneecart.shape.quality import qualities
+from kneecart.shape.quality import evaluate_shape_model
 from kneecart.shape.surfaces import extract_surface
 from kneecart.shape.warp import Lattice, Warp
 
@@ -37,8 +37,10 @@ def test_the_quaternion_solution_is_scipys_rotation(seed):
         0, 1, (30, 3)
     )
     expected, _ = Rotation.align_vectors(partners - partners.mean(0), points - points.mean(0))
-    assert np.allclose(similarity(points, partners, scaling=False)[:3, :3], expected.as_matrix())
-    assert np.linalg.det(similarity(points, partners)) == pytest.approx(1.3**3, 0.1)
+    assert np.allclose(
+        fit_similarity(points, partners, scaling=False)[:3, :3], expected.as_matrix()
+    )
+    assert np.linalg.det(fit_similarity(points, partners)) == pytest.approx(1.3**3, 0.1)
     assert np.linalg.norm(
         transform_points(normalising_transform(points), points), axis=1
     ).mean() == pytest.approx(1)
@@ -120,7 +122,7 @@ def eggs():
 
 
 def test_two_true_modes_are_found_whatever_the_poses(eggs):
-    first, second, *_ = qualities(eggs[1])
+    first, second, *_ = evaluate_shape_model(eggs[1])
     assert first.compactness < 0.9
     assert second.compactness > 0.995
     assert second.generalisation < 0.05 < first.generalisation
@@ -133,5 +135,5 @@ def test_a_fit_along_normals_recovers_pose_and_shape(eggs):
     fit, every = ShapeFit.at(model, np.eye(4)), np.arange(len(truth.vertices))
     for _ in range(6):
         away = dot(truth.vertices - fit.mesh.vertices, truth.normals)
-        fit = fit.towards(every, truth.normals, away, np.full(len(every), 50.0))
+        fit = fit.step_towards(every, truth.normals, away, np.full(len(every), 50.0))
     assert np.abs(fit.mesh.vertices - truth.vertices).max() < 0.1

@@ -9,7 +9,7 @@ import pytest
 import kneecart
 from kneecart.io.json_files import write_json
 from kneecart.io.segmentations import write_labels
-from kneecart.labels.doubt import PlateDoubt, signature
+from kneecart.labels.doubt import PlateDoubt, plate_signature
 from kneecart.labels.structures import BONES_AND_PLATES, LTC, MTC, PATELLA, PC
 from kneecart.quality.plausibility import suspected_holes
 from kneecart.workflows.batch.listing import Case
@@ -22,7 +22,7 @@ def doubt(labels, plate, error=0.0, holes=()):
     points = labels.points_of(plate)[::20]
     errors = np.tile([0, error, 0, 0], (len(points), 1))
     holes = np.reshape(holes, (-1, 5))
-    return PlateDoubt(points, np.ones(len(points)), errors, holes, *signature(labels, plate))
+    return PlateDoubt(points, np.ones(len(points)), errors, holes, *plate_signature(labels, plate))
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ from kneecart.filters.separable import smooth
 from kneecart.image.resample import block_average, values_at
 from kneecart.image.volume import Array, Volume
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.shape.alignment import similarity
+from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.distribution import ShapeModel, principal_components, procrustes_align
 from kneecart.shape.mesh import Mesh, sample_indices
 from kneecart.shape.pose import transform_points
@@ -122,7 +122,9 @@ def learn_appearance(
     shapes = procrustes_align([mesh.vertices for mesh in meshes])
     mean, modes, shape_weights = principal_components(shapes, most=MOST_SHAPE_MODES)
     model = ShapeModel(meshes[0].with_vertices(mean), modes.astype(np.float32))
-    poses = [similarity(shape, mesh.vertices) for shape, mesh in zip(shapes, meshes, strict=True)]
+    poses = [
+        fit_similarity(shape, mesh.vertices) for shape, mesh in zip(shapes, meshes, strict=True)
+    ]
     normals, scales = _smooth_normals(model.mean), []
     for level, (sigma, share) in enumerate(zip(SIGMAS, SAMPLED_SHARES, strict=True)):
         vertices = sample_indices(len(mean), max(round(share * len(mean)), 250))

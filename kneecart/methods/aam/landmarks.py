@@ -11,7 +11,7 @@ from kneecart.filters.corners import CornerSettings, find_corners
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, PC
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.shape.mesh import spread_out
+from kneecart.shape.mesh import farthest_point_sample
 
 SLICEWISE_HARRIS = CornerSettings(
     scales=(0.7,), range_threshold=0, margin=0, most_points=600, slicewise=True, slices="sagittal"
@@ -44,7 +44,7 @@ def find_candidates(atlas: Atlas) -> Array:
     if len(points):
         return points
     inside = atlas.binary.points_of(1)
-    return inside[spread_out(inside, 50)]
+    return inside[farthest_point_sample(inside, 50)]
 
 
 def pick_landmarks(points: Array, plate: int) -> Array:

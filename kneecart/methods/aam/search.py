@@ -13,7 +13,7 @@ from kneecart.methods.aam.appearance import DEPTHS, SIGMAS, AppearanceModel, bui
 from kneecart.methods.aam.atlases import Atlas
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.distribution import ShapeModel
-from kneecart.shape.fitting import POSE, ShapeFit
+from kneecart.shape.fitting import POSE_PARAMETERS, ShapeFit
 from kneecart.shape.mesh import Mesh, sample_indices
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import voxelise
@@ -110,11 +110,11 @@ def _search_at_scale(model: AppearanceModel, level: int, fit: ShapeFit, image: V
         points = transform_points(fit.matrix, model.sample_points(fit.shape.vertices, level))
         error = values_at(image, points) - scale.texture - fit.weights[:combined] @ texture_modes
         jacobian = fit.jacobian(vertices, scale.slopes)
-        jacobian[:, POSE : POSE + combined] -= texture_modes.T
+        jacobian[:, POSE_PARAMETERS : POSE_PARAMETERS + combined] -= texture_modes.T
         variance = np.mean(error**2) + 1e-6
         # Defects and spurs give errors far above the rest, and should not pull.
         precisions = EVIDENCE[level] / len(error) / (variance + error**2 / 4)
-        fit = fit.stepped(jacobian, -error, precisions)
+        fit = fit.step(jacobian, -error, precisions)
     return fit
 
 

@@ -12,7 +12,7 @@ from kneecart.image.resample import resample, values_at
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.localise.template import centred_on, compute_pattern, register_template
+from kneecart.localise.template import compute_pattern, make_centred_frame, register_template
 from kneecart.methods.atlas.deformation import evaluate_lattice, optimise_lattice
 from kneecart.methods.atlas.settings import AtlasSettings, AtlasTraining
 from kneecart.methods.base import Knee, Prediction, TrainingCase, check_support
@@ -21,7 +21,7 @@ from kneecart.progress import Progress
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.mesh import sample_indices
 from kneecart.shape.pose import transform_points
-from kneecart.shape.profiles import within
+from kneecart.shape.profiles import inside_grid
 
 COARSEST_GRID = 20.0  # mm
 NEAR_CARTILAGE, NEAR_BONE = 7.0, 5.0  # mm by which the mask is dilated
@@ -48,7 +48,7 @@ def build_model(image: Volume, labels: Volume) -> Model:
     """Pack a scan and its labels into a model, cropped, with the cartilage's centre as origin."""
     box = bounding_box(labels.array > 0, KEPT_MARGIN / labels.grid.spacing)
     signal = image.array[box] * (STORED_LEVEL / signal_level(image))
-    frame = centred_on(labels.grid, labels.downsample(1).points_of(*PLATES).mean(0))
+    frame = make_centred_frame(labels.grid, labels.downsample(1).points_of(*PLATES).mean(0))
     arrays = {
         "scan": np.clip(signal + 0.5, 0, 255).astype(np.uint8),
         "labels": labels.array[box],
@@ -93,7 +93,7 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
     progress(0, "Aligning the atlas")
     affine = register_template(knee.image, compute_pattern(atlas_scan, np.eye(4)))
     points = transform_points(np.linalg.inv(affine), _sample_mask_points(labels))
-    points = points[within(knee.image.grid, points)]
+    points = points[inside_grid(knee.image.grid, points)]
     if len(points) < POINTS:
         raise KneeCartError("No knee was found: the atlas fits nowhere in the scan.")
     grid = Grid.covering(knee.image.grid.corners, FIELD_SPACING, margin=FIELD_SPACING)

@@ -19,14 +19,14 @@ WIDE = 7.0  # mm over which the coil's gain is even
 def fluid_signal(image: Volume, labels: Volume) -> float:
     """That of the brightest tissue beside the cartilage, over the cartilage's."""
     box = bounding_box(mask_of(labels.array, *PLATES), 3 / labels.grid.spacing)
-    signal, own = image.crop(box), labels.array[box]
-    cartilage, spacing = mask_of(own, *PLATES).astype(np.float32), image.grid.spacing
-    beside = (own == 0) & (smooth(cartilage, 1.0, spacing) > 0.1)
+    signal, nearby = image.crop(box), labels.array[box]
+    cartilage, spacing = mask_of(nearby, *PLATES).astype(np.float32), image.grid.spacing
+    beside = (nearby == 0) & (smooth(cartilage, 1.0, spacing) > 0.1)
     relative = smooth(signal.array, 0.4, spacing) / _mean(signal, cartilage, WIDE)
     return min(float(np.percentile(relative[beside], 99)), 2.5) if beside.any() else 1.0
 
 
-def with_defects(
+def cut_defects(
     signal: Volume, cartilage: Array, fluid: float, lost: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The signal with about the share `lost` of the cartilage gone, and each voxel's share kept."""
@@ -43,6 +43,7 @@ def with_defects(
 
 def _mean(signal: Volume, weights: Array, sigma: float) -> Array:
     total, weight = (
-        smooth(own, sigma, signal.grid.spacing, 2.5) for own in (signal.array * weights, weights)
+        smooth(values, sigma, signal.grid.spacing, 2.5)
+        for values in (signal.array * weights, weights)
     )
     return (total + 1e-6) / (weight + 1e-6)

@@ -13,9 +13,9 @@ from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.structures import BONES, FEMUR, LABEL_OF, PATELLA, PLATES_OF, STRUCTURES
 from kneecart.learning.folding import compress, fold, unfold
 from kneecart.learning.onnx_network import Network, softmax
-from kneecart.learning.tiles import tiles_over
+from kneecart.learning.tiles import plan_tiles
 from kneecart.localise.coarse import CoarseSegmentation
-from kneecart.methods.auto.hints import articular_map, soften
+from kneecart.methods.auto.hints import articular_map, blur_hints
 from kneecart.methods.auto.level import cartilage_level
 from kneecart.progress import Progress
 
@@ -27,15 +27,15 @@ ARTICULAR_HINTS = {
 }  # fmt: skip
 
 
-def fine_probabilities(
+def run_fine_network(
     image: Volume, coarse: CoarseSegmentation, model: Model, progress: Progress
 ) -> tuple[ClassMaps, Array]:
     """Each class's probability from 0 to `CERTAIN`, and the signal as the network saw it."""
     stated = Layout.of(model, "fine")
-    signal, hints = fine_inputs(image, coarse, stated)
+    signal, hints = make_fine_inputs(image, coarse, stated)
     inputs = np.concatenate([fold(compress(signal.array)[None]), hints])
     bones = [stated.inputs[1:].index(STRUCTURES[bone].key) for bone in BONES]
-    network, tiles = Network(model.networks["fine"]), tiles_over(hints[bones].sum(0) > 0.3)
+    network, tiles = Network(model.networks["fine"]), plan_tiles(hints[bones].sum(0) > 0.3)
     count = len(stated.classes.labels)
     folded = np.zeros((count, 8, *inputs.shape[1:]), np.uint8)
     folded[0] = CERTAIN
@@ -53,7 +53,9 @@ def fine_probabilities(
     return ClassMaps(values, signal.affine, stated.classes), signal.array
 
 
-def fine_inputs(image: Volume, coarse: CoarseSegmentation, stated: Layout) -> tuple[Volume, Array]:
+def make_fine_inputs(
+    image: Volume, coarse: CoarseSegmentation, stated: Layout
+) -> tuple[Volume, Array]:
     """The relative signal on the network's grid, and its blocks' hints `(hints, z, y, x)`."""
     bones = _bone_hints(coarse)
     found = Volume(sum(bones.values()) > 0.4, coarse.maps.affine)  # type: ignore[arg-type]
@@ -71,7 +73,7 @@ def fine_inputs(image: Volume, coarse: CoarseSegmentation, stated: Layout) -> tu
             return articular_map({bone: coarse.poses[bone].matrix for bone in chosen}, blocks)
         return interpolate(found.with_array(bones[LABEL_OF[name]]), blocks)
 
-    return Volume(signal, grid.affine), soften(np.stack([*map(hint, stated.inputs[1:])]))
+    return Volume(signal, grid.affine), blur_hints(np.stack([*map(hint, stated.inputs[1:])]))
 
 
 def _bone_hints(coarse: CoarseSegmentation) -> dict[int, Array]:

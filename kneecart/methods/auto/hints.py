@@ -18,6 +18,6 @@ def articular_map(poses: dict[int, Array], grid: Grid) -> Array:
     return np.clip(1 - np.minimum.reduce(distances) / REACH, 0, 1)
 
 
-def soften(hints: Array) -> Array:
+def blur_hints(hints: Array) -> Array:
     """Blur the fine network's maps of the bones, so that it takes its edges from the scan."""
     return ndimage.gaussian_filter(hints, (0, 1, 1, 0.7))

@@ -12,7 +12,7 @@ from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.compartments import split_compartments
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import BONES, MM, MTC, STRUCTURES
-from kneecart.methods.auto.fine import fine_probabilities
+from kneecart.methods.auto.fine import run_fine_network
 from kneecart.methods.auto.holes import settle_defects
 from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
@@ -34,7 +34,7 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
     """Draw the structures that the model states."""
     coarse = knee.coarse
     assert coarse is not None  # noqa: S101 - every model of this method starts from one
-    maps, signal = fine_probabilities(knee.image, coarse, model, subprogress(progress, 0, 0.85))
+    maps, signal = run_fine_network(knee.image, coarse, model, subprogress(progress, 0, 0.85))
     progress(0.85, "Drawing bones and cartilage")
     suspected = settle_defects(maps, signal)
     postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
@@ -52,16 +52,16 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
 
 
 def train(
-    examples: Sequence[TrainingCase], settings: AutoTraining, seed: int, progress: Progress
+    cases: Sequence[TrainingCase], settings: AutoTraining, seed: int, progress: Progress
 ) -> Model:
     """Fine-tune the built-in model."""
     try:
-        from kneecart.methods.auto.tuning import tune  # noqa: PLC0415 - needs PyTorch
+        from kneecart.methods.auto.tuning import fine_tune  # noqa: PLC0415 - needs PyTorch
     except ImportError as error:
         raise KneeCartError(
             "Training 'auto' needs PyTorch and onnx: pip install \"kneecart[train]\"."
         ) from error
-    return tune(examples, settings, seed, segment, progress)
+    return fine_tune(cases, settings, seed, segment, progress)
 
 
 def _probability_maps(maps: ClassMaps, structures: Sequence[int]) -> Extras:
@@ -72,7 +72,12 @@ def _probability_maps(maps: ClassMaps, structures: Sequence[int]) -> Extras:
 
 
 def _most_probable(maps: ClassMaps, grid: Grid) -> Array:
-    """Interpolating probabilities, not labels, keeps edges finer than the network's grid."""
+    """The label of each voxel of the scan's grid.
+
+    Interpolating probabilities, not labels, keeps edges finer than the network's grid. Cartilage
+    and meniscus must have over half of a voxel: where several classes compete, the largest share
+    alone would make them too thick.
+    """
     labels, best = np.zeros((2, *grid.shape), np.uint8)
     background = np.full(grid.shape, CERTAIN, np.int16)
     for label, shares in zip(maps.classes.labels, maps.values, strict=True):
@@ -83,8 +88,10 @@ def _most_probable(maps: ClassMaps, grid: Grid) -> Array:
         if 0 in grid.crop(box).shape:
             continue
         values = (interpolate(crop, grid.crop(box)) + 0.5).astype(np.uint8)
+        background[box] -= values
+        if label not in BONES:
+            values[values <= CERTAIN // 2] = 0
         labels[box][values > best[box]] = label
         np.maximum(best[box], values, out=best[box])
-        background[box] -= values
     labels[background >= best] = 0
     return labels

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from kneecart.anatomy.fields import Anatomy
-from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone
+from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee
 from kneecart.image.intensity import typical_signal
 from kneecart.image.volume import Array, Grid
 from kneecart.io.network_layout import (
@@ -17,7 +17,7 @@ from kneecart.io.network_layout import (
 from kneecart.labels.classes import Classes, with_background
 from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.learning.folding import Patch, compress, fold
-from kneecart.methods.auto.hints import articular_map, soften
+from kneecart.methods.auto.hints import articular_map, blur_hints
 from kneecart.simulate.acquisition import acquire
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.contrast import random_contrast
@@ -144,7 +144,7 @@ class FineScene:
         femoral = image[shares[1] > 0.5]
         level = float(np.percentile(femoral, 55)) if len(femoral) > 500 else 1.0
         image /= level ** canvas.between(0.5, 1) * float(np.exp(rng.normal(-0.06, 0.18)))
-        hints = soften(np.stack([*self._spoilt_bones(), *self.articular]))
+        hints = blur_hints(np.stack([*self._spoilt_bones(), *self.articular]))
         if canvas.chance(0.2):
             seen = _field_of_view(canvas, chance=0.2, most=0.4)
             image, shares, hints = image * seen, shares * seen, hints * seen[::2, ::2, ::2]
@@ -168,7 +168,7 @@ class FineScene:
 
 @cache
 def _poses(anatomy: Anatomy) -> dict[int, Array]:
-    return {b: pose_of_bone(anatomy.surface_of(b), b, mean_knee()).matrix for b in (FEMUR, TIBIA)}
+    return {b: fit_bone_pose(anatomy.surface_of(b), b, mean_knee()).matrix for b in (FEMUR, TIBIA)}
 
 
 @cache

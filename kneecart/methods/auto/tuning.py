@@ -20,8 +20,8 @@ from kneecart.learning.unet import from_onnx, to_onnx
 from kneecart.learning.unet_training import Outputs, Schedule, fit
 from kneecart.localise.coarse import CoarseSegmentation
 from kneecart.localise.search import locate
-from kneecart.methods.auto.augmentation import fluid_signal, with_defects
-from kneecart.methods.auto.fine import fine_inputs
+from kneecart.methods.auto.augmentation import cut_defects, fluid_signal
+from kneecart.methods.auto.fine import make_fine_inputs
 from kneecart.methods.auto.patches import FINE, FINE_SHAPE
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
 from kneecart.methods.base import Knee, Prediction, TrainingCase
@@ -38,7 +38,7 @@ PATCH_GRID = Grid.around(np.zeros(3), FINE_SHAPE, FINE.spacing)
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedCase:
     """One scan on the fine grid. The arrays lie on disk, so that many scans fit in memory."""
 
     signal: Array
@@ -49,8 +49,8 @@ class Prepared:
     fluid: float
 
 
-def tune(
-    examples: Sequence[TrainingCase],
+def fine_tune(
+    cases: Sequence[TrainingCase],
     settings: AutoTraining,
     seed: int,
     segment: Segmenter,
@@ -58,22 +58,22 @@ def tune(
 ) -> Model:
     """Train the fine network further, and score the result on the scans that were held back."""
     rng, builtin = np.random.default_rng(seed), read_model(BUILTIN / "auto.kcmodel")
-    order = [examples[n] for n in rng.permutation(len(examples))]
+    order = [cases[n] for n in rng.permutation(len(cases))]
     count = min(int(np.ceil(settings.held_back * len(order))), len(order) - 1)
     held, used = order[:count], order[count:]
-    for example in held:
-        _located(example, builtin)  # for its refusal, before the long work
+    for case in held:
+        _locate_case(case, builtin)  # for its refusal, before the long work
     scans, knows_bright_marrow = [], False
     with tempfile.TemporaryDirectory(prefix="kneecart-", ignore_cleanup_errors=True) as folder:
-        for number, example in enumerate(used):
-            progress(0.08 * number / len(used), f"Preparing {example.name}")
-            image, labels, coarse = _located(example, builtin)
+        for number, case in enumerate(used):
+            progress(0.08 * number / len(used), f"Preparing {case.name}")
+            image, labels, coarse = _locate_case(case, builtin)
             knows_bright_marrow |= marrow_is_bright(coarse.labels, image)
-            if missing := set(FINE.classes.structures) - set(example.structures):
+            if missing := set(FINE.classes.structures) - set(case.structures):
                 # What the labels do not speak of stays as the built-in model sees it.
                 found = segment(Knee(image, coarse), builtin, AutoSettings(), silent).labels
                 labels.array[:] += found * ((labels.array == 0) & mask_of(found, *missing))
-            scans.append(_prepared(image, coarse, labels, Path(folder, str(number)), rng))
+            scans.append(_prepare_case(image, coarse, labels, Path(folder, str(number)), rng))
         network = fit(
             from_onnx(builtin.networks["fine"]),
             Outputs(len(FINE.classes.labels), FINE.classes.bulky),
@@ -99,21 +99,21 @@ def tune(
     return model
 
 
-def _located(example: TrainingCase, model: Model) -> tuple[Volume, Volume, CoarseSegmentation]:
+def _locate_case(case: TrainingCase, model: Model) -> tuple[Volume, Volume, CoarseSegmentation]:
     """The scan and a copy of its labels, set upright as for segmenting, and the outline."""
-    image, labels = example.load()
+    image, labels = case.load()
     try:
         location = locate(image, model)
     except KneeCartError as error:
-        raise KneeCartError(f"Nothing was trained. {example.name}: {error}") from error
+        raise KneeCartError(f"Nothing was trained. {case.name}: {error}") from error
     image = image.moved(location.rotation)
     return image, image.with_array(labels.array.copy()), location.coarse
 
 
-def _prepared(
+def _prepare_case(
     image: Volume, coarse: CoarseSegmentation, labels: Volume, stem: Path, rng: np.random.Generator
-) -> Prepared:
-    signal, hints = fine_inputs(image, coarse, FINE)
+) -> PreparedCase:
+    signal, hints = make_fine_inputs(image, coarse, FINE)
     shares = np.zeros((len(FINE.classes.labels), *signal.grid.shape), np.uint8)
     for share, keys in zip(shares[1:], FINE.classes.keys, strict=True):
         if keys != (DEFECT,):
@@ -129,7 +129,7 @@ def _prepared(
         np.save(path := stem.with_suffix(f".{name}.npy"), array)
         return np.load(path, mmap_mode="r")
 
-    return Prepared(
+    return PreparedCase(
         on_disk("signal", np.minimum(signal.array, 100).astype(np.float16)),
         on_disk("hints", hints.astype(np.float16)),
         on_disk("shares", shares),
@@ -138,7 +138,7 @@ def _prepared(
     )
 
 
-def _patch(scans: Sequence[Prepared], rng: np.random.Generator) -> Patch:
+def _patch(scans: Sequence[PreparedCase], rng: np.random.Generator) -> Patch:
     """A piece of a scan, perhaps mirrored or worn, under another contrast."""
     scan = scans[int(rng.integers(len(scans)))]
     chances = np.array([*PATCH_CHANCES.values()]) * [len(edge) > 0 for edge in scan.places]
@@ -153,7 +153,7 @@ def _patch(scans: Sequence[Prepared], rng: np.random.Generator) -> Patch:
         maps = ClassMaps(shares, PATCH_GRID.affine, FINE.classes)
         plates = [maps[PLATES_OF[bone][0]] for bone in BONES]
         cartilage, lost = np.sum(plates, 0), rng.uniform(0.05, 0.35)
-        signal, kept = with_defects(Volume(signal, maps.affine), cartilage, scan.fluid, lost, rng)
+        signal, kept = cut_defects(Volume(signal, maps.affine), cartilage, scan.fluid, lost, rng)
         shares[FINE.classes.channel(DEFECT)] = cartilage * (1 - kept)
         for plate in plates:
             plate *= kept  # noqa: PLW2901
@@ -170,9 +170,9 @@ def _patch(scans: Sequence[Prepared], rng: np.random.Generator) -> Patch:
 
 
 def _dice(
-    models: Sequence[Model], example: TrainingCase, plates: Sequence[int], segment: Segmenter
+    models: Sequence[Model], case: TrainingCase, plates: Sequence[int], segment: Segmenter
 ) -> list[list[float]]:
     """Of each model on each plate."""
-    image, labels, coarse = _located(example, models[0])
+    image, labels, coarse = _locate_case(case, models[0])
     found = [segment(Knee(image, coarse), model, AutoSettings(), silent).labels for model in models]
     return [[dice(drawn == plate, labels.array == plate) for plate in plates] for drawn in found]

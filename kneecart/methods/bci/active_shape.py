@@ -19,7 +19,7 @@ from kneecart.image.volume import Array, Grid
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh, dot, sample_indices
-from kneecart.shape.profiles import along, profiles, within
+from kneecart.shape.profiles import inside_grid, points_along, sample_profiles
 
 SAMPLES = np.arange(-5, 4)
 """A profile's offsets, in steps. More of them lie inside the bone, where all look alike."""
@@ -122,7 +122,7 @@ def profile_models_from_arrays(arrays: Mapping[str, Array], prefix: str) -> list
     ]
 
 
-def sample_profiles(
+def sample_shifted_profiles(
     scales: ScaleSpace, level: int, points: Array, normals: Array, reach: int
 ) -> Array:
     """Sample normalised profiles at `points` `(n, 3)`, and shifted along their `normals`.
@@ -132,7 +132,7 @@ def sample_profiles(
     """
     offsets = STEPS[level] * np.arange(2 * (SAMPLES[0] - reach), 2 * (SAMPLES[-1] + reach) + 1) / 2
     volume = (scales.coarse, scales.medium, scales.fine)[level]
-    lines = profiles(volume, along(points, normals, offsets))
+    lines = sample_profiles(volume, points_along(points, normals, offsets))
     return _normalise_profiles(sliding_window_view(lines, 2 * len(SAMPLES) - 1, axis=1)[..., ::2])
 
 
@@ -150,13 +150,13 @@ def _search_along_normals(
         mesh.vertices[vertices],
         smoothed_normals(mesh)[vertices],
     )
-    odds = model.log_odds(sample_profiles(scales, level, points, normals, reach), vertices)
+    odds = model.log_odds(sample_shifted_profiles(scales, level, points, normals, reach), vertices)
     shifts = STEPS[level] * np.arange(-2 * reach, 2 * reach + 1) / 2
     weights = special.softmax(odds, axis=1)
     shift = weights @ shifts
     variance = weights @ shifts**2 - shift**2
     sureness = special.expit(odds.max(1) - 1) / (1 + variance / STEPS[level] ** 2)
-    return normals, shift, sureness * within(scales.fine.grid, points, STEPS[level])
+    return normals, shift, sureness * inside_grid(scales.fine.grid, points, STEPS[level])
 
 
 def search_translation(
@@ -172,10 +172,10 @@ def search_translation(
         grid.points(np.argwhere(np.ones(grid.shape, bool))),
         sample_indices(len(fit.mesh.vertices), 150),
     )
-    lines = along(
+    lines = points_along(
         fit.mesh.vertices[vertices], smoothed_normals(fit.mesh)[vertices], STEPS[1] * SAMPLES
     )
-    samples = _normalise_profiles(profiles(scales.medium, lines[:, None] + shifts[:, None]))
+    samples = _normalise_profiles(sample_profiles(scales.medium, lines[:, None] + shifts[:, None]))
     matrix = fit.matrix.copy()
     matrix[:3, 3] += shifts[np.logaddexp(0, model.log_odds(samples, vertices)).sum(0).argmax()]
     return ShapeFit(fit.model, matrix, fit.weights)
@@ -204,7 +204,7 @@ def fit_active_shape(
                 scales, models, level, reach, fit.mesh, vertices
             )
             robust = 1 / (1 + (shift / (0.6 * reach * STEPS[level])) ** 2)
-            fit = fit.towards(vertices, normals, shift, trust * sureness * robust)
+            fit = fit.step_towards(vertices, normals, shift, trust * sureness * robust)
     mesh, support = fit.mesh, sureness.sum() / max(np.count_nonzero(sureness), 1)
     for reach in RELAXATIONS:
         normals, shift, sureness = _search_along_normals(

@@ -12,7 +12,7 @@ from kneecart.labels.structures import FEMUR
 from kneecart.methods.bci.tissues import Gaussian, refine_cartilage_signal
 from kneecart.methods.bonefirst.scales import estimate_cartilage_signal
 from kneecart.shape.mesh import Mesh, dot
-from kneecart.shape.profiles import along, profiles
+from kneecart.shape.profiles import points_along, sample_profiles
 
 STEP = 0.18  # mm: half the usual pixel
 HEIGHTS = np.arange(0, 6.5, STEP)
@@ -55,12 +55,12 @@ def extract_interfaces(
     for bone, mesh in meshes.items():
         cover = models[bone].cover
         near, signals[bone] = mesh.grown(cover > 0), np.zeros((len(cover), len(HEIGHTS)))
-        lines = along(mesh.vertices[near], smoothed_normals(mesh)[near], HEIGHTS)
-        signals[bone][near] = profiles(image, lines) / levels[bone][near, None]
+        lines = points_along(mesh.vertices[near], smoothed_normals(mesh)[near], HEIGHTS)
+        signals[bone][near] = sample_profiles(image, lines) / levels[bone][near, None]
         starts[bone] = (cover >= SURE * cover.max()) & (cover > 0)
         drop = HEIGHTS[np.argmin(np.gradient(signals[bone], axis=1), 1)][:, None]
         inner[bone] = (HEIGHTS >= BLURRED) & (np.maximum(drop, 1) >= HEIGHTS)
-        marrow.append(profiles(image, mesh.vertices - 1.5 * mesh.normals) / levels[bone])
+        marrow.append(sample_profiles(image, mesh.vertices - 1.5 * mesh.normals) / levels[bone])
     samples = np.concatenate([signals[b][inner[b] & starts[b][:, None]] for b in meshes])
     initial, regions = Gaussian.of(samples) if len(samples) else Gaussian(1, 0.1), {}
     for bone, mesh in meshes.items():

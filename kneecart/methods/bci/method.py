@@ -25,7 +25,7 @@ from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BciSettings
 from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
 from kneecart.progress import Progress, subprogress
-from kneecart.shape.alignment import similarity
+from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import transform_points
@@ -64,7 +64,7 @@ def segment_bones(
         for bone, bone_model in bones.items():
             end = bone_model.shape.mean.vertices[joint_end(bone_model.shape.mean, bone)]
             placed = transform_points(onto_scan @ model.arrays[f"{STRUCTURES[bone].key}_pose"], end)
-            fits[bone] = ShapeFit.at(bone_model.loosened(), similarity(end, placed))
+            fits[bone] = ShapeFit.at(bone_model.loosened(), fit_similarity(end, placed))
         if PATELLA in fits:
             profile_model = profile_models_from_arrays(model.arrays, STRUCTURES[PATELLA].key)[1]
             fits[PATELLA] = search_translation(fits[PATELLA], profile_model, scales, PATELLA_LEEWAY)

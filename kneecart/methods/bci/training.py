@@ -16,7 +16,7 @@ from kneecart.methods.bci.active_shape import (
     STEPS,
     ProfileModel,
     profile_models_as_arrays,
-    sample_profiles,
+    sample_shifted_profiles,
 )
 from kneecart.methods.bci.interface import Interface, extract_interfaces
 from kneecart.methods.bci.thickness import learn_weights
@@ -24,7 +24,7 @@ from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
 from kneecart.methods.bonefirst.training_bones import TrainingBones
 from kneecart.progress import Progress, subprogress
-from kneecart.shape.alignment import similarity
+from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import transform_points
 
@@ -52,7 +52,8 @@ def learn(
     femur = training.bones[FEMUR].shape.mean
     end = joint_end(femur, FEMUR)
     frames = [
-        similarity(knee[FEMUR].mesh.vertices[end], femur.vertices[end]) for knee in training.knees
+        fit_similarity(knee[FEMUR].mesh.vertices[end], femur.vertices[end])
+        for knee in training.knees
     ]
     patterns, truths, rng = [], [], np.random.default_rng(seed)
     interfaces: list[Interface] = []
@@ -89,7 +90,7 @@ def learn(
             transform_points(frame, matched[bone].mesh.vertices)
             for frame, matched in zip(frames, training.knees, strict=True)
         ]
-        model.arrays[f"{key}_pose"] = similarity(mean.vertices, np.mean(placed, axis=0))
+        model.arrays[f"{key}_pose"] = fit_similarity(mean.vertices, np.mean(placed, axis=0))
     return model
 
 
@@ -100,7 +101,9 @@ def _sample_on_and_beside(
     normals = smoothed_normals(mesh)
     offsets = STEPS[level] * rng.uniform(1, 6, len(normals)) * rng.choice([-1, 1], len(normals))
     places = mesh.vertices, mesh.vertices + offsets[:, None] * normals
-    return np.array([sample_profiles(scales, level, points, normals, 0)[:, 0] for points in places])
+    return np.array(
+        [sample_shifted_profiles(scales, level, points, normals, 0)[:, 0] for points in places]
+    )
 
 
 def _models_without(training: TrainingBones, scan: int) -> dict[int, BoneModel]:

@@ -9,7 +9,7 @@ from kneecart.image.intensity import signal_level
 from kneecart.image.resample import block_average
 from kneecart.image.volume import Array, Volume
 from kneecart.shape.mesh import Mesh
-from kneecart.shape.profiles import along, profiles
+from kneecart.shape.profiles import points_along, sample_profiles
 
 LEVEL_LEEWAY = 1.3  # the largest ratio of a vertex's cartilage signal to the knee's, either way
 
@@ -51,9 +51,9 @@ def estimate_cartilage_signal(
     points, signals = [], []
     for bone, mesh in meshes.items():
         usual = np.flatnonzero(covers[bone] >= 0.9 * covers[bone].max())[::3]
-        lines = along(mesh.vertices[usual], mesh.normals[usual], np.array([0.8, 1.2, 1.6]))
+        lines = points_along(mesh.vertices[usual], mesh.normals[usual], np.array([0.8, 1.2, 1.6]))
         points.append(mesh.vertices[usual])
-        signals.append(np.median(profiles(image, lines), axis=1))
+        signals.append(np.median(sample_profiles(image, lines), axis=1))
     places, signal = np.vstack(points).astype(np.float32), np.concatenate(signals)
     level = max(float(np.median(signal)), 1e-3)
     ratios = np.clip(signal / level, 1 / LEVEL_LEEWAY, LEVEL_LEEWAY) - 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kneecart.anatomy.labelled_bones import BoneSurface, poses_of_bones
+from kneecart.anatomy.labelled_bones import BoneSurface, fit_bone_poses
 from kneecart.anatomy.population import BoneModel, fit_to_surface
 from kneecart.image.volume import Volume
 from kneecart.labels.structures import FEMUR
@@ -17,7 +17,7 @@ def fit_to_coarse_segmentation(coarse: Volume, bones: dict[int, BoneModel]) -> d
     A bone that the map lacks starts where the mean knee has it beside the femur.
     """
     found = [bone for bone in bones if np.count_nonzero(coarse.array == bone) >= FEWEST_VOXELS]
-    poses = poses_of_bones(coarse, found)
+    poses = fit_bone_poses(coarse, found)
     fits = {
         label: ShapeFit.at(model.loosened(), poses.get(label, poses[FEMUR]))
         for label, model in bones.items()

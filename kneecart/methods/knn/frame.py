@@ -7,7 +7,7 @@ normalised.
 
 import numpy as np
 
-from kneecart.anatomy.mean_knee import mean_knee, pose_of_bone, surface_points
+from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee, surface_points
 from kneecart.errors import KneeCartError
 from kneecart.image.intensity import signal_level
 from kneecart.image.resample import resample
@@ -17,7 +17,7 @@ from kneecart.labels.structures import FEMUR
 
 def frame_from_bones(labels: Volume) -> Array:
     """Find the frame that lays the labels' femur on the mean knee's, in pose and size."""
-    return pose_of_bone(surface_points(labels.downsample(1.5), FEMUR), FEMUR, mean_knee()).matrix
+    return fit_bone_pose(surface_points(labels.downsample(1.5), FEMUR), FEMUR, mean_knee()).matrix
 
 
 def crop_in_frame(
@@ -41,7 +41,7 @@ def crop_in_frame(
     return resample(inside, target, nearest=nearest)
 
 
-def normalised(image: Volume, normalisation: str) -> Volume:
+def normalise_intensity(image: Volume, normalisation: str) -> Volume:
     """Normalise the intensities of a crop.
 
     `min-max` scales them from 0 to 1, as in the thesis. Otherwise they are divided by the signal of

@@ -8,7 +8,7 @@ from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import FC, PLATES, STRUCTURES
-from kneecart.localise.template import centred_on, match_template
+from kneecart.localise.template import make_centred_frame, match_template
 from kneecart.methods.base import Knee, Prediction
 from kneecart.methods.extras import Extras
 from kneecart.methods.knn import frame as frames
@@ -38,7 +38,7 @@ def segment(knee: Knee, model: Model, settings: KnnSettings, progress: Progress)
     crop = frames.crop_in_frame(
         knee.image, frame, np.array(model.values["crop"]), model.values["spacing"]
     )
-    crop = frames.normalised(crop, model.settings["normalisation"])
+    crop = frames.normalise_intensity(crop, model.settings["normalisation"])
     first, final = {}, {}
     brightness = 1.0
     for number, plate in enumerate(PLATES):
@@ -79,7 +79,7 @@ def _find_frame(knee: Knee, model: Model) -> Array:
         return frames.frame_from_bones(bones)
     if model.settings["centring"] == "template":
         return match_template(knee.image, model.arrays["template"])
-    return centred_on(knee.image.grid, knee.image.grid.corners.mean(0))
+    return make_centred_frame(knee.image.grid, knee.image.grid.corners.mean(0))
 
 
 class PlateSearch:

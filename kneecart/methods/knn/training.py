@@ -13,7 +13,7 @@ from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import BONES_AND_PLATES, FEMUR, PLATES, STRUCTURES
-from kneecart.localise.template import centred_on, compute_pattern
+from kneecart.localise.template import compute_pattern, make_centred_frame
 from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn import frame as frames
 from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, list_features
@@ -154,7 +154,7 @@ def _summarise_scans(
             middle = (
                 image.grid.corners if settings.centring == "scan" else sparse.points_of(*plates)
             )
-            scan_frames.append(centred_on(image.grid, middle.mean(0)))
+            scan_frames.append(make_centred_frame(image.grid, middle.mean(0)))
         spacings.append(image.grid.spacing)
         patterns.append(compute_pattern(image, scan_frames[-1]))
         for plate in plates:
@@ -183,7 +183,7 @@ def _prepare_case(
     image, labels = case.load()
     image = frames.crop_in_frame(image, frame, summary.crop, summary.spacing)
     labels = frames.crop_in_frame(labels, frame, summary.crop, summary.spacing, nearest=True)
-    return FeatureBank(frames.normalised(image, settings.normalisation)), labels.array
+    return FeatureBank(frames.normalise_intensity(image, settings.normalisation)), labels.array
 
 
 def _draw_samples(

@@ -23,7 +23,7 @@ from kneecart.methods.logismos.features import (
 )
 from kneecart.shape.force_lines import force_lines
 from kneecart.shape.mesh import Mesh
-from kneecart.shape.profiles import within
+from kneecart.shape.profiles import inside_grid
 
 STEP = 0.3  # mm between nodes
 NODES = STEP * np.arange(-12, 31)
@@ -155,7 +155,7 @@ def build_columns(
     """
     lines = trace_columns(mesh)
     points = lines[:, EXTRA:-EXTRA]
-    inside = within(scales.fine.grid, points)
+    inside = inside_grid(scales.fine.grid, points)
     visible = np.flatnonzero(inside[:, CENTRE])
     surface = np.zeros((len(lines), BONE_NODES), np.float32)
     surface[visible] = classifiers.surface(bone_features(scales, lines, level, model, visible))

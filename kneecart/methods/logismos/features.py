@@ -11,7 +11,7 @@ from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate
 from kneecart.filters.tensors import ELEMENTS, eigenvalues
 from kneecart.image.volume import Array, Volume
 from kneecart.methods.bonefirst.scales import ScaleSpace
-from kneecart.shape.profiles import profiles
+from kneecart.shape.profiles import sample_profiles
 
 CONTEXT = (-3.0, -1.8, -1.2, -0.6, 0.6, 1.2, 1.8, 3.0)  # mm along the column
 REACH = 3.0
@@ -48,7 +48,7 @@ def surface_features(
 
     columns = []
     for volume, width in ((scales.coarse, 1.8), (scales.medium, 0.9), (scales.fine, step)):
-        values = profiles(volume, lines) / level[:, None].astype(np.float32)
+        values = sample_profiles(volume, lines) / level[:, None].astype(np.float32)
         behind, here, ahead = (at(values, offset) for offset in (-width, 0, width))
         columns += [here, ahead - behind, ahead + behind - 2 * here]
     columns += [at(values, offset) for offset in CONTEXT]
@@ -71,7 +71,9 @@ def cartilage_features(
     crop = scales.medium.crop(scales.medium.grid.box_around(points.reshape(-1, 3), 2))
     curvatures = np.zeros((3, *heights.shape))
     if crop.array.size:
-        elements = [profiles(_second_derivative(crop, axes), points).ravel() for axes in ELEMENTS]
+        elements = [
+            sample_profiles(_second_derivative(crop, axes), points).ravel() for axes in ELEMENTS
+        ]
         curvatures = eigenvalues(elements).reshape(3, *heights.shape) / level[:, None]
     # What lies between the bone and a node says whether the cartilage has ended before it.
     signal = np.where(heights > 0.7, features[..., 6], np.nan)

@@ -11,8 +11,8 @@ from kneecart.methods.logismos.features import extend_offsets, surface_features
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.force_lines import force_lines
 from kneecart.shape.graph import Constraints, optimal_nodes
-from kneecart.shape.mesh import Mesh, dot, spread_out
-from kneecart.shape.profiles import within
+from kneecart.shape.mesh import Mesh, dot, farthest_point_sample
+from kneecart.shape.profiles import inside_grid
 
 STEP = 0.6  # mm between nodes
 SMOOTHNESS = 3  # nodes
@@ -40,7 +40,7 @@ def presegment(
     the last round is added, smoothed.
     """
     mean = model.shape.mean
-    vertices = spread_out(mean.vertices, round(mean.areas.sum() / AREA_PER_COLUMN))
+    vertices = farthest_point_sample(mean.vertices, round(mean.areas.sum() / AREA_PER_COLUMN))
     tree = KDTree(mean.vertices[vertices])
     neighbours = tree.query(tree.data, 5)[1]
     pairs = np.unique(
@@ -54,14 +54,14 @@ def presegment(
         lines = force_lines(fit.mesh, offsets, vertices)
         points = lines[:, (len(offsets) - len(nodes)) // 2 :][:, : len(nodes)]
         features = surface_features(scales, lines, STEP, np.ones(len(lines)), model, vertices)
-        probability = forest(features) * within(scales.fine.grid, points, 1)
+        probability = forest(features) * inside_grid(scales.fine.grid, points, 1)
         chosen = optimal_nodes(1 - probability + 0.05 * np.abs(nodes) / reach, constraints)
         found, sureness = points[columns, chosen], probability[columns, chosen] ** 2
         for _ in range(3):
             normals = fit.mesh.normals[vertices]
             distances = dot(found - fit.mesh.vertices[vertices], normals)
             precisions = trust * sureness / (1 + (distances / (0.4 * reach)) ** 2)
-            fit = fit.towards(vertices, normals, distances, precisions)
+            fit = fit.step_towards(vertices, normals, distances, precisions)
     mesh = fit.mesh
     rest = dot(found - mesh.vertices[vertices], mesh.normals[vertices])
     spread = mesh.smoothed(

@@ -23,7 +23,7 @@ from kneecart.methods.logismos.boxes import BoxFinder, IntegralImage
 from kneecart.methods.logismos.features import extend_offsets, surface_features
 from kneecart.progress import Progress, subprogress
 from kneecart.shape.mesh import Mesh, normalise
-from kneecart.shape.profiles import along, profiles
+from kneecart.shape.profiles import points_along, sample_profiles
 
 TREES = 16
 SAMPLES = 240_000  # for one forest, over all scans
@@ -137,7 +137,7 @@ def _sample_rough_nodes(
     directions = normalise(labelled.mesh.normals[vertices] + rng.normal(0, 0.2, (len(vertices), 3)))
     nodes = presegmentation.STEP * np.arange(-18, 19)
     shifts = rng.uniform(-0.3, 0.3, (len(vertices), 1))
-    lines = along(
+    lines = points_along(
         labelled.mesh.vertices[vertices] + shifts * directions, directions, extend_offsets(nodes)
     )
     mean = model.shape.mean
@@ -176,7 +176,7 @@ def _sample_fine_nodes(
     vertices = vertices if len(vertices) else np.flatnonzero(labelled.seen)[::20]
     offsets += rng.normal(0, 0.15, len(offsets))
     features = columns.layer_features(scales, lines, level, model, vertices, offsets)
-    inside = profiles(cartilage, lines[vertices, columns.EXTRA : -columns.EXTRA]) > 0.5
+    inside = sample_profiles(cartilage, lines[vertices, columns.EXTRA : -columns.EXTRA]) > 0.5
     heights = columns.NODES - offsets[vertices, None]
     near = np.flatnonzero((heights > -0.6) & (heights < model.thickness[vertices, None] + 4.5))
     kept = rng.permutation(near)[:count]

@@ -18,7 +18,7 @@ from kneecart.progress import Progress, silent, subprogress
 from kneecart.workflows.models import load_model
 
 
-def error_maps(
+def compute_error_maps(
     model: Model | Path | str | None = None, pairs: Sequence[Sequence[Volume]] = (),
     progress: Progress = silent,
 ) -> dict[int, ErrorMap]:  # fmt: skip

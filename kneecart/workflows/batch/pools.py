@@ -25,7 +25,7 @@ def job_count(wanted: int | None, tasks: int) -> int:
     return max(min(2 if wanted is None else wanted, thread_count(), tasks), 1)
 
 
-def locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, str]]:
+def run_locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, str]]:
     """Run tasks on this machine, and yield each with the outcome of `perform` as it ends.
 
     `jobs` of them run at once and share the cores. Closing the generator interrupts those that are
@@ -46,8 +46,8 @@ def locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, st
         pool.shutdown(cancel_futures=True)
 
 
-def on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:
-    """Run tasks on the Dask cluster at the address `scheduler`, and yield them as `locally` does.
+def run_on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:
+    """Run tasks on the Dask cluster at `scheduler`, and yield them as `run_locally` does.
 
     Each task gets one core. Dask gives the task of a lost worker to another.
     """

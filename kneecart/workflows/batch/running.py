@@ -18,7 +18,7 @@ from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_several_settings, describe_settings, settings_to_json
 from kneecart.workflows.batch import tables
 from kneecart.workflows.batch.listing import list_cases
-from kneecart.workflows.batch.pools import locally, on_cluster
+from kneecart.workflows.batch.pools import run_locally, run_on_cluster
 from kneecart.workflows.batch.records import adopt_renamed_cases, claim_folder, digest_of
 from kneecart.workflows.batch.tasks import CaseTask, Options
 from kneecart.workflows.batch.visits import Task, pair_visits
@@ -160,7 +160,9 @@ def _perform(
     outcomes: dict[str, str] = {}
     if tasks:
         progress(0, f"0 of {len(tasks)} done")
-        with closing(on_cluster(tasks, scheduler) if scheduler else locally(tasks, jobs)) as ended:
+        with closing(
+            run_on_cluster(tasks, scheduler) if scheduler else run_locally(tasks, jobs)
+        ) as ended:
             for task, outcome in ended:
                 outcomes[task.name] = outcome
                 progress(

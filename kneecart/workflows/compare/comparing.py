@@ -11,7 +11,7 @@ from kneecart.io.atomic import check_writable
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import Finding, FindingKind, by_visit
 from kneecart.labels.structures import FEMUR, TIBIA
-from kneecart.morphometry.change import paired_maps
+from kneecart.morphometry.change import map_both_visits
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_settings
@@ -60,7 +60,7 @@ def compare(
         first.fit_bones(subprogress(progress, 0.3, 0.5)),
         second.fit_bones(subprogress(progress, 0.5, 0.7)),
     )
-    maps = paired_maps(*measurable, measure_settings, subprogress(progress, 0.7, 0.9))
+    maps = map_both_visits(*measurable, measure_settings, subprogress(progress, 0.7, 0.9))
     before = build_measurement(first, measurable[0], maps[0], measure_settings)
     after = build_measurement(second, measurable[1], maps[1], measure_settings)
     findings = by_visit(before.findings, after.findings)

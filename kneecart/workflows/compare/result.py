@@ -9,7 +9,7 @@ import numpy as np
 from kneecart.image.volume import Array
 from kneecart.labels.findings import Finding
 from kneecart.morphometry.measures import MEASURES, Values
-from kneecart.morphometry.regions import WHOLE
+from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
 from kneecart.report.pages import write_page
@@ -47,7 +47,7 @@ class Comparison(RegionTable):
         changes = {}
         for plate in self.baseline.maps.keys() & self.followup.maps.keys():
             before, after = self.baseline.maps[plate], self.followup.maps[plate]
-            mesh = before.ground.mesh
+            mesh = before.subchondral.mesh
             change = after.cartilage.thickness - before.cartilage.thickness
             changes[plate] = mesh.smoothed(change, mesh.rounds_for(CHANGE_BLUR)).astype(np.float32)
         return changes
@@ -56,7 +56,9 @@ class Comparison(RegionTable):
         """The baseline's `surfaces`, with the `change` in mm at each vertex too."""
         baseline = self.baseline
         return {
-            WHOLE[plate]: baseline.move_to_patient(baseline.maps[plate].surface(change=change))
+            PLATE_REGION[plate]: baseline.move_to_patient(
+                baseline.maps[plate].surface(change=change)
+            )
             for plate, change in self.change_maps().items()
         }
 

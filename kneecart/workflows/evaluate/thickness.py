@@ -8,7 +8,7 @@ from kneecart.labels.compartments import upright_labels
 from kneecart.labels.structures import BONES, PLATES, STRUCTURES
 from kneecart.localise.side import side_of_labels
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
-from kneecart.morphometry.regions import WHOLE
+from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import silent
 
@@ -36,5 +36,7 @@ def thickness_errors(found: Volume, truth: Volume) -> dict[str, float]:
     for labels in both:
         knee = MeasurableKnee.of(upright_labels(labels, side), silent)
         tables.append(knee.values(map_plates(knee, MeasureSettings(), silent)))
-    pairs = {STRUCTURES[p].key: [table[WHOLE[p]]["ThCtAB"] for table in tables] for p in PLATES}
+    pairs = {
+        STRUCTURES[p].key: [table[PLATE_REGION[p]]["ThCtAB"] for table in tables] for p in PLATES
+    }
     return {key: a - b for key, (a, b) in pairs.items() if a is not None and b is not None}

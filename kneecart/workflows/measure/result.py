@@ -12,7 +12,7 @@ from kneecart.labels.findings import Finding
 from kneecart.labels.structures import BONES, STRUCTURES
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import WHOLE
+from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
@@ -51,7 +51,7 @@ class Measurement(RegionTable):
         Each vertex has a `thickness` in mm, a flag `denuded`, and the number of its `region`.
         """
         return {
-            WHOLE[plate]: self.move_to_patient(plate_map.surface())
+            PLATE_REGION[plate]: self.move_to_patient(plate_map.surface())
             for plate, plate_map in self.maps.items()
         }
 
