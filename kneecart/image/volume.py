@@ -122,6 +122,11 @@ class Volume:
         affine[:3, 3] = image.GetOrigin()
         return cls(sitk.GetArrayFromImage(image), affine)
 
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.grid.shape[::-1]))
+        spacing = " x ".join(f"{mm:.3g}" for mm in self.grid.spacing[::-1])
+        return f"<Volume of {size} {self.array.dtype} voxels, {spacing} mm>"
+
     def to_sitk(self) -> sitk.Image:
         """Copy into a SimpleITK image. A fourth axis makes it a vector image."""
         array = self.array.view(np.uint8) if self.array.dtype == bool else self.array

@@ -44,7 +44,7 @@ class LabelFile:
             image, doubt_texts = source, {}
         else:
             path = Path(source)
-            image, doubt_texts, name = read_image(path), read_json(doubt_file(path)), str(path)
+            image, doubt_texts, name = read_image(path), _doubts_beside(path), str(path)
         if image.GetDimension() != 3:
             raise KneeCartError(f"{name} is not a 3-D label map.")
         volume = Volume.from_sitk(image)
@@ -70,6 +70,15 @@ def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
         )
         for n in takewhile(lambda n: f"Segment{n}_Name" in header, count())
     ]
+
+
+def _doubts_beside(path: Path) -> dict[str, str]:
+    """A damaged file must not read as a result without doubt."""
+    file = doubt_file(path)
+    texts = read_json(file)
+    if not texts and file.exists():
+        raise KneeCartError(f"{file} is damaged. Segment the scan again.")
+    return texts
 
 
 def _doubt_tags(image: sitk.Image) -> dict[str, str]:

@@ -12,6 +12,7 @@ from kneecart.anatomy.limits import (
 )
 from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee, surface_points
 from kneecart.errors import KneeCartError
+from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, FindingKind
@@ -31,6 +32,7 @@ from kneecart.quality.preprocessing import thick_slices
 
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
 USUAL_SIGNAL = (0.7, 1.25)  # of a plate, relative to the femoral cartilage opposite
+LEAST_CHANGE = 0.06  # of the signal, 3 mm from cartilage; scans have 0.2 and more
 ONE_LAYER = 2.5  # mm between femur and tibia; two healthy plates fill 3.5 to 5
 WORN_AWAY = 0.05  # cm3
 WIDEST_JOINT = 15.0  # mm between femur and tibia
@@ -45,7 +47,7 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     if FEMUR in structures and TIBIA in structures:
         check_bones_found(labels.downsample(1.5))
         findings += _check_bones(labels, volumes, structures)
-    elif _hardly_any(volumes, plates):
+    elif _hardly_any(volumes, plates) or _lies_in_even_signal(labels, image):
         raise KneeCartError(
             "Hardly any cartilage was found: this is no knee, or its contrast or position differs "
             "from the scans that the model was trained on."
@@ -86,6 +88,20 @@ def _hardly_any(volumes: Array, plates: list[int]) -> bool:
     """Without bones, only the cartilage itself shows that this is a knee."""
     least = np.array([USUAL_PLATE[plate][0] for plate in plates])
     return volumes[plates].sum() < 0.2 * least.sum() or np.sum(volumes[plates] < least / 2) >= 3
+
+
+def _lies_in_even_signal(labels: Volume, image: Volume) -> bool:
+    """A classifier that knows where plates usually lie can draw them where the scan shows none.
+
+    Real cartilage is thin, so a few mm away the signal is another tissue's. A constant image stands
+    for no scan at all, and tells nothing.
+    """
+    points = labels.downsample(2).points_of(*PLATES)
+    if not len(points) or not np.ptp(image.downsample(4).array):
+        return False
+    signal, steps = values_at(image, points), 3 * np.vstack([np.eye(3), -np.eye(3)])
+    change = np.mean([np.abs(values_at(image, points + step) - signal) for step in steps])
+    return bool(change < LEAST_CHANGE * signal.mean())
 
 
 def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) -> list[Finding]:

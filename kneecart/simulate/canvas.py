@@ -15,7 +15,7 @@ class Canvas:
     def __init__(self, grid: Grid, rng: np.random.Generator, *, oddities: bool = True) -> None:
         self.grid, self.rng = grid, rng
         self.oddities = oddities
-        """Whether to paint marrow lesions and blobs of no tissue at all."""
+        """Whether to add what a plain knee lacks, such as lesions, flexion and uneven cartilage."""
         self.image = np.zeros(grid.shape, np.float32)
         self.voxel = grid.voxel_volume ** (1 / 3)
         guides = [

@@ -43,7 +43,7 @@ class Skeleton:
 
 def vary_skeleton(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
     """Bend, swell and wear a knee. `wear` is the chance that a bone loses some or all cartilage."""
-    swelling = canvas.between(0, 0.9) * canvas.noise(22)
+    swelling = canvas.between(0, 0.9 if canvas.oddities else 0.3) * canvas.noise(22)
     if canvas.oddities and canvas.chance(0.25):  # the bone under arthritic cartilage is uneven
         bumps = canvas.between(0.1, 0.45) * canvas.noise(canvas.between(3, 7))
         bumps *= np.clip(canvas.noise(20), 0, 1.5)
@@ -112,7 +112,7 @@ def _least(first: Array, second: Array, third: Array) -> Array:
 def _joint_motion(bone: int, canvas: Canvas) -> Array:
     """From the canvas to where this bone was in its label map."""
     motion = np.eye(4)
-    if bone == TIBIA and canvas.chance(0.4):
+    if bone == TIBIA and canvas.oddities and canvas.chance(0.4):
         pivot = np.array([0, 0, 30.0])  # centre of the femur's distal curvature
         angles = [-canvas.between(-5, 14), 0, canvas.between(-5, 5)]
         motion[:3, :3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()

@@ -4,19 +4,21 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
-from support import dice_by_label
+from support import dice_by_label, positions
 
 import kneecart
 from kneecart import Cancelled, KneeCartError, Volume
 from kneecart.anatomy.fields import Anatomy, Field
 from kneecart.anatomy.mean_knee import mean_knee
-from kneecart.image.orientation import MIRROR
+from kneecart.image.orientation import MIRROR, nearest_rotation
 from kneecart.image.resample import resample
 from kneecart.image.volume import Grid
 from kneecart.io.scan import Scan
+from kneecart.labels.classes import ClassMaps
 from kneecart.labels.structures import FC, FEMUR, LTC, MTC, TIBIA
 from kneecart.learning.folding import fold, unfold
 from kneecart.learning.tiles import OVERLAP, plan_tiles
+from kneecart.methods.auto.patches import COARSE
 from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.simulate.scans import Protocol, simulate_scan
 
@@ -43,6 +45,7 @@ def codes(result):
 
 def test_a_simulated_knee_is_segmented_on_its_own_grid(knee, segmented):
     assert (dice_by_label(segmented.labels.array, knee[1].array) > GOOD).all()
+    assert dice_by_label(segmented.labels.array, knee[1].array, [8, 9]).min() > 0.7
     assert np.array_equal(segmented.labels.affine, knee[0].affine)
     assert (segmented.side, segmented.side_source, codes(segmented)) == ("right", "anatomy", [])
 
@@ -74,6 +77,43 @@ def test_a_steeply_oblique_scan_is_segmented(knee):
     result = kneecart.segment(resample(knee[0], grid))
     truth = resample(knee[1], grid, nearest=True)
     assert (dice_by_label(result.labels.array, truth.array) > np.subtract(GOOD, 0.08)).all()
+
+
+@pytest.mark.parametrize("degrees", [(40, 0, 0), (0, 0, -44), (20, 0, 80)])
+def test_the_angle_at_which_the_leg_lies_changes_no_voxel(knee, segmented, degrees):
+    turn = nearest_rotation(Rotation.from_euler("xyz", degrees, degrees=True).as_matrix())
+    result = kneecart.segment(knee[0].moved(turn))
+    assert (result.side, codes(result)) == ("right", [])
+    assert dice_by_label(result.labels.array, segmented.labels.array, range(1, 10)).min() > 0.99
+
+
+def test_a_turned_left_knee_is_measured_alike_and_its_maps_lie_on_it(segmented):
+    turn = nearest_rotation(Rotation.from_euler("xz", [45, -50], degrees=True).as_matrix()) @ MIRROR
+    labels = segmented.labels.moved(turn)
+    plain, turned = kneecart.measure(segmented.labels), kneecart.measure(labels)
+    assert turned.side == "left"
+    for region in ("MT", "LT", "P", "cMF", "cLF"):
+        expected = plain.values[region]["ThCtAB"]
+        assert turned.values[region]["ThCtAB"] == pytest.approx(expected, abs=0.04)
+    centre = turned.surfaces()["MT"][0].vertices.mean(0)
+    assert np.linalg.norm(centre - labels.points_of(MTC).mean(0)) < 3
+
+
+def test_a_coils_slope_changes_next_to_nothing(knee, segmented):
+    gain = 3.0 ** (positions(knee[0].grid) @ [0.3, 0.9, 0.3] / 100)
+    result = kneecart.segment(knee[0].with_array(knee[0].array * gain))
+    assert dice_by_label(result.labels.array, segmented.labels.array).min() > 0.96
+
+
+def test_a_hole_filled_with_fluid_is_left_open(knee, segmented):
+    points = positions(knee[0].grid)
+    hole = (knee[1].array == LTC) & (
+        np.linalg.norm(points - knee[1].points_of(LTC).mean(0), axis=-1) < 7
+    )
+    fluid = 1.6 * np.percentile(knee[0].array[hole], 65)
+    labels = kneecart.segment(knee[0].with_array(np.where(hole, fluid, knee[0].array))).labels.array
+    assert (labels[hole] == LTC).mean() < 0.25
+    assert dice_by_label(labels * ~hole, segmented.labels.array * ~hole).min() > 0.9
 
 
 def test_a_given_side_overrides_the_anatomy_and_disagreement_is_reported(knee, segmented):
@@ -125,7 +165,7 @@ def test_a_scan_without_fat_suppression_gives_bones_and_says_why_no_cartilage():
     assert dice_by_label(result.labels.array, labels.array, [FEMUR, TIBIA]).min() > 0.93
     measured = kneecart.measure(result)
     assert "not-fat-suppressed" in codes(measured)
-    assert not any(value is not None for own in measured.values.values() for value in own.values())
+    assert not any(value is not None for row in measured.values.values() for value in row.values())
     with pytest.raises(KneeCartError, match="not fat-suppressed"):
         kneecart.segment(image, method="bci")
 
@@ -193,7 +233,7 @@ def test_folding_puts_each_block_in_the_channels():
     assert np.array_equal(unfold(fold(array)), array)
 
 
-def test_tidying_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
+def test_postprocessing_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
     truth = np.zeros((30, 30, 30), int)
     truth[8:, 5:20, 5:20] = 1
     truth[6:8, 5:20, 5:20] = 2
@@ -202,5 +242,5 @@ def test_tidying_fills_cysts_and_drops_strays_but_leaves_a_defect_open():
     drawn[15:18, 10:13, 10:13], drawn[27:, 10:13, 10:13], drawn[22, 9, 9] = 0, 0, 2
     drawn[1:4, 24:28, 24:28], drawn[10:14, 24:28, 24:28] = 1, 2
     probabilities = np.moveaxis(np.eye(7, dtype=np.uint8)[drawn], -1, 0) * 255
-    postprocess(probabilities, 5)
+    postprocess(ClassMaps(probabilities, np.eye(4), COARSE.classes), 5)
     assert np.array_equal(probabilities.argmax(0), truth)

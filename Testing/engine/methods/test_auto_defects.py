@@ -3,7 +3,7 @@ import pytest
 
 from kneecart.image.volume import Grid, Volume
 from kneecart.labels.structures import FC, FEMUR
-from kneecart.methods.auto.augmentation import fluid_signal, worn
+from kneecart.methods.auto.augmentation import cut_defects, fluid_signal
 
 NOISE = 0.05
 
@@ -29,13 +29,13 @@ def test_defects_take_the_scans_own_fluid_and_keep_its_noise(fluid, least, most)
     image, labels, gain = layers(fluid)
     found = fluid_signal(image, labels)
     assert found == pytest.approx(fluid, abs=0.2)
-    after, left = worn(image, labels, found, 0.3, np.random.default_rng(1))
-    gone = left.array != labels.array
-    assert set(labels.array[gone]) == {FC}
+    cartilage = labels.array == FC
+    after, kept = cut_defects(image, cartilage, found, 0.3, np.random.default_rng(1))
+    gone = cartilage & (kept < 0.5)
     assert 0.15 < gone[10:18].mean() < 0.45
-    relative = after.array / gain
+    relative = after / gain
     assert least < np.median(relative[gone]) < most
-    assert np.median(relative[left.array == FC]) == pytest.approx(1, abs=0.02)
-    assert np.array_equal(after.array[:7], image.array[:7])
+    assert np.median(relative[cartilage & ~gone]) == pytest.approx(1, abs=0.02)
+    assert np.array_equal(after[:7], image.array[:7])
     inner = gone[13] & gone[14]
     assert np.std((relative[13] - relative[14])[inner]) > NOISE

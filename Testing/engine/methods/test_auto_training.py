@@ -17,30 +17,30 @@ from kneecart.methods.auto import patches  # noqa: E402
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(
-    ("draw", "inputs", "outputs"), [(patches.coarse_patch, 8, 8), (patches.fine_patch, 12, 7)]
+    ("scene", "layout", "extra"),
+    [(patches.CoarseScene, patches.COARSE, 1), (patches.FineScene, patches.FINE, 0)],
 )
-def test_a_network_learns_resumes_and_exports(tmp_path, draw, inputs, outputs):
-    x, y = draw([mean_knee()], np.random.default_rng(1))
-    assert np.allclose(y[:56].reshape(7, -1).sum(0), 1, atol=1e-4)
+def test_a_network_learns_resumes_and_exports(tmp_path, scene, layout, extra):
+    x, y = scene(patches.Knees([mean_knee()], []), np.random.default_rng(1)).patch()
+    outputs = fitting.Outputs(len(layout.classes.labels), layout.classes.bulky)
+    assert len(x) == 7 + len(layout.inputs)
+    assert np.allclose(y[: 8 * outputs.classes].reshape(outputs.classes, -1).sum(0), 1, atol=1e-4)
     x, y = (np.ascontiguousarray(array[:, 8:24, 8:24, 4:20]) for array in (x, y))
-    size, schedule = (
-        (inputs, outputs, (8, 8)),
-        fitting.Schedule(steps=40, batch=2, learning_rate=0.05),
-    )
-    batch, target = torch.from_numpy(x[None]), fitting._by_block(torch.from_numpy(y[None]))
+    size = len(x), outputs.classes + extra, (8, 8)
+    schedule = fitting.Schedule(steps=60, batch=1, learning_rate=0.1)
+    batch, shares = torch.from_numpy(x[None]), torch.from_numpy(y).unflatten(0, (-1, 8))
+
+    def error(network):
+        logits = network(batch)[0].unflatten(0, (-1, 8))[: outputs.classes]
+        return (logits.softmax(0) - shares[: outputs.classes]).square().mean()
 
     torch.manual_seed(0)
-    trained = fitting.fit(UNet(*size), schedule, lambda rng: (x, y), tmp_path / "state.pt")
-    before, after = (
-        fitting.loss_of(fitting._by_block(n(batch)), target) for n in (UNet(*size), trained)
-    )
-    assert after < 0.6 * before
-    exported = to_onnx(fitting.fit(UNet(*size), schedule, pytest.fail, tmp_path / "state.pt"))
-    expected = trained(batch)[0].detach().numpy()
+    trained = fitting.fit(UNet(*size), outputs, schedule, lambda rng: (x, y), tmp_path / "state.pt")
+    assert error(trained) < 0.4 * error(UNet(*size))
+    resumed = fitting.fit(UNet(*size), outputs, schedule, pytest.fail, tmp_path / "state.pt")
+    exported, expected = to_onnx(resumed), trained(batch)[0].detach().numpy()
     assert np.allclose(Network(exported)(x), expected, atol=1e-3)
-    assert np.allclose(
-        from_onnx(exported, UNet(*size))(batch)[0].detach().numpy(), expected, atol=1e-3
-    )
+    assert np.allclose(from_onnx(exported)(batch)[0].detach().numpy(), expected, atol=1e-3)
 
 
 def test_tuning_on_cartilage_alone_learns_a_labs_habit_and_keeps_bones_and_defects(knee, tmp_path):

@@ -4,10 +4,12 @@ from scipy import ndimage
 from support import positions
 
 from kneecart.anatomy.fields import Anatomy, _signed_distance
+from kneecart.anatomy.joint_model import draw_random_knee
 from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.image.volume import Grid, Volume
-from kneecart.labels.structures import BONES, FC, FEMUR, LTC, MTC, PC
+from kneecart.labels.structures import BONES, FC, FEMUR, LTC, MENISCI, MTC, PC, TIBIA
 from kneecart.simulate.canvas import Canvas
+from kneecart.simulate.menisci import transplant_menisci
 from kneecart.simulate.scans import Protocol, simulate_scan
 
 SMALL = {"voxel": (1.0, 1.0, 1.5), "field_of_view": (100, 110, 100)}
@@ -69,3 +71,15 @@ def test_thick_slices_keep_labels_and_signal_in_register():
         np.roll(image.array, shift, 2)[labels.array == FEMUR].mean() for shift in (-1, 0, 1)
     ]
     assert np.argmin(contrast) == 1
+
+
+def test_transplanted_menisci_keep_their_size_and_lie_in_the_other_knees_joint_space(knee):
+    donor, recipient = Anatomy.from_labels(knee[1], 1.0), draw_random_knee(np.random.default_rng(2))
+    [field] = transplant_menisci([donor], recipient)
+    grid, inside = field.stored.grid, field.stored.array < 0
+    donated = np.isin(knee[1].array, MENISCI).sum() * knee[1].grid.voxel_volume
+    assert inside.sum() * grid.voxel_volume == pytest.approx(donated, rel=0.4)
+    for bone in (FEMUR, TIBIA):
+        away = recipient.shapes[bone].covered.on(grid)[inside]
+        assert (away < -0.5).mean() < 0.05
+        assert np.percentile(away, 10) < 1.2

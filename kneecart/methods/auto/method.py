@@ -20,6 +20,7 @@ from kneecart.methods.base import Knee, Prediction, TrainingCase
 from kneecart.methods.extras import Extras
 from kneecart.progress import Progress, subprogress
 from kneecart.quality.fat_suppression import marrow_is_bright
+from kneecart.quality.preprocessing import thick_slices
 from kneecart.quality.uncertainty import estimate_doubts
 
 BONES_ONLY = Finding(
@@ -31,12 +32,18 @@ SHARED_CLASSES = {MTC: "TC", MM: "menisci"}
 
 
 def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress) -> Prediction:
-    """Draw the structures that the model states."""
+    """Draw the structures that the model states, and estimate how far each plate can be trusted.
+
+    The fine network gives probabilities around the coarse segmentation. Holes are opened in them,
+    what no knee has is removed, and they are carried onto the scan's grid as labels.
+    """
     coarse = knee.coarse
     assert coarse is not None  # noqa: S101 - every model of this method starts from one
     maps, signal = run_fine_network(knee.image, coarse, model, subprogress(progress, 0, 0.85))
     progress(0.85, "Drawing bones and cartilage")
     suspected = settle_defects(maps, signal)
+    if thick_slices(knee.image.grid):
+        suspected = []  # such slices give no denuded area, and mix every plate with its fluid
     postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
     labels = knee.image.with_array(_most_probable(maps, knee.image.grid))
     if marrow_is_bright(coarse.labels, knee.image) and not model.values.get("knows_bright_marrow"):
