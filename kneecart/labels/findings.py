@@ -24,6 +24,11 @@ class FindingKind(StrEnum):
 
     # Of the scan
     FIRST_ECHO = "first-echo"
+    IMAGE_CHOSEN = "image-chosen"
+    SPACING_CHOSEN = "spacing-chosen"
+    SLICES_MISSING = "slices-missing"
+    TRANSFORMS_DISAGREE = "transforms-disagree"
+    NO_ORIENTATION = "no-orientation"
     NOT_NUMBERS = "not-numbers"
     NOT_FAT_SUPPRESSED = "not-fat-suppressed"
     THICK_SLICES = "thick-slices"
@@ -52,6 +57,10 @@ class FindingKind(StrEnum):
     GAP = "gap"
     BONES_FROM_AUTO = "bones-from-auto"
     NO_BONES_FOUND = "no-bones-found"
+    # Of a label map
+    PASSED_OVER = "passed-over"
+    DOUBT_LOST = "doubt-lost"
+    PLACED = "placed"
     # Of two visits, and of a batch's case
     UNLIKE = "unlike"
     UNVERIFIED = "unverified"
@@ -62,9 +71,14 @@ class FindingKind(StrEnum):
 OUTLAST_A_CORRECTION = frozenset({
     FindingKind.FIRST_ECHO, FindingKind.NOT_NUMBERS, FindingKind.NOT_FAT_SUPPRESSED,
     FindingKind.SIDE_ANATOMY_DISAGREES, FindingKind.SIDE_HEADER_DISAGREES,
+    FindingKind.IMAGE_CHOSEN, FindingKind.SPACING_CHOSEN, FindingKind.SLICES_MISSING,
+    FindingKind.TRANSFORMS_DISAGREE, FindingKind.NO_ORIENTATION,
 })  # fmt: skip
 """They are about the scan, so editing its segmentation does not settle them."""
-NOTES = frozenset({FindingKind.FIRST_ECHO, FindingKind.BONES_FROM_AUTO, FindingKind.CORRECTED})
+NOTES = frozenset({
+    FindingKind.FIRST_ECHO, FindingKind.BONES_FROM_AUTO, FindingKind.PLACED, FindingKind.CORRECTED,
+    FindingKind.IMAGE_CHOSEN, FindingKind.SPACING_CHOSEN,
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
