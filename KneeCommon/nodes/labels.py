@@ -12,7 +12,8 @@ from kneecart.image.resample import resample
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.label_files import read_labels
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
-from kneecart.labels.numbering import LabelMap, from_names
+from kneecart.labels.naming import from_names
+from kneecart.labels.numbering import LabelMap
 from KneeCommon.nodes.segments import LABELMAP
 from KneeCommon.nodes.volumes import RAS_TO_LPS, Node, localGrid, scanOf, toWorld, volumeFromNode
 
@@ -72,7 +73,7 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
             resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
         )
     segmentation, values = node.GetSegmentation(), np.zeros(grid.shape, np.uint16)
-    masks = []
+    masks, numbers = [], []
     for segmentID in segmentation.GetSegmentIDs():
         segment, mask = segmentation.GetSegment(segmentID), segmentMask(node, segmentID)
         voxels = (
@@ -81,9 +82,10 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
             else np.zeros(grid.shape, bool)
         )
         masks.append((segment.GetName(), voxels))
+        numbers.append(segment.GetLabelValue())
         values[voxels] = segment.GetLabelValue()
     name = f"'{node.GetName()}'"
-    labels = from_names(masks, grid.affine, name) or read_labels(
+    labels = from_names(masks, grid.affine, name, scheme, numbers) or read_labels(
         Volume(values, grid.affine), scheme, name=name
     )
     return replace(labels, doubts=_readDoubts(node))

@@ -1,5 +1,6 @@
 """Write labels as a DICOM Segmentation that refers to the scan's own images."""
 
+import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,13 +14,16 @@ from pydicom.sr.coding import Code
 from kneecart import __version__
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side, Turn
-from kneecart.image.volume import Volume
+from kneecart.image.volume import Grid, Volume
 from kneecart.io.atomic import atomic_write
+from kneecart.io.dicom_seg_reading import MAKER, RECORD_ELEMENT, RECORD_GROUP
 from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.scan import Scan
 from kneecart.labels import terminology
 from kneecart.labels.compartments import with_split_plates
-from kneecart.labels.structures import STRUCTURES, Structure
+from kneecart.labels.doubt import Doubts
+from kneecart.labels.schemes import TC
+from kneecart.labels.structures import LTC, MTC, STRUCTURES, Structure
 
 # The standard wants these present even if empty, but anonymisers often remove them.
 MAY_BE_EMPTY = (
@@ -37,11 +41,14 @@ def export_labels(
     Merged tibial plates are told apart first. `method` is as for `write_dicom_seg`.
     """
     grid = scan.volume.grid
-    labels = on_grid(read_labels(file, scheme, scan).volume, grid, str(file), "its scan")
+    label_map = read_labels(file, scheme, scan)
+    labels = on_grid(label_map.volume, grid, str(file), "its scan")
     turn = Turn.of(grid, side)
     labels = turn.undo(with_split_plates(turn.apply(labels.array)).array)
-    present = [label for label in STRUCTURES if (labels.array == label).any()]
-    write_dicom_seg(labels, present, side, scan.sources, path, method)
+    # An empty plate stays a segment: read back, it is then worn away and not just unnamed.
+    named = label_map.expressible | ({MTC, LTC} if TC in label_map.expressible else set())
+    structures = [label for label in STRUCTURES if label in named]
+    write_dicom_seg(labels, structures, side, scan.sources, path, method, label_map.doubts)
 
 
 def write_dicom_seg(
@@ -51,12 +58,13 @@ def write_dicom_seg(
     sources: Sequence[Path],
     path: Path,
     method: str | None,
+    doubts: Doubts | None = None,
 ) -> None:
     """Write a binary DICOM SEG with one coded segment for each of the `structures`.
 
     `labels` lie on the grid that was read from the DICOM files `sources`, whose patient and study
     the SEG takes over. With a `method` the segments are marked as automatic, and without one as
-    semi-automatic, since someone may have corrected them.
+    semi-automatic, since someone may have corrected them. The `doubts` go in a private element.
     """
     if not sources:
         raise KneeCartError("A DICOM SEG refers to DICOM images, and the scan is none.")
@@ -65,10 +73,11 @@ def write_dicom_seg(
     grid = labels.grid
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about values of the scan's that are only passed on
-        images = [pydicom.dcmread(file, stop_before_pixels=True) for file in sources]
+        images = [pydicom.dcmread(file, stop_before_pixels=True, force=True) for file in sources]
         for image, keyword in ((i, k) for i in images for k in MAY_BE_EMPTY if k not in i):
             setattr(image, keyword, None)
         try:
+            orientation, measures = _state_geometry(images, grid)
             segmentation = highdicom.seg.Segmentation(
                 source_images=images,
                 pixel_array=numbers[labels.array],
@@ -86,19 +95,55 @@ def write_dicom_seg(
                 software_versions=__version__,
                 device_serial_number="none",
                 series_description="Knee cartilage, for research",
+                plane_orientation=orientation,
+                pixel_measures=measures,
                 plane_positions=[
                     highdicom.PlanePositionSequence(
                         "PATIENT", grid.points([k, 0, 0]).round(5).tolist()
                     )
                     for k in range(grid.shape[0])
-                ]
-                if len(images) < grid.shape[0]
-                else None,
+                ],
             )
-        except (AttributeError, ValueError) as error:
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise KneeCartError(f"The scan's DICOM headers do not allow a SEG: {error}") from error
+        texts = {STRUCTURES[p].key: doubt.to_text() for p, doubt in (doubts or {}).items()}
+        record = {
+            "shape": grid.shape,
+            "affine": grid.affine.tolist(),
+            "method": method,
+            "doubts": texts,
+        }
+        block = segmentation.private_block(RECORD_GROUP, MAKER, create=True)
+        block.add_new(RECORD_ELEMENT, "UT", json.dumps(record))
         with atomic_write(path) as draft:
             segmentation.save_as(draft)
+
+
+def _state_geometry(
+    images: Sequence[pydicom.Dataset], grid: Grid
+) -> tuple[highdicom.PlaneOrientationSequence, highdicom.PixelMeasuresSequence]:
+    """The grid's orientation and voxel size, which are also put into the headers in memory.
+
+    highdicom copies them from the images, and wants them stated once and exactly alike. Scanners
+    round them slice by slice, repeat them in every frame, or give the gap as the slices' spacing.
+    """
+    along_row, along_column, _ = grid.axes.T
+    step = abs(np.cross(along_row, along_column) @ grid.affine[:3, 2])
+    orientation = highdicom.PlaneOrientationSequence(
+        "PATIENT", np.round([*along_row, *along_column], 8).tolist()
+    )
+    step, spacing = round(float(step), 6), grid.spacing[1:].round(8).tolist()
+    measures = highdicom.PixelMeasuresSequence(spacing, step, step)
+    for image in images:
+        if "PerFrameFunctionalGroupsSequence" not in image:
+            image.update(orientation[0])
+            image.update(measures[0])
+            continue
+        if not image.get("SharedFunctionalGroupsSequence"):
+            image.SharedFunctionalGroupsSequence = [pydicom.Dataset()]
+        image.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence = orientation
+        image.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence = measures
+    return orientation, measures
 
 
 def _code(entry: str) -> Code:

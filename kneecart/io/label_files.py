@@ -1,9 +1,9 @@
-"""Read label maps: plain numbers, or Slicer's named and layered segments."""
+"""Read label maps: plain numbers, Slicer's named and layered segments, or a DICOM SEG."""
 
 from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,16 +11,20 @@ import SimpleITK as sitk
 from kneecart.errors import KneeCartError
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume
-from kneecart.io.images import read_image
+from kneecart.io.images import ending_of, read_image
 from kneecart.io.json_files import read_json
 from kneecart.io.scan import Scan, describe_grid
 from kneecart.io.segmentations import METHOD_KEY, doubt_file
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
-from kneecart.labels.numbering import LabelMap, from_names, from_numbers
-from kneecart.labels.schemes import structure_named
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.naming import from_names
+from kneecart.labels.numbering import LabelMap, from_numbers
+from kneecart.labels.placement import axis_orders, has_no_position, place_on_scan
+from kneecart.labels.schemes import numbering_of, structure_named
 
 LabelSource: TypeAlias = LabelMap | Volume | sitk.Image | Path | str
 LARGEST_LABEL = 65535
+IMORPHICS_SCHEME = "2=FC,4=MTC,5=LTC,7=PC"
 
 
 @dataclass(frozen=True)
@@ -32,18 +36,23 @@ class LabelFile:
     """Each segment's name, layer and value."""
     method: str | None = None
     doubts: Doubts = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
 
     @classmethod
-    def read(cls, source: sitk.Image | Path | str, name: str = "The label map") -> "LabelFile":
-        """Read a NRRD, NIfTI or MetaImage file of whole numbers, or take an image in memory.
+    def read(
+        cls, source: sitk.Image | Path | str, name: str = "The label map", scan: Grid | None = None
+    ) -> "LabelFile":
+        """Read a NRRD, NIfTI or MetaImage file of whole numbers, a DICOM SEG, or take an image.
 
         An image that SimpleITK read from a `.seg.nrrd` still has its segments' names. Messages
-        call it `name`.
+        call it `name`. A SEG gets its empty slices back from the grid of its `scan`.
         """
         if isinstance(source, sitk.Image):
             image, doubt_texts = source, {}
         else:
             path = Path(source)
+            if seg := _read_dicom(path, scan):
+                return seg
             image, doubt_texts, name = read_image(path), _doubts_beside(path), str(path)
         if image.GetDimension() != 3:
             raise KneeCartError(f"{name} is not a 3-D label map.")
@@ -52,24 +61,53 @@ class LabelFile:
         layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
         method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
         doubts = doubts_from_texts(doubt_texts | _doubt_tags(image), name)
-        return cls(layers, _segments(image), method, doubts)
+        return cls(layers, _segments(image, len(layers), name), method, doubts)
 
     def masks(self) -> list[tuple[str, Array]]:
         """Each segment's name and voxels."""
         return [(name, self.layers[layer].array == value) for name, layer, value in self.segments]
 
 
-def _segments(image: sitk.Image) -> list[tuple[str, int, int]]:
+def _read_dicom(path: Path, scan: Grid | None) -> LabelFile | None:
+    """Read a SEG, or the only one in a folder as archives export it. Other formats give `None`."""
+    if ending_of(path) and not path.is_dir():
+        return None
+    from kneecart.io import dicom_seg_reading as dicom  # noqa: PLC0415 - slow to import
+
+    if path.is_dir():
+        files = [file for file in sorted(path.iterdir()) if dicom.dicom_modality(file) == "SEG"]
+        if len(files) != 1:
+            raise KneeCartError(
+                f"{path} is a folder with {len(files) or 'no'} DICOM SEG files. "
+                "Give the label map's own file."
+            )
+        path = files[0]
+    modality = dicom.dicom_modality(path)
+    if modality is None:
+        return None
+    if modality != "SEG":
+        raise KneeCartError(f"{path} is no label map: its DICOM modality is {modality}, not SEG.")
+    seg = dicom.read_dicom_seg(path, scan)
+    return LabelFile(seg.layers, seg.segments, seg.method, seg.doubts, seg.findings)
+
+
+def _segments(image: sitk.Image, layers: int, name: str) -> list[tuple[str, int, int]]:
     header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    return [
+    segments = []
+    for n in takewhile(lambda n: {f"Segment{n}_Name", f"Segment{n}_ID"} & header.keys(), count()):
+        title = header.get(f"Segment{n}_Name") or header.get(f"Segment{n}_ID", "")
         # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
-        (
-            header[f"Segment{n}_Name"],
-            int(header.get(f"Segment{n}_Layer", n)),
-            int(header.get(f"Segment{n}_LabelValue", 1)),
-        )
-        for n in takewhile(lambda n: f"Segment{n}_Name" in header, count())
-    ]
+        layer = header.get(f"Segment{n}_Layer", str(n if layers > 1 else 0)).strip()
+        value = header.get(f"Segment{n}_LabelValue", "1").strip()
+        if not (layer.isdecimal() and value.isdecimal() and int(layer) < layers):
+            raise KneeCartError(
+                f"The header of {name} is damaged: the segment '{title}' has the layer '{layer}' "
+                f"and the value '{value}', in a file of {layers} layers."
+            )
+        segments.append((title, int(layer), int(value)))
+    if len({segment[1:] for segment in segments}) < len(segments):
+        raise KneeCartError(f"The header of {name} does not tell its segments' voxels apart.")
+    return segments
 
 
 def _doubts_beside(path: Path) -> dict[str, str]:
@@ -100,10 +138,11 @@ def whole_numbers(array: Array, source: str) -> Array:
     if array.dtype == np.uint8:
         return array
     rounded = np.round(array)
-    if not (
-        np.abs(array - rounded).max() < 0.01
-        and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL
-    ):
+    error = np.abs(array - rounded).max()
+    # nibabel stretches floats over the range of the stored type, which moves each label a little,
+    # but all its voxels alike. Interpolated labels and probabilities have values in between.
+    whole = error < 0.01 or (error < 0.2 and len(np.unique(array)) == len(np.unique(rounded)))
+    if not (whole and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL):
         raise KneeCartError(
             f"{source} is no label map: its values are not whole numbers from 0 to {LARGEST_LABEL}."
         )
@@ -120,30 +159,58 @@ def read_labels(
 
     Segments that are named as structures are taken by their names. Otherwise the numbers follow
     `scheme`, and are refused if they contradict the anatomy. A file without geometry, as those of
-    OAI-ZIB and iMorphics are, takes that of `scan`. Messages call labels in memory `name`.
+    OAI-ZIB and iMorphics are, is laid on `scan` where its anatomy shows. Messages call labels in
+    memory `name`.
     """
     if isinstance(source, LabelMap):
         return source
     if isinstance(source, Volume):
-        return from_numbers(source.with_array(whole_numbers(source.array, name)), scheme, name)
+        return _numbered(source.with_array(whole_numbers(source.array, name)), scheme, scan, name)
     if not isinstance(source, sitk.Image):
         name = str(source)
     if isinstance(source, (str, Path)) and Path(source).suffix.lower() == ".mat":
         from kneecart.io.imorphics import read_contours  # noqa: PLC0415 - scipy.io is slow to import
 
-        return from_numbers(read_contours(Path(source), scan), "2=FC,4=MTC,5=LTC,7=PC", name)
-    file = LabelFile.read(source, name)
-    values = file.layers[0]
-    if named := from_names(file.masks(), values.affine, name):
-        return replace(named, method=file.method, doubts=file.doubts)
+        contours = read_contours(Path(source), scan)
+        return _placed(contours, IMORPHICS_SCHEME, cast("Scan", scan), name)
+    file = LabelFile.read(source, name, scan.volume.grid if scan else None)
+    values, numbers = file.layers[0], [value for *_, value in file.segments]
+    if named := from_names(file.masks(), values.affine, name, scheme, numbers):
+        findings = file.findings + named.findings
+        return replace(named, method=file.method, doubts=file.doubts, findings=findings)
     if len(file.layers) > 1:
         raise KneeCartError(
-            f"{name} has several layers. Name its segments, such as FC, MTC, LTC and PC."
+            f"{name} has several layers, and no segment that is named as a structure"
+            f"{_listing(file)}. Name them, such as FC, MTC, LTC and PC."
         )
-    placeless = np.allclose(values.grid.axes, np.eye(3)) and not values.affine[:3, 3].any()
-    if placeless and scheme == "oai-zib" and scan and scan.volume.array.shape == values.array.shape:
-        values = scan.volume.with_array(values.array)
-    return replace(from_numbers(values, scheme, name), doubts=file.doubts)
+    try:
+        return replace(_numbered(values, scheme, scan, name), doubts=file.doubts)
+    except KneeCartError as error:
+        if not file.segments:
+            raise
+        raise type(error)(f"{error} No segment is named as a structure{_listing(file)}.") from error
+
+
+def _listing(file: LabelFile) -> str:
+    names = ", ".join(f"'{name}'" for name, *_ in file.segments)
+    return names and f": {names}"
+
+
+def _numbered(values: Volume, scheme: str | None, scan: Scan | None, name: str) -> LabelMap:
+    if scan and has_no_position(values) and axis_orders(values, scan.volume):
+        # A scan may itself start at the origin, and then the labels do share its place.
+        corners = scan.volume.grid.indices(values.grid.corners)
+        box = [(0, 0, 0), np.array(scan.volume.grid.shape) - 1]
+        if not np.allclose([corners.min(0), corners.max(0)], box, atol=0.05):
+            return _placed(values, scheme, scan, name)
+    return from_numbers(values, scheme, name)
+
+
+def _placed(values: Volume, scheme: str | None, scan: Scan, name: str) -> LabelMap:
+    placed = place_on_scan(values, numbering_of(scheme or "kneecart"), scan.volume, name)
+    message = f"{name} has no position. It was laid on the scan where it follows the anatomy."
+    finding = Finding(FindingKind.PLACED, message)
+    return replace(from_numbers(placed, scheme, name), findings=(finding,))
 
 
 def read_segment(source: Volume | sitk.Image | Path | str, segment: str | int | None) -> Volume:

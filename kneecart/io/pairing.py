@@ -6,7 +6,9 @@ from pathlib import Path
 from kneecart.errors import KneeCartError
 from kneecart.io.images import ending_of, stem_of
 
-ROLE_SUFFIX = re.compile(r"[ _.-](labels?|seg|segmentation|masks?|image|img|0000)$", re.IGNORECASE)
+ROLE_SUFFIX = re.compile(
+    r"[ _.-](labels?|seg|segmentation|(segmentation[ _-])?masks?|image|img|0000)$", re.IGNORECASE
+)
 EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment)$")
 
 
@@ -44,6 +46,12 @@ def _by_name(folder: Path) -> dict[str, Path]:
         name = ROLE_SUFFIX.sub("", stem_of(path).removesuffix(".mat"))
         if found.setdefault(name, path) != path:
             raise KneeCartError(f"{found[name]} and {path.name} are both named '{name}'.")
+    for path in sorted(folder.glob("[!.]*.[dD][cC][mM]")):
+        from kneecart.io.dicom_seg_reading import dicom_modality  # noqa: PLC0415 - slow to import
+
+        # Beside a label file of the same name, a SEG is its export.
+        if dicom_modality(path) == "SEG":
+            found.setdefault(ROLE_SUFFIX.sub("", path.stem), path)
     if not found:
         raise KneeCartError(f"{folder} holds no NRRD, NIfTI or MetaImage file and no DICOM folder.")
     return found

@@ -1,9 +1,9 @@
 """The numberings and names that label maps come with."""
 
-import re
-
 from kneecart.errors import UsageError
+from kneecart.image.orientation import Side
 from kneecart.labels.structures import FC, FEMUR, LM, LTC, MM, MTC, PATELLA, PC, STRUCTURES, TIBIA
+from kneecart.labels.words import plain_words
 
 TC = len(STRUCTURES) + 1
 """Both tibial plates under one label, until they are told apart."""
@@ -15,32 +15,39 @@ SCHEMES: dict[str, dict[int, int]] = {
     "oai-uq": {1: FEMUR, 2: FC, 3: TIBIA, 4: TC, 5: PATELLA, 6: PC, 7: FEMUR, 8: TIBIA, 9: PATELLA},
     "skm-tea": {1: PC, 2: FC, 3: MTC, 4: LTC, 5: MM, 6: LM, 7: FEMUR, 8: TIBIA, 9: PATELLA},
 }
-SYNONYMS = {
-    "femoral": "femur", "tibial": "tibia", "patellar": "patella", "cart": "cartilage",
-    "med": "medial", "lat": "lateral", "men": "meniscus",
-}  # fmt: skip
-FILLERS = {"left", "right", "bone", "of", "the", "articular", "knee"}
-
-
-def _words(name: str) -> frozenset[str]:
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return frozenset(SYNONYMS.get(word, word) for word in re.findall(r"[^\W_]+", spaced)) - FILLERS
-
-
 NAMES = {
-    **{_words(name): s.label for s in STRUCTURES.values() for name in (s.key, s.name)},
-    **{_words(name): TC for name in ("TC", "tibial cartilage")},
-    **{_words(f"{side} femoral cartilage"): FC for side in ("medial", "lateral")},
+    **{plain_words(name): s.label for s in STRUCTURES.values() for name in (s.key, s.name)},
+    plain_words("TC"): TC,
+    **{
+        plain_words(f"{part} cartilage"): FC
+        for part in ("medial femoral", "lateral femoral", "trochlear", "femoral trochlear")
+    },
 }
+SIDES: tuple[Side, ...] = ("left", "right")
 
 
-def structure_named(name: str) -> int | None:
+def _readings(name: str) -> list[int | None]:
+    """The name's label if `L` means left, and if it means lateral."""
+    return [NAMES.get(plain_words(name, lateral=way) - set(SIDES)) for way in (False, True)]
+
+
+def structure_named(name: str, *, lateral: bool = False) -> int | None:
     """The label that a name means, or `None` if it is no structure's.
 
-    Case, punctuation, word order and side do not matter: `MTC`, `Left femur` and
-    `tibial_cartilage_medial` are all understood.
+    Case, punctuation, abbreviation, word order and side do not matter: `MTC`, `L_femur`, `FemCart`
+    and `tibial_cartilage_medial` are all understood. Where `L` makes sense both as left and as
+    lateral, it is left unless the name has another side or `lateral` is set.
     """
-    return NAMES.get(_words(name))
+    as_left, as_lateral = _readings(name)
+    lateral = lateral or bool(plain_words(name, lateral=True) & set(SIDES))
+    return (as_lateral or as_left) if lateral else (as_left or as_lateral)
+
+
+def side_named(name: str) -> Side | None:
+    """The side that a structure's name states beyond doubt."""
+    words = plain_words(name, lateral=_readings(name)[1] is not None)
+    sides = [side for side in SIDES if side in words]
+    return sides[0] if len(sides) == 1 else None
 
 
 def name_of(label: int) -> str:

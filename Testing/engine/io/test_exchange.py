@@ -21,7 +21,6 @@ from kneecart.io.images import write_volume
 from kneecart.io.imorphics import read_contours
 from kneecart.io.label_files import read_labels
 from kneecart.io.model_file import Model, read_model
-from kneecart.io.scan import Scan
 from kneecart.labels.structures import FC, PC, STRUCTURES
 
 STUDY = {
@@ -137,16 +136,6 @@ def test_imorphics_contours_fill_their_pixels_in_the_slices_of_the_files_order(t
     assert np.array_equal(read_contours(tmp_path / "a.mat", scan).array, expected)
     with pytest.raises(KneeCartError, match="Give their scan's DICOM folder"):
         read_labels(tmp_path / "a.mat")
-
-
-def test_an_oai_zib_mask_takes_its_scans_geometry(knee, tmp_path):
-    sitk.WriteImage(
-        sitk.GetImageFromArray(np.array([0, 1, 2, 3, 4, 4, 0, 0, 0, 0], np.uint8)[knee[1].array]),
-        tmp_path / "a.mhd",
-    )
-    assert read_labels(tmp_path / "a.mhd", "oai-zib", Scan(knee[0])).volume.grid.matches(
-        knee[0].grid
-    )
 
 
 @pytest.mark.parametrize(("skew", "accepted"), [(0.003, True), (0.1, False)])

@@ -5,10 +5,10 @@ from support import REAL, SHARED, needs_shared
 
 from kneecart import KneeCartError, UsageError, Volume
 from kneecart.image.volume import bounding_box
-from kneecart.io.label_files import on_grid, read_labels
+from kneecart.io.label_files import on_grid, read_labels, whole_numbers
 from kneecart.io.pairing import pair_files
 from kneecart.io.segmentations import write_segments
-from kneecart.labels.numbering import from_names
+from kneecart.labels.naming import from_names
 from kneecart.labels.schemes import TC, structure_named
 from kneecart.labels.structures import FC, FEMUR, LTC, MM, MTC, PATELLA, PC
 
@@ -107,6 +107,23 @@ def test_labels_may_be_cropped_or_in_another_axis_order_but_not_shifted(knee):
             on_grid(Volume(stored.array, affine), knee[0].grid, "", "")
 
 
+def test_labels_that_were_scaled_on_saving_are_rounded_but_interpolated_ones_are_not():
+    assert whole_numbers(np.array([0, 0.988, 2.012, 0.988, 7]), "").tolist() == [0, 1, 2, 1, 7]
+    with pytest.raises(KneeCartError, match="not whole numbers"):
+        whole_numbers(np.array([0, 0.1, 0.9, 1]), "")
+
+
+def test_segments_need_state_no_layer_but_a_wrong_one_is_damage(knee):
+    image = knee[1].downsample(2).to_sitk()
+    for n, name in enumerate(("femur", "FC")):
+        image.SetMetaData(f"Segment{n}_Name", name)
+        image.SetMetaData(f"Segment{n}_LabelValue", str(n + 1))
+    assert read_labels(image).volume.array.max() == FC
+    image.SetMetaData("Segment1_Layer", "1")
+    with pytest.raises(KneeCartError, match="damaged: the segment 'FC'"):
+        read_labels(image)
+
+
 def test_files_pair_by_name(tmp_path):
     for name in (
         "a/x.1_0000.nii.gz",
@@ -116,10 +133,12 @@ def test_files_pair_by_name(tmp_path):
         "b/x.1.seg.nrrd",
         "b/y-label.mhd",
         "b/y-label.raw",
+        "a/z.nrrd",
+        "b/z.segmentation_masks.mhd",
     ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert list(pair_files(tmp_path / "a", tmp_path / "b")) == ["x.1", "y"]
+    assert list(pair_files(tmp_path / "a", tmp_path / "b")) == ["x.1", "y", "z"]
     (tmp_path / "b" / "y.nrrd").touch()
     with pytest.raises(KneeCartError, match="both named 'y'"):
         pair_files(tmp_path / "a", tmp_path / "b")

@@ -17,6 +17,7 @@ from kneecart.morphometry.agreement import compare_masks
 from kneecart.progress import Progress, silent
 from kneecart.workflows.evaluate.result import Evaluation, Scores
 from kneecart.workflows.evaluate.thickness import thickness_errors
+from kneecart.workflows.label_checks import check_against_bones, log_findings
 from kneecart.workflows.segment.result import Labelled, Segmentation
 
 GROUPS = {s.key: (s.label,) for s in STRUCTURES.values()} | {"TC": (MTC, LTC, TC)}
@@ -54,8 +55,11 @@ def evaluate(
     pairs, cases = _pair_up(result, reference), {}
     for number, (name, (result_source, reference_source)) in enumerate(pairs.items()):
         progress(number / len(pairs), f"Evaluating {name}")
-        found = _read_result(result_source, result_scheme)
-        cases[name] = _score(found, read_labels(reference_source, scheme, Scan(found.volume)), name)
+        found = log_findings(_read_result(result_source, result_scheme))
+        truth = log_findings(read_labels(reference_source, scheme, Scan(found.volume)))
+        # A result with the wrong side has earned its low score. A reference would spoil a good one.
+        check_against_bones(truth, f"The reference of {name}")
+        cases[name] = _score(found, truth, name)
     evaluation = Evaluation(cases)
     if output:
         evaluation.save(output)

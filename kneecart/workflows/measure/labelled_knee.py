@@ -18,14 +18,15 @@ from kneecart.labels.compartments import upright_labels
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.frame import rotation_to_upright
+from kneecart.labels.numbering import LabelMap
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA
-from kneecart.localise.side import side_of_labels
 from kneecart.morphometry.knee import MeasurableKnee
 from kneecart.progress import Progress
 from kneecart.quality.plausibility import check_result
 from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.report.slices import draw_slices
+from kneecart.workflows.label_checks import side_of_label_map
 from kneecart.workflows.segment.result import Labelled, Segmentation
 from kneecart.workflows.segment.road import segment
 
@@ -59,6 +60,7 @@ class LabelledKnee:
         scan = None if image is None else read_scan(image, series)
         name = stem_of(Path(source)) if isinstance(source, (str, Path)) else "knee"
         method: str | None
+        of_reading: tuple[Finding, ...] = ()
         if isinstance(source, Segmentation):
             labels, side, method = source.labels, source.side, source.method
             named, doubts = frozenset(source.structures), source.doubts
@@ -68,7 +70,12 @@ class LabelledKnee:
                 raise KneeCartError(f"The label map '{name}' holds no bone and no cartilage.")
             header_side = (scan and scan.header_side) or side_in_header(None, name)
             labels, method = label_map.volume, label_map.method
-            side = side_of_labels(labels, side, header_side)
+            # Without bones, only the header can show that medial and lateral are swapped.
+            boneless = not mask_of(labels.array, *BONES).any()
+            side = side_of_label_map(
+                label_map, side or (header_side if boneless else None), header_side
+            )
+            of_reading = label_map.findings
             named = label_map.expressible | set(
                 PLATES_OF[TIBIA] if TC in label_map.expressible else ()
             )
@@ -77,6 +84,8 @@ class LabelledKnee:
         if scan:
             _check_overlap(labels, scan)
         labels, added = _add_missing_bones(labels, scan, side, progress) if scan else (labels, ())
+        if added and not isinstance(source, Segmentation):
+            side_of_label_map(LabelMap(labels, named), side)  # the new bones may deny the side
         rotation = rotation_to_upright(labels)
         labels = upright_labels(labels.moved(rotation), side)
         scan = scan and replace(scan, volume=scan.volume.moved(rotation))
@@ -91,7 +100,7 @@ class LabelledKnee:
             side,
             rotation,
             method,
-            (*findings, *added),
+            (*of_reading, *findings, *added),
             scan.volume if scan else None,
             frozenset(PLATES) - named,
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},

@@ -85,7 +85,13 @@ class Segmentation:
             from kneecart.io.dicom_seg import write_dicom_seg  # noqa: PLC0415 - slow to import
 
             write_dicom_seg(
-                self.labels, self.structures, self.side, self.sources, path, self.method
+                self.labels,
+                self.structures,
+                self.side,
+                self.sources,
+                path,
+                self.method,
+                self.doubts,
             )
         else:
             write_labels(self.labels, path, self.side, self.structures, self.method, self.doubts)

@@ -1,6 +1,7 @@
 """Check a user's scans and labels, and hand them to a method as upright right knees."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,11 +13,12 @@ from kneecart.io.label_files import LabelSource, on_grid, read_labels
 from kneecart.io.scan import Scan, side_in_header
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.labels.compartments import upright_labels
+from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.localise.side import side_of_labels
 from kneecart.methods.base import TrainingCase
 from kneecart.progress import Progress
 from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.workflows.label_checks import log_findings, side_of_label_map
 
 Pair = tuple[ScanSource, LabelSource]
 FEWEST_VOXELS = 50
@@ -73,19 +75,20 @@ def read_training_case(
     scan, labels = _read(pair, scheme, series)
     preprocess_signal(scan.volume)  # for its refusals
     stated = given or scan.header_side or side_in_header(None, name)
-    side = side_of_labels(labels, stated, otherwise)
-    array = upright_labels(labels, side).array
+    side = side_of_label_map(log_findings(labels), stated, otherwise)
+    array = upright_labels(labels.volume, side).array
     present = tuple(s for s in STRUCTURES if np.count_nonzero(array == s) >= FEWEST_VOXELS)
     return TrainingCase(name, present, partial(_load, pair, scheme, series, side), side)
 
 
-def _read(pair: Pair, scheme: str | None, series: str | None) -> tuple[Scan, Volume]:
+def _read(pair: Pair, scheme: str | None, series: str | None) -> tuple[Scan, LabelMap]:
     scan = read_scan(pair[0], series)
-    labels = read_labels(pair[1], scheme, scan).volume
-    return scan, on_grid(labels, scan.volume.grid, "The label map", "its scan")
+    labels = read_labels(pair[1], scheme, scan)
+    volume = on_grid(labels.volume, scan.volume.grid, "The label map", "its scan")
+    return scan, replace(labels, volume=volume)
 
 
 def _load(pair: Pair, scheme: str | None, series: str | None, side: Side) -> tuple[Volume, Volume]:
     scan, labels = _read(pair, scheme, series)
     signal, _ = preprocess_signal(scan.volume)
-    return upright(scan.volume.with_array(signal), side), upright_labels(labels, side)
+    return upright(scan.volume.with_array(signal), side), upright_labels(labels.volume, side)

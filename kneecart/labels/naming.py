@@ -1,0 +1,110 @@
+"""Give named segments our labels, and refuse names that contradict the anatomy."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from kneecart.errors import KneeCartError
+from kneecart.image.orientation import Side
+from kneecart.image.volume import Array, Volume
+from kneecart.labels.contradictions import find_contradiction, side_by_compartments
+from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.numbering import LabelMap
+from kneecart.labels.schemes import TC, numbering_of, side_named, structure_named
+from kneecart.labels.structures import BONES, MENISCI, PLATES
+from kneecart.labels.words import plain_words, split_name
+
+# Where segments overlap, the higher number wins: plates are measured on the bone's surface.
+PRECEDENCE = (
+    dict.fromkeys(MENISCI, 0) | dict.fromkeys(BONES, 1) | {TC: 2} | dict.fromkeys(PLATES, 3)
+)
+
+
+def from_names(
+    segments: Sequence[tuple[str, Array]], affine: Array, source: str,
+    scheme: str | None = None, values: Sequence[int] = (),
+) -> LabelMap | None:  # fmt: skip
+    """Combine the segments that are named as structures, or give `None` if none is.
+
+    Each segment is a name and a mask `(z, y, x)` on the grid of `affine`. Where they overlap,
+    cartilage wins over bone, and both over a meniscus. A `scheme` for the segments' label `values`
+    can stand in for names that are not understood. The rest are passed over, with a finding.
+    """
+    names = [name for name, _ in segments]
+    meanings = _meanings(names)
+    if not any(meanings):
+        return None
+    if scheme and scheme != "kneecart" and len(set(values)) == len(names):
+        meanings = _completed(meanings, [numbering_of(scheme).get(value) for value in values])
+    named = [(label, *pair) for label, pair in zip(meanings, segments, strict=True) if label]
+    side = _side([name for _, name, mask in named if mask.any()], source)
+    _check_rivals(named, source)
+    labels = Volume(np.zeros(segments[0][1].shape, np.uint8), affine)
+    for label, _, mask in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
+        labels.array[mask] = label
+    reason = find_contradiction(labels.downsample(1.2))
+    if side and not reason and (shown := side_by_compartments(labels)) not in (None, side):
+        reason = f"they say {side}, but medial and lateral lie as in a {shown} knee, or are swapped"
+    if reason:
+        raise KneeCartError(f"The segments of {source} are misnamed: {reason}.")
+    others = [f"'{name}'" for name, label in zip(names, meanings, strict=True) if not label]
+    message = (
+        f"These segments of {source} were passed over: {', '.join(others)}. To have one used, "
+        "name it as a structure, such as femur, FC or medial tibial cartilage."
+    )
+    findings = (Finding(FindingKind.PASSED_OVER, message),) if others else ()
+    return LabelMap(labels, frozenset(label for label, *_ in named), side=side, findings=findings)
+
+
+def _meanings(names: Sequence[str]) -> list[int | None]:
+    """Each name's label, read in the light of the others.
+
+    Whoever writes `M` for medial means lateral by `L`. And `FC_1` is the femoral cartilage, but
+    beside `FC` it is a copy, as Slicer names them.
+    """
+    tokens = [split_name(name) for name in names]
+    lateral = any("m" in own for own in tokens)
+    labels = [structure_named(name, lateral=lateral) for name in names]
+    numbered = [any(token.isdecimal() for token in own) for own in tokens]
+    originals = {label for label, copy in zip(labels, numbered, strict=True) if not copy}
+    return [
+        None if copy and label in originals else label
+        for label, copy in zip(labels, numbered, strict=True)
+    ]
+
+
+def _completed(by_name: list[int | None], by_value: list[int | None]) -> list[int | None]:
+    """Take the structures that no name gave from the scheme, unless the names show it is wrong."""
+    pairs = list(zip(by_name, by_value, strict=True))
+    if any(name and value and name != value for name, value in pairs):
+        return by_name
+    return [name or (None if value in by_name else value) for name, value in pairs]
+
+
+def _side(names: Sequence[str], source: str) -> Side | None:
+    sides = {side: name for name in names if (side := side_named(name))}
+    # Beside `R_FC`, the L of `L_FC` is no longer in doubt.
+    mirrored = {
+        plain_words(name) ^ {"left", "right"} for name in names if side_named(name) == "right"
+    }
+    if twin := next((name for name in names if plain_words(name) in mirrored), None):
+        sides["left"] = twin
+    if len(sides) > 1:
+        raise KneeCartError(
+            f"The segments of {source} are named for two knees: '{sides['left']}' and "
+            f"'{sides['right']}'. Keep one knee's segments, or correct the names."
+        )
+    return next(iter(sides), None)
+
+
+def _check_rivals(named: Sequence[tuple[int, str, Array]], source: str) -> None:
+    """Parts of a structure add up. Two outlines of the same part would add up to a thicker one."""
+    for (label, name, mask), (other_label, other_name, other) in combinations(named, 2):
+        if label == other_label:
+            sizes = sorted((np.count_nonzero(mask), np.count_nonzero(other)))
+            if sizes[1] / 2 < np.count_nonzero(mask & other) < sizes[1]:
+                raise KneeCartError(
+                    f"The segments '{name}' and '{other_name}' of {source} are two outlines of "
+                    "one structure. Remove or rename one."
+                )
