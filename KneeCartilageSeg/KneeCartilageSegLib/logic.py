@@ -116,7 +116,7 @@ class KneeCartilageSegLogic(KneeLogic):
 
         The keywords are those of `kneecart.batch`. It works on files, and leaves the scene alone.
         """
-        ensurePackages(["jinja2", "onnxruntime"])
+        ensurePackages(["jinja2", "onnxruntime", "python-dateutil"])
         return (yield Call(kneecart.batch, source, output, **options))
 
     @action

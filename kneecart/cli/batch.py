@@ -9,6 +9,8 @@ import kneecart
 from kneecart.cli import common
 from kneecart.methods.table import METHODS
 
+PRINTED_NOTES = 20  # the gallery has them all
+
 
 @click.command(
     "batch", epilog="--set takes the settings of `kneecart segment` and `kneecart measure`."
@@ -38,6 +40,8 @@ def command(source: Path, output: Path, **options: Any) -> None:
     """
     with common.progress_bar(log=True) as progress:
         study = kneecart.batch(source, output, progress=progress, **options)
+    for note in study.notes[:PRINTED_NOTES]:
+        click.echo(click.format_filename(common.with_flags(note, command)), err=True)
     for name, cause in study.failures.items():
         click.echo(click.format_filename(f"{name}: {common.with_flags(cause, command)}"), err=True)
     click.echo(

@@ -1,7 +1,8 @@
 """CSV files as spreadsheets save them, and safe to open in one."""
 
 import csv
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from kneecart.io.atomic import atomic_write
 
 Cell = str | float | None
 TITLE_LINES = 20
+DELIMITERS = ",;\t| "
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c"))  # from pasted text
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -42,38 +45,56 @@ def _escape_formula(cell: Cell) -> Cell:
     )
 
 
-def read_csv(
-    path: Path, headings: Mapping[str, str], one_of: Collection[str]
-) -> list[tuple[int, dict[str, str]]]:
-    """Each row's line and cells, by the names that `headings` give its columns.
+@dataclass(frozen=True)
+class Table:
+    """A CSV file's header, and each row's line number and cells, as many as the header has."""
 
-    The header is the first line with a column for `one_of` those names. Lines before it, empty
-    rows and other columns are passed over. Commas, semicolons or tabs may part the cells.
+    header: list[str]
+    rows: list[tuple[int, list[str]]]
+
+
+def read_csv(path: Path, header_score: Callable[[list[str]], int]) -> Table | None:
+    """Read a table whose cells are parted by commas, semicolons, tabs, bars or spaces.
+
+    The header and the delimiter are those that `header_score` rates highest among the first lines;
+    if it rates all 0, there is no table. Lines above the header, repeats of it and empty rows are
+    passed over.
     """
     try:
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
-        for start, delimiter in product(range(min(len(lines), TITLE_LINES)), ",;\t"):
-            reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-            names = [headings.get(cell.strip().lower()) for cell in next(reader)]
-            if set(names) & set(one_of):
-                return _rows(reader, names, start, path)
+        with path.open(encoding="utf-8-sig") as file:
+            lines = [line.translate(INVISIBLE) for line in file]
+        best, start, delimiter = 0, 0, ""
+        for line, mark in product(range(min(len(lines), TITLE_LINES)), DELIMITERS):
+            cells = next(csv.reader(lines[line : line + TITLE_LINES], **_dialect(mark)))
+            score = header_score(cells)
+            # Spaces also part the words of a title or a heading, so they must explain most of it.
+            by_spaces = 2 * score > len(cells) and not set(lines[line]) & set(DELIMITERS[:-1])
+            if score > best and (mark != " " or by_spaces):
+                best, start, delimiter = score, line, mark
+        return _read_rows(lines, start, delimiter, path) if best else None
     except (UnicodeDecodeError, csv.Error) as error:
         raise KneeCartError(f"{path} is no CSV file in UTF-8. Save it as 'CSV UTF-8'.") from error
     except OSError as error:
         raise KneeCartError(f"Cannot read {path}: {error.strerror}.") from error
-    raise KneeCartError(f"{path} has no header with a column named {' or '.join(one_of)}.")
 
 
-def _rows(
-    reader: Any, names: list[str | None], start: int, path: Path
-) -> list[tuple[int, dict[str, str]]]:
-    if twice := {name for name in names if name and names.count(name) > 1}:
-        raise KneeCartError(f"{path} has two columns for the {twice.pop()}. Remove or rename one.")
-    rows = []
-    for cells in ([cell.strip() for cell in row] for row in reader):
-        line = start + reader.line_num
-        if any(cells[len(names) :]):
+def _dialect(delimiter: str) -> dict[str, Any]:
+    return {"delimiter": delimiter, "skipinitialspace": True}
+
+
+def _read_rows(lines: list[str], start: int, delimiter: str, path: Path) -> Table:
+    # The added empty line is a row of its own, unless an open quote has swallowed it.
+    reader = csv.reader([*lines[start:], "\n"], **_dialect(delimiter))
+    rows, line = [], start + 1
+    for cells in reader:
+        rows.append((line, [cell.strip() for cell in cells]))
+        line = start + reader.line_num + 1
+    if rows[-1][1]:
+        raise KneeCartError(f"Line {rows[-1][0]} of {path} opens a quote that is never closed.")
+    header, body = rows[0][1], []
+    for line, cells in rows[1:]:
+        if any(cells[len(header) :]):
             raise KneeCartError(f"Line {line} of {path} has more cells than the header.")
-        if any(cells):
-            rows.append((line, {n: cell for n, cell in zip(names, cells, strict=False) if n}))
-    return rows
+        if any(cells) and cells != header:
+            body.append((line, (cells + [""] * len(header))[: len(header)]))
+    return Table(header, body)

@@ -19,9 +19,14 @@ from kneecart.settings import build_several_settings, describe_settings, setting
 from kneecart.workflows.batch import tables
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import run_locally, run_on_cluster
-from kneecart.workflows.batch.records import adopt_renamed_cases, claim_folder, digest_of
+from kneecart.workflows.batch.records import (
+    adopt_renamed_cases,
+    claim_folder,
+    digest_of,
+    unused_corrections,
+)
 from kneecart.workflows.batch.tasks import CaseTask, Options
-from kneecart.workflows.batch.visits import Task, pair_visits
+from kneecart.workflows.batch.visits import ChangeTask, Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
 from kneecart.workflows.models import load_model
 
@@ -36,13 +41,18 @@ class BatchResult:
     """Cases that an earlier run had finished."""
     failures: dict[str, str]
     """The cause, by case or by pair of visits."""
+    notes: tuple[str, ...] = ()
+    """What was passed over, and why: files, a list's columns, and corrections."""
 
     def __repr__(self) -> str:
         return f"BatchResult in {self.folder}: {self.describe()}"
 
     def describe(self) -> str:
-        """The counts, in a sentence."""
-        return f"{self.done} measured, {self.kept} kept from before, {len(self.failures)} failed."
+        """The counts, in words."""
+        counts = f"{self.done} measured, {self.kept} kept from before, {len(self.failures)} failed."
+        if not self.notes:
+            return counts
+        return f"{counts} Notes on what was passed over: {len(self.notes)}, in index.html."
 
 
 def batch(
@@ -92,27 +102,30 @@ def batch(
     for name in ("study.csv", "change.csv"):
         check_not_an_input(output / name, Path(source))
     progress(0, "Looking for scans")
-    cases = list_cases(Path(source), label_maps=label_maps)
+    notes: list[str] = []
+    cases = list_cases(Path(source), label_maps=label_maps, notes=notes)
     claim_folder(output)
     cases = [replace(c, side=c.side or side or "", series=c.series or series or "") for c in cases]
     adopt_renamed_cases(
         output / "cases", {c.folder: (Path("" if c.labels else c.scan), c.series) for c in cases}
     )
+    notes += unused_corrections(output / "cases", {case.folder for case in cases})
     tasks = [CaseTask(case, output / "cases" / case.folder, options) for case in cases]
     end = 0.8 if any(case.visit for case in cases) else 0.98
     outcomes = _perform(tasks, jobs, scheduler, subprogress(progress, 0, end))
     counts, failures = Counter(outcomes.values()), _failures(outcomes)
-    result = BatchResult(output, counts[DONE], counts[KEPT], failures)
+    result = BatchResult(output, counts[DONE], counts[KEPT], failures, tuple(notes))
     tables.write_study(output, tasks, failures)
     tables.write_gallery(
-        output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed."
+        output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed.", notes
     )
 
     changes, refusals = pair_visits(tasks, failures, output / "changes")
-    for change in changes:
-        if change.name in refusals:
-            change.forget()
     possible = [change for change in changes if change.name not in refusals]
+    compared = {change.followup.name for change in possible}
+    for task in tasks:
+        if task.name not in compared:  # it may have been, under an earlier order of the visits
+            ChangeTask(task, task, output / "changes" / task.case.folder).forget()
     refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
     tables.write_changes(output, changes, refusals)
     return replace(result, failures=failures | refusals)

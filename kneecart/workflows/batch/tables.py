@@ -10,7 +10,7 @@ from kneecart.labels.findings import Finding, Severity
 from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, REGIONS, SUMMED
 from kneecart.report.pages import write_page
 from kneecart.workflows.batch.records import RECORD
-from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
 from kneecart.workflows.batch.visits import ChangeTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 
@@ -60,7 +60,11 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
 
 
 def write_gallery(
-    folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str], summary: str
+    folder: Path,
+    tasks: Sequence[CaseTask],
+    failures: Mapping[str, str],
+    summary: str,
+    notes: Sequence[str] = (),
 ) -> None:
     """Write `index.html`, with failed cases first and then those with the most findings."""
     cases = []
@@ -82,7 +86,12 @@ def write_gallery(
         )
     cases.sort(key=lambda case: (not case["error"], -len(case["findings"] or ())))
     write_page(
-        "gallery.html", folder / "index.html", name=folder.name, cases=cases, summary=summary
+        "gallery.html",
+        folder / "index.html",
+        name=folder.name,
+        cases=cases,
+        summary=summary,
+        notes=notes,
     )
 
 
@@ -92,6 +101,8 @@ def _summary(path: Path, name: str, failures: Mapping[str, str]) -> dict[str, An
 
 def _outcome(summary: Mapping[str, Any], cause: str | None, status: str) -> list[Cell]:
     codes = dict.fromkeys(finding["code"] for finding in summary.get("findings", []))
+    if cause == SCAN_CHANGED.message:
+        codes[SCAN_CHANGED.code] = None
     return ["failed" if cause else status, cause, " ".join(codes)]
 
 

@@ -2,10 +2,12 @@
 
 The case's record holds a recipe for each step: the digests of its inputs, and its settings. A step
 is done again when its recipe has changed. The record also holds the digest of each segmentation
-that a run wrote, so any other one is the user's correction, and is never replaced.
+that a run wrote, so any other one is the user's correction, and is never replaced. A
+correction holds only for the scan that it was drawn on: with another, the case fails.
 """
 
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,17 @@ from kneecart.io.json_files import read_json, write_json
 from kneecart.io.scan import Scan
 from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind, merge_findings
 from kneecart.methods.extras import Extras
-from kneecart.workflows.batch.listing import Case
-from kneecart.workflows.batch.records import RECORD, SEGMENTATION, Record, digest_of, file_digest
+from kneecart.workflows.batch.cases import Case
+from kneecart.workflows.batch.records import (
+    RECORD,
+    SEGMENTATION,
+    Record,
+    digest_of,
+    file_digest,
+    last_run,
+    read_record,
+    voxel_digest,
+)
 from kneecart.workflows.result_files import MEASUREMENT_FILES
 
 PREVIEW, PREVIEW_REDUCTION = "preview.jpg", 2
@@ -25,7 +36,9 @@ DICOM_SEG = "segmentation.dcm"
 CORRECTED = Finding(FindingKind.CORRECTED, "The segmentation was corrected after it was made.")
 SCAN_CHANGED = Finding(
     FindingKind.SCAN_CHANGED,
-    "The scan has changed since its segmentation was made. Delete that to have it made anew.",
+    "The scan has changed since its segmentation was corrected. The correction is kept, and not "
+    f"measured. Put the earlier scan back, or move {SEGMENTATION} out of the case's folder to have "
+    "it made anew.",
 )
 
 
@@ -68,9 +81,11 @@ class CaseTask:
 
     def is_done(self) -> bool:
         """Whether the files are those of today's inputs and settings."""
-        record = read_json(self.folder / RECORD)
+        record = read_record(self.folder)
         return (
             (self.folder / MEASUREMENT_FILES.report).exists()
+            and bool(read_json(self.folder / MEASUREMENT_FILES.summary))
+            and not self._correction_of_other_files(record)
             and not self._needs_segmenting(record)
             and record.get("measured") == self._measuring_recipe(record)
         )
@@ -79,12 +94,12 @@ class CaseTask:
         """Segment if need be, then measure. A kill at any moment loses at most one step."""
         for draft in self.folder.glob(".kneecart-*"):
             shutil.rmtree(draft, ignore_errors=True)
-        record, case, options = read_json(self.folder / RECORD), self.case, self.options
+        record, case, options = read_record(self.folder), self.case, self.options
         self.forget(record)
-        record.setdefault("digests", {})
+        # Taken before the scan is read, so that a change meanwhile shows at the next run.
+        recipe = self._segmenting_recipe(record)
         scan = kneecart.read_scan(case.scan, case.series or None) if case.scan else None
         if scan and self._needs_segmenting(record):
-            recipe = self._segmenting_recipe(record)
             result = kneecart.segment(
                 scan,
                 method=options.method,
@@ -95,7 +110,10 @@ class CaseTask:
             # Noted first: a segmentation that the record does not know counts as the user's.
             with atomic_write(self.labels) as draft:
                 replace(result, extras=Extras()).save(draft)
-                origin = {"recipe": recipe, "summary": result.summary()}
+                origin = {
+                    "recipe": recipe, "summary": result.summary(),
+                    "voxels": voxel_digest(scan.volume), "pending": True,
+                }  # fmt: skip
                 record.setdefault("written", {})[file_digest(draft)] = origin
                 write_json(self.folder / RECORD, record)
                 if self._origin(record) is None and self.labels.exists():
@@ -103,12 +121,16 @@ class CaseTask:
                         "Its segmentation was corrected meanwhile. Run the batch again."
                     )
             result.save_extras(self.labels)
-        self._measure(scan, record)
+        if scan and not case.labels:
+            self._tie_to_scan(scan, recipe["scan"], record)
+        self._measure(scan, recipe["scan"], record)
 
     def forget(self, record: Record | None = None) -> None:
         """Drop the measures, which a failed run must not leave standing as its own."""
-        record = read_json(self.folder / RECORD) if record is None else record
-        if record.pop("measured", None):
+        if record is None:
+            with suppress(kneecart.KneeCartError):  # a damaged record stays as it is
+                record = read_record(self.folder)
+        if record and record.pop("measured", None):
             write_json(self.folder / RECORD, record)
         MEASUREMENT_FILES.remove(self.folder)
         for name in (PREVIEW, DICOM_SEG):
@@ -118,23 +140,41 @@ class CaseTask:
     def _side(self) -> Any:
         return self.case.side or None
 
-    def _measure(self, scan: Scan | None, record: Record) -> None:
-        recipe, origin = self._measuring_recipe(record), self._origin(record)
-        runs = [] if self.case.labels else list(record.get("written", {}).values())
-        run = origin or (runs[-1] if runs else None)
-        same_scan = run and run["recipe"]["scan"][0] == recipe["scan"][0]
+    def _tie_to_scan(self, scan: Scan, files: list[str], record: Record) -> None:
+        """Note which run the segmentation stems from, and refuse a correction of another scan."""
+        written, digest = record["written"], file_digest(self.labels)
+        if digest in written:
+            written[digest] = written.pop(digest)  # the last one is the source of a correction
+            written[digest].pop("pending", None)
+        elif run := last_run(record):
+            (before, series), voxels = run["recipe"]["scan"], voxel_digest(scan.volume)
+            # Records of 0.1.0 have no digest of the voxels. There, files that could be read without
+            # naming a series hold only one.
+            alone = "voxels" not in run and not (series and files[1])
+            same_files = before == files[0] and (series == files[1] or alone)
+            if not same_files and run.get("voxels") != voxels:
+                raise kneecart.KneeCartError(SCAN_CHANGED.message)
+            run["recipe"]["scan"], run["voxels"] = files, voxels
+        write_json(self.folder / RECORD, record)
+
+    def _correction_of_other_files(self, record: Record) -> bool:
+        run = None if self.case.labels or self._origin(record) else last_run(record)
+        return run is not None and run["recipe"]["scan"] != self._scan_recipe(record)
+
+    def _measure(self, scan: Scan | None, files: list[str] | None, record: Record) -> None:
+        recipe, origin = self._measuring_recipe(record) | {"scan": files}, self._origin(record)
+        run = None if self.case.labels else origin or last_run(record)
         result = kneecart.measure(
             self.labels,
             image=scan,
             scheme=self.scheme,
-            side=self._side or (run["summary"]["side"] if run and same_scan else None),
+            side=self._side or (run["summary"]["side"] if run else None),
             settings=self.options.measuring,
             name=self.case.title,
         )
         findings = [Finding.from_json(f) for f in run["summary"]["findings"]] if run else []
         if not (origin or self.case.labels):
             findings = [CORRECTED, *(f for f in findings if f.kind in OUTLAST_A_CORRECTION)]
-            findings += [SCAN_CHANGED] if run and not same_scan else []
         result = replace(result, findings=merge_findings(findings, result.findings))
         result.save(self.folder, meshes=self.options.meshes)
         with atomic_write(self.folder / PREVIEW) as draft:

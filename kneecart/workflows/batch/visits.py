@@ -1,6 +1,5 @@
 """Pair the visits of each knee in a study, and compare each later one with the first."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +10,8 @@ from kneecart.io.json_files import read_json, write_json
 from kneecart.labels.findings import Finding, FindingKind, by_visit, merge_findings
 from kneecart.workflows.batch.records import RECORD, Record
 from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.batch.visit_order import date_conventions, order_visits
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
-
-NUMBERED = re.compile(r"(\D*)(\d{4}-\d\d-\d\d|\d+(?:[.,]\d+)?)(\D*)")
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,8 @@ class ChangeTask:
     def is_done(self) -> bool:
         """Whether the files are those of both visits' present measures."""
         has_report = (self.folder / CHANGE_FILES.report).exists()
-        return has_report and read_json(self.folder / RECORD) == self._recipe()
+        has_summary = bool(read_json(self.folder / CHANGE_FILES.summary))
+        return has_report and has_summary and read_json(self.folder / RECORD) == self._recipe()
 
     def run(self) -> None:
         """Write the change's tables and report."""
@@ -92,26 +91,13 @@ def _with_stored_findings(
     return tuple(dict.fromkeys((*by_visit(*merged), *result.findings)))
 
 
-def order_visits(visits: Sequence[str]) -> list[int]:
-    """The indices of visits, from the earliest to the latest.
-
-    Names that differ only in a number or an ISO date, such as `V00` and `V01`, are sorted by it.
-    Others stay in the order in which they are listed.
-    """
-    matches = [match for visit in visits if (match := NUMBERED.fullmatch(visit.lower()))]
-    order = list(range(len(visits)))
-    if len(matches) == len(visits) and len({(match[1], match[3]) for match in matches}) == 1:
-        order.sort(key=lambda n: float(matches[n][2].replace("-", "").replace(",", ".")))
-    return order
-
-
 def pair_visits(
     tasks: Sequence[CaseTask], failures: Mapping[str, str], folder: Path
 ) -> tuple[list[ChangeTask], dict[str, str]]:
     """Make a task for each later visit of a knee, which compares it with the first.
 
     A knee is a subject's left or right one. Also returns, by a task's name, why it cannot be run: a
-    visit is among the `failures`, or two scans claim the same visit.
+    visit is among the `failures`, two scans claim the same visit, or the first is not known.
     """
     sides = {
         task.name: task.case.side or read_json(task.folder / MEASUREMENT_FILES.summary).get("side")
@@ -122,6 +108,7 @@ def pair_visits(
     for task in (task for task in tasks if task.name in sides):
         people[task.case.subject].append(task)
     changes, refusals = {}, {}
+    conventions = date_conventions(task.case for task in tasks)
     for scans in people.values():
         for side in sorted({str(sides[task.name]) for task in scans if sides[task.name]}):
             # A failed scan of unknown side may be this knee's first; a later one is no stand-in.
@@ -131,12 +118,19 @@ def pair_visits(
                 for task in scans
                 if sides[task.name] == side or not (sides[task.name] or task.case.visit in seen)
             ]
-            first, *later = (knee[n] for n in order_visits([task.case.visit for task in knee]))
+            unordered = None
+            try:
+                knee = [knee[n] for n in order_visits([task.case for task in knee], conventions)]
+            except kneecart.KneeCartError as error:
+                unordered = str(error)
+            first, *later = knee
             counts = Counter(task.case.visit for task in knee if sides[task.name])
             for task in later:
                 change = ChangeTask(first, task, folder / task.case.folder)
                 changes[change.name] = change
-                if failed := [visit.name for visit in (first, task) if visit.name in failures]:
+                if unordered:
+                    refusals[change.name] = unordered
+                elif failed := [visit.name for visit in (first, task) if visit.name in failures]:
                     refusals[change.name] = f"{failed[0]} was not measured."
                 elif max(counts[first.case.visit], counts[task.case.visit]) > 1:
                     refusals[change.name] = "Two scans of this knee have the same visit."
