@@ -128,11 +128,11 @@ def _state_geometry(
     round them slice by slice, repeat them in every frame, or give the gap as the slices' spacing.
     """
     along_row, along_column, _ = grid.axes.T
-    step = abs(np.cross(along_row, along_column) @ grid.affine[:3, 2])
+    step = round(abs(float(np.cross(along_row, along_column) @ grid.affine[:3, 2])), 6)
     orientation = highdicom.PlaneOrientationSequence(
         "PATIENT", np.round([*along_row, *along_column], 8).tolist()
     )
-    step, spacing = round(float(step), 6), grid.spacing[1:].round(8).tolist()
+    spacing = grid.spacing[1:].round(8).tolist()
     measures = highdicom.PixelMeasuresSequence(spacing, step, step)
     for image in images:
         if "PerFrameFunctionalGroupsSequence" not in image:

@@ -51,7 +51,7 @@ def place_on_scan(mask: Volume, numbering: Mapping[int, int], scan: Volume, sour
             indices = np.where(flips, np.array(turned.shape) - 1 - pairs, pairs)
             inner, outer = np.nan_to_num(scan.array[tuple(np.moveaxis(indices, -1, 0))] * 1.0)
             agreement = abs(np.sign(inner - outer).sum()) / max(len(inner), FEWEST_PAIRS)
-            scored.append((agreement, np.flip(turned, np.flatnonzero(flips).tolist())))
+            scored.append((agreement, np.flip(turned, tuple(np.flatnonzero(flips).tolist()))))
     scored.sort(key=lambda entry: -entry[0])
     if not scored or scored[0][0] < max(LEAST_AGREEMENT, scored[1][0] + LEAST_LEAD):
         raise KneeCartError(
