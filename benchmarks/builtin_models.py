@@ -15,6 +15,7 @@ from kneecart.image.masks import dice as overlap
 from kneecart.image.orientation import MIRROR
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Volume
+from kneecart.io.label_files import read_labels
 from kneecart.morphometry.regions import PLATE_REGION
 
 VALIDATION_SCANS, POSES = 6, 5
@@ -91,7 +92,7 @@ def main(shared: Path, cohort: Path, method: str) -> None:
             side, *cost = segment(scan, output, method)
             truth = cohort / "test" / "labels" / scan.name
             dice = score["dice"](output, truth)
-            errors.append(plate_measures(output) - plate_measures(truth))
+            errors.append(plate_measures(read_labels(output).volume) - plate_measures(truth))
             rows.append([scan.stem, side, *dice.values(), *cost])
         rows.append(["mean", "", *np.mean([row[2:] for row in rows], axis=0)])
         print_table("Simulated validation scans", ["Scan", "Side", *dice, "s", "GB"], rows)
@@ -102,6 +103,12 @@ def main(shared: Path, cohort: Path, method: str) -> None:
             "dABp, largest": np.abs(errors).max(0)[1],
         }
         print_table("Their errors", PLATES, [[name, *own] for name, own in summaries.items()])
+        menisci = []
+        for scan in sorted(cohort.glob("menisci/images/*")):
+            segment(scan, output, method)
+            dice = score["dice"](output, cohort / "menisci" / "labels" / scan.name)
+            menisci.append([scan.stem, dice["MM"], dice["LM"]])
+        print_table("Simulated scans with menisci", ["Scan", "MM", "LM"], menisci)
         print(
             "\ndess:",
             segment(real / "dess", output, method),

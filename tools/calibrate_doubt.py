@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import click
 import numpy as np
 from cohort import kept, knees_with_donated_menisci, provenance, tool
-from scipy import optimize
 
 import kneecart
 from kneecart.anatomy.fields import Anatomy
@@ -22,9 +22,11 @@ from kneecart.simulate.scans import Protocol, simulate_scan
 MODEL = BUILTIN / "auto.kcmodel"
 SCANS = 48
 SEQUENCES = ("dess", "dess", "spgr", "dess", "pd", "dess", "dess")
-FAULTS = (None, "noise", None, "motion", None, "late echo")
-ONSET = 60  # the percentile of a measure in sound scans above which it starts to count
-GOOD_WITHHELD = 0.04
+FAULTS = ("", "noise", "", "motion", "", "late echo")
+CAUSE_OF = {"noise": "noise", "motion": "motion", "late echo": "contrast"}
+ONSET = 85  # the percentile of a measure in sound scans above which it starts to count
+LEAST_LIMIT = 1.5  # times the onset, so that a small excess never withholds by itself
+GOOD_WITHHELD = 0.04  # of the right regions of sound scans
 
 
 def late_echo(rng: np.random.Generator) -> Contrast:
@@ -70,32 +72,53 @@ def regions_of(image: Volume, truth: dict[str, Values], model: Model) -> list[li
     return rows
 
 
-def fit(errors: Array, measures: Array, sound: Array) -> dict[str, list[float]]:
-    """Each cause's onset and slope.
+def fit(errors: Array, measures: Array, faults: Array) -> dict[str, list[float]]:
+    """Each cause's onset and slope, from each region's error, measures and its scan's fault.
 
-    The slopes are fitted to the errors, and then scaled together until `GOOD_WITHHELD` of the
-    regions that are right to `TRUSTED_TO` would be withheld.
+    The measures are first put on one scale. One of the scan counts as `TRUSTED_TO` where it is as
+    large as in the typical wrong region of the scans with that fault, and the outline's where few
+    right regions reach it. Then all are scaled together until `GOOD_WITHHELD` is withheld.
     """
-    onsets = np.percentile(measures[sound], ONSET, axis=0)
-    onsets[0] = measures[:, 0].min()  # no outline is without error
-    excess = np.maximum(measures - onsets, 0)
-    slopes = optimize.nnls(excess, np.minimum(errors, 2 * TRUSTED_TO))[0]
-    slopes *= TRUSTED_TO / np.quantile(excess[errors <= TRUSTED_TO] @ slopes, 1 - GOOD_WITHHELD)
+    sound, wrong = faults == "", errors > TRUSTED_TO
+    onsets, slopes = np.percentile(measures[sound], ONSET, axis=0), np.zeros(len(CAUSES))
+    for fault, cause in CAUSE_OF.items():
+        column = list(CAUSES).index(cause)
+        typical = np.median(measures[wrong & (faults == fault), column])
+        slopes[column] = TRUSTED_TO / (max(typical, LEAST_LIMIT * onsets[column]) - onsets[column])
+    good = measures[sound & ~wrong]
+    onsets[0], limit = np.quantile(good[:, 0], [0.5, 1 - GOOD_WITHHELD])
+    slopes[0] = TRUSTED_TO / (limit - onsets[0])
+    slopes *= TRUSTED_TO / np.quantile(np.maximum(good - onsets, 0) @ slopes, 1 - GOOD_WITHHELD)
     return dict(zip(CAUSES, np.column_stack([onsets, slopes]).round(4).tolist(), strict=True))
+
+
+def print_outcome(errors: Array, expected: Array, faults: Array) -> None:
+    """How many wrong regions are withheld, and how many right ones, by the scans' fault."""
+    wrong, withheld = errors > TRUSTED_TO, expected > TRUSTED_TO
+    for fault in np.unique(faults):
+        bad, good = (withheld[(faults == fault) & side] for side in (wrong, ~wrong))
+        click.echo(
+            f"{fault or 'sound'}: withheld {bad.sum()} of {len(bad)} wrong regions, "
+            f"and {good.sum()} of {len(good)} right ones"
+        )
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:
     """Segment and measure simulated scans, and write the calibration into the model file."""
     made_from = provenance(data, {"scans": SCANS, "good_withheld": GOOD_WITHHELD})
-    model, knees, rows = read_model(MODEL), knees_with_donated_menisci(data, work), []
+    model, knees = read_model(MODEL), knees_with_donated_menisci(data, work)
+    rows: list[list[float]] = []
+    faults: list[str] = []
     for number in range(SCANS):
         progress(number / SCANS, "Simulating, segmenting and measuring")
         make = partial(simulate, knees[number % len(knees)], number)
         image, truth = kept(work / "doubt" / str(number), make)
-        sound = FAULTS[number % len(FAULTS)] is None
-        rows += [[sound, *row] for row in regions_of(image, truth, model)]
-    table = np.array(rows)
-    model.values["doubt"] = fit(table[:, 1], table[:, 2:], table[:, 0] > 0)
+        rows += regions_of(image, truth, model)
+        faults += [FAULTS[number % len(FAULTS)]] * (len(rows) - len(faults))
+    errors, measures = np.array(rows)[:, 0], np.array(rows)[:, 1:]
+    model.values["doubt"] = fit(errors, measures, np.array(faults))
+    onsets, slopes = np.transpose(list(model.values["doubt"].values()))
+    print_outcome(errors, np.maximum(measures - onsets, 0) @ slopes, np.array(faults))
     model.values["doubt_made_from"] = made_from
     model.save(MODEL)
 

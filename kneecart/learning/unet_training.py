@@ -35,7 +35,9 @@ class Schedule:
     def rate(self, step: int) -> float:
         """The learning rate at a step."""
         left = (1 - step / self.steps) / (1 - self.decay_from)
-        return self.learning_rate * min((step + 1) / WARM_UP_STEPS, 1, left)
+        return self.learning_rate * min(
+            (step + 1) / min(WARM_UP_STEPS, 1 + self.steps // 10), 1, left
+        )
 
 
 @dataclass(frozen=True)

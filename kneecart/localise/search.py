@@ -112,7 +112,10 @@ def _check_one_knee(labels: Volume) -> None:
         * labels.grid.voxel_volume
     )
     if len(femurs) > 1 and femurs[1] > max(0.4 * femurs[0], 1000 * SMALLEST_BONE[FEMUR]):
-        raise KneeCartError("The scan shows two knees. Crop it to one knee at a time.")
+        raise KneeCartError(
+            "The scan shows two knees. Crop it to one at a time; if it shows only one, check the "
+            "voxel size in its header."
+        )
 
 
 def _check_not_flipped(

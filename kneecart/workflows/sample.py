@@ -25,7 +25,7 @@ def sample_knee(
     image, labels = simulate_scan(
         draw_random_knee(np.random.default_rng(seed)),
         seed,
-        Protocol(sequence, oddities=False),
+        Protocol(sequence, wear=0, oddities=False),
         side,
     )
     return upright(image), upright(labels)

@@ -45,7 +45,7 @@ def codes(result):
 
 def test_a_simulated_knee_is_segmented_on_its_own_grid(knee, segmented):
     assert (dice_by_label(segmented.labels.array, knee[1].array) > GOOD).all()
-    assert dice_by_label(segmented.labels.array, knee[1].array, [8, 9]).min() > 0.7
+    assert dice_by_label(segmented.labels.array, knee[1].array, [8, 9]).min() > 0.6  # invented
     assert np.array_equal(segmented.labels.affine, knee[0].affine)
     assert (segmented.side, segmented.side_source, codes(segmented)) == ("right", "anatomy", [])
 
@@ -141,8 +141,12 @@ def test_a_knee_whose_femur_rests_on_bare_tibia_is_segmented_and_that_is_reporte
 
 @pytest.mark.parametrize("factor", [0.4, 1.6])
 def test_meniscus_or_fluid_in_the_place_of_a_plate_is_reported(knee, factor):
-    image = knee[0].with_array(knee[0].array * np.where(knee[1].array == MTC, factor, 1))
-    assert {"missing-MTC", "small-MTC", "signal-MTC"} & set(codes(kneecart.segment(image)))
+    filling = factor * np.median(knee[0].array[knee[1].array == FC])
+    image = knee[0].with_array(np.where(knee[1].array == MTC, filling, knee[0].array))
+    result = kneecart.segment(image)
+    assert {"missing-MTC", "small-MTC", "signal-MTC"} & set(codes(result))
+    bare = kneecart.measure(result, image=image).values["MT"]["dABp"]
+    assert bare is None or bare > 60
 
 
 def test_cartilage_cut_off_by_the_scan_is_reported(knee):

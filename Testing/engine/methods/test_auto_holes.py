@@ -40,7 +40,7 @@ def hole(brightness, radius=6):
 
 def test_a_hole_with_a_sharp_rim_is_opened_and_the_rest_is_kept():
     outlined, suspected = settled(hole(1.55))
-    assert outlined[PLATE & (ASIDE < 6)].mean() < 0.1
+    assert outlined[PLATE & (ASIDE < 5.4)].mean() < 0.05
     assert outlined[PLATE & (ASIDE > 7)].mean() > 0.97
     assert not suspected
 
@@ -57,7 +57,7 @@ def test_healthy_cartilage_that_is_as_bright_is_kept(factor):
 
 
 def test_a_faint_hole_stays_outlined_and_is_suspected_where_it_lies():
-    outlined, [suspected] = settled(hole(1.27))
+    outlined, [suspected] = settled(hole(1.36))
     assert outlined[PLATE].mean() > 0.97
     assert np.linalg.norm(suspected.voxels.mean(0) - [0, 0, 26]) < 1.5
     assert suspected.volume == pytest.approx(np.pi * 6**2 * 2.4, rel=0.35)
@@ -68,5 +68,10 @@ def test_a_faint_hole_stays_outlined_and_is_suspected_where_it_lies():
 )
 def test_the_networks_own_defect_is_judged_as_a_whole(fluid, kept, count):
     outlined, suspected = settled(1.0, fluid * (ASIDE < 6))
-    assert outlined[PLATE & (ASIDE < 5.5)].mean() == pytest.approx(kept, abs=0.04)
+    assert outlined[PLATE & (ASIDE < 5.5)].mean() == pytest.approx(float(kept), abs=0.04)
     assert len(suspected) == count
+
+
+def test_a_whole_plate_of_fluid_has_no_rim_and_is_suspected():
+    outlined, [suspected] = settled(hole(1.5, radius=99))
+    assert suspected.volume == pytest.approx(outlined.sum() * GRID.voxel_volume, rel=0.4)

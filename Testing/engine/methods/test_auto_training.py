@@ -27,7 +27,7 @@ def test_a_network_learns_resumes_and_exports(tmp_path, scene, layout, extra):
     assert np.allclose(y[: 8 * outputs.classes].reshape(outputs.classes, -1).sum(0), 1, atol=1e-4)
     x, y = (np.ascontiguousarray(array[:, 8:24, 8:24, 4:20]) for array in (x, y))
     size = len(x), outputs.classes + extra, (8, 8)
-    schedule = fitting.Schedule(steps=60, batch=1, learning_rate=0.1)
+    schedule = fitting.Schedule(steps=60, batch=1, learning_rate=0.025)
     batch, shares = torch.from_numpy(x[None]), torch.from_numpy(y).unflatten(0, (-1, 8))
 
     def error(network):

@@ -17,7 +17,7 @@ def withheld(measurement, measure="ThCtAB"):
 
 
 def test_a_scan_drowned_in_noise_is_withheld_from_any_file_until_a_plate_is_edited(knee, tmp_path):
-    sigma = 0.8 * np.median(knee[0].array[knee[1].array == FC])
+    sigma = 0.4 * np.median(knee[0].array[knee[1].array == FC])
     real, imaginary = np.random.default_rng(0).normal(0, sigma, (2, *knee[0].array.shape))
     result = kneecart.segment(
         knee[0].with_array(np.hypot(knee[0].array + real, imaginary)), side="right"

@@ -71,5 +71,5 @@ def test_the_side_comes_from_the_user_then_the_anatomy_then_the_header(
 
 
 def test_an_unknown_side_is_asked_for():
-    with pytest.raises(KneeCartError, match="--side"):
+    with pytest.raises(KneeCartError, match="`side`"):
         decide_side(None, 0.2, None)

@@ -48,12 +48,12 @@ def test_the_mean_knee_has_the_volumes_of_a_knee(knee):
 
 
 def test_a_seed_fixes_the_scan_and_a_left_knee_has_its_medial_plate_on_the_right():
-    right, labels = simulate_scan(mean_knee(), 1, Protocol(**SMALL))
-    left, left_labels = simulate_scan(mean_knee(), 1, Protocol(**SMALL), "left")
+    right, labels = simulate_scan(mean_knee(), 1, Protocol(**SMALL, wear=0))
+    left, left_labels = simulate_scan(mean_knee(), 1, Protocol(**SMALL, wear=0), "left")
     assert np.array_equal(right.array, left.array)
     assert labels.points_of(MTC)[:, 0].mean() > 10 > -10 > left_labels.points_of(MTC)[:, 0].mean()
     assert not np.array_equal(
-        right.array, simulate_scan(mean_knee(), 2, Protocol(**SMALL))[0].array
+        right.array, simulate_scan(mean_knee(), 2, Protocol(**SMALL, wear=0))[0].array
     )
 
 

@@ -15,7 +15,7 @@ from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
 from kneecart.labels.doubt import SuspectedHole
 from kneecart.labels.structures import BONES, PLATES_OF
-from kneecart.methods.auto.rims import BrightPatch, PlateLayers
+from kneecart.methods.auto.rims import PlateLayers
 
 FAINTEST = 0.15  # the probability of a defect from which a voxel belongs to a patch
 SURE_SHARE, SUSPECTED_SHARE = 0.65, 0.45
@@ -55,7 +55,12 @@ def _open_rimmed_holes(
     plate = np.add(cartilage[box], defect[box], dtype=np.float32) / CERTAIN
     layers, suspected = PlateLayers(solid, plate, signal[box]), []
     judged = np.zeros(len(layers.points), bool)
-    for patch in sorted(layers.bright_patches(), key=lambda patch: -patch.evidence):
+
+    def rank(patch: BrightPatch) -> tuple[bool, float]:
+        # One hole shows at several levels. Of equally good ones the widest leaves no ring behind.
+        return patch.evidence >= SURE_RIM, patch.evidence + 0.08 * np.log(len(patch.members))
+
+    for patch in sorted(layers.bright_patches(), key=rank, reverse=True):
         if patch.evidence < SUSPECTED_RIM or judged[patch.members].any():
             continue
         judged[patch.members] = True
@@ -65,13 +70,14 @@ def _open_rimmed_holes(
             maps.values[0][box][over] += cartilage[box][over] + defect[box][over]
             cartilage[box][over] = defect[box][over] = 0
         else:
-            suspected.append(_suspected(bone, layers, patch))
-    return suspected
+            suspected.append(_suspected(bone, layers, patch.members))
+    pools = (pool for pool in layers.pools() if judged[pool].mean() < 0.5)
+    return suspected + [_suspected(bone, layers, pool) for pool in pools]
 
 
-def _suspected(bone: int, layers: PlateLayers, patch: BrightPatch) -> SuspectedHole:
-    thickness = layers.thickness[patch.members]
-    middles = layers.points[patch.members] + layers.normals[patch.members] * thickness[:, None] / 2
+def _suspected(bone: int, layers: PlateLayers, members: Array) -> SuspectedHole:
+    thickness = layers.thickness[members]
+    middles = layers.points[members] + layers.normals[members] * thickness[:, None] / 2
     return SuspectedHole(bone, middles, float(thickness.sum()) * layers.point_area)
 
 

@@ -35,6 +35,8 @@ PATCH_AREAS = (18.0, 500.0)  # mm2; a wider hole is the network's to find
 LEAST_ENCLOSURE = 0.4  # its rim over that of a disc of its area; the plate's margin is no rim
 UNEVENNESS_PENALTY = 1.5  # fluid is even, and a bright place in cartilage has a peak
 CHANCE_AREA = 6.0  # mm2; over its area, the step that a patch of healthy cartilage can have
+POOL_SIGNAL, POOL_SPREAD = 1.28, 0.09  # over the cartilage's level; SD of the logarithm
+SMALLEST_POOL = 80.0  # mm2
 
 
 @dataclass(frozen=True)
@@ -82,21 +84,37 @@ class PlateLayers:
         """Of a size that holes have, at each of `LEVELS`. Those of different levels overlap."""
         for level in LEVELS:
             bright = self._smoothed.mean(1) > level
-            chosen = np.flatnonzero(bright)
-            patches = csgraph.connected_components(self._near[chosen][:, chosen])[1]
-            areas = np.bincount(patches) * self.point_area
             # The points at the rim itself are blurred, so the step is taken from those beside them.
             inner, outer = (self._near @ side == 0 for side in (~bright, bright))
             (high, has_inner), (low, has_outer) = map(self._mean_around, (inner, outer))
             on_rim, steps = bright & ~inner & has_inner & has_outer, (high - low).min(1)
-            for patch in np.flatnonzero((areas > PATCH_AREAS[0]) & (areas < PATCH_AREAS[1])):
-                members = chosen[patches == patch]
+            for members in self._components(bright):
                 rim, inside = members[on_rim[members]], members[inner[members]]
+                area = len(members) * self.point_area
                 length = len(rim) * self.point_area / (0.75 * NEIGHBOURS)
-                if len(inside) and length > LEAST_ENCLOSURE * 2 * np.sqrt(np.pi * areas[patch]):
-                    chance = CHANCE_AREA / areas[patch]
+                enclosed = length > LEAST_ENCLOSURE * 2 * np.sqrt(np.pi * area)
+                if enclosed and len(inside) and area < PATCH_AREAS[1]:
+                    chance = CHANCE_AREA / area
                     chance += UNEVENNESS_PENALTY * self._smoothed[inside].std()
                     yield BrightPatch(members, float(np.percentile(steps[rim], 25) - chance))
+
+    def pools(self) -> Iterator[Array]:
+        """The members of each wide patch that is as bright and as even as fluid, and has no layers.
+
+        A hole that takes most of a plate, or lies at its margin, has too little rim to judge by.
+        """
+        for members in self._components(self._smoothed.min(1) > np.log(POOL_SIGNAL)):
+            deep, middle = np.median(self._smoothed[members], axis=0)
+            even = self._smoothed[members].std() < POOL_SPREAD and middle - deep < POOL_SPREAD / 2
+            if even and len(members) * self.point_area > SMALLEST_POOL:
+                yield members
+
+    def _components(self, among: Array) -> Iterator[Array]:
+        """The members of each connected piece of some of the points, but for the smallest."""
+        chosen = np.flatnonzero(among)
+        pieces = csgraph.connected_components(self._near[chosen][:, chosen])[1]
+        for piece in np.flatnonzero(np.bincount(pieces) * self.point_area > PATCH_AREAS[0]):
+            yield chosen[pieces == piece]
 
     def lie_over(self, patch: BrightPatch, positions: Array) -> Array:
         """Which positions `(n, 3)` are in the plate over a patch."""

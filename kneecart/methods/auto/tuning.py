@@ -84,7 +84,11 @@ def fine_tune(
         del scans  # Windows deletes no file that is mapped
     model = replace(
         builtin,
-        values={**builtin.values, "knows_bright_marrow": knows_bright_marrow},
+        values={
+            "layouts": builtin.values["layouts"],
+            "doubt": builtin.values["doubt"],
+            "knows_bright_marrow": knows_bright_marrow,
+        },
         networks={**builtin.networks, "fine": to_onnx(network)},
     )
     if held:
