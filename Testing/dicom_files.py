@@ -40,3 +40,15 @@ def write_series(folder, values=VALUES, first=1, compress=False, grid=GRID, **fi
         if compress:
             image.compress(RLELossless)
         image.save_as(folder / f"IM{name}", enforce_file_format=True)
+
+
+def change_files(folder, change):
+    """Call `change` with each file's data set, and store the result."""
+    for file in folder.iterdir():
+        image = pydicom.dcmread(file)
+        change(image)
+        image.save_as(file)
+
+
+def files_in_order(folder):
+    return sorted(folder.iterdir(), key=lambda file: pydicom.dcmread(file).InstanceNumber)

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Volume
-from kneecart.io.images import ending_of, read_image
+from kneecart.io.images import ending_of, read_image_and_findings
 from kneecart.io.scan import Scan
 
 ScanSource: TypeAlias = Scan | Volume | sitk.Image | Path | str
@@ -31,7 +31,8 @@ def read_scan(source: ScanSource, series: str | None = None) -> Scan:
     if not path.exists():
         raise KneeCartError(f"{path} does not exist.")
     if path.is_file() and ending_of(path):
-        return Scan(_scalar_volume(read_image(path), str(path)))
+        image, findings = read_image_and_findings(path)
+        return Scan(_scalar_volume(image, str(path)), findings=tuple(findings))
     from kneecart.io.dicom import read_dicom  # noqa: PLC0415 - pydicom is slow to import
 
     return read_dicom(path, series)

@@ -1,6 +1,6 @@
 """Measure an upright right knee, and say why what cannot be measured is left empty."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,12 +10,14 @@ from kneecart.image.volume import Volume, bounding_box, mask_of
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES
 from kneecart.morphometry.bone import Bone
+from kneecart.morphometry.cuts import MARGIN, Cut, cut_regions, find_cuts
 from kneecart.morphometry.measures import (
     MEASURES,
     REGIONS,
     Values,
     compartment_values,
     plate_values,
+    region_masks,
 )
 from kneecart.morphometry.plates import PlateMap, find_subchondral_areas
 from kneecart.morphometry.regions import PLATE_REGION, SUBREGIONS
@@ -39,6 +41,9 @@ class MeasurableKnee:
     bones: dict[int, Bone] = field(default_factory=dict)
     reasons: dict[int, Finding] = field(default_factory=dict)
     """By plate, why it lacks some measures or needs a look."""
+    cuts: Sequence[Cut] = ()
+    cut_in_part: dict[int, Finding] = field(default_factory=dict)
+    """By plate, the regions that the field of view cuts, where it leaves others whole."""
 
     @classmethod
     def of(
@@ -57,9 +62,11 @@ class MeasurableKnee:
             np.bincount(labels.array[..., [0, -1]].ravel(), minlength=len(STRUCTURES) + 1)
             * labels.grid.spacing[:2].prod()
         )
+        cuts = find_cuts(labels)
         if volumes.any():
-            labels = labels.crop(bounding_box(labels.array > 0, 6 / labels.grid.spacing))
-        knee, usable = cls(labels, {plate: float(volumes[plate]) for plate in PLATES}), []
+            labels = labels.crop(bounding_box(labels.array > 0, MARGIN / labels.grid.spacing))
+        knee = cls(labels, {plate: float(volumes[plate]) for plate in PLATES}, cuts=cuts)
+        usable = []
         for bone, plates in PLATES_OF.items():
             name = STRUCTURES[bone].name
             if not volumes[list(plates)].any():
@@ -111,6 +118,14 @@ class MeasurableKnee:
         message = f"Part of the {structure.name} or of its bone is cut off. It is not measured."
         self.explain((plate,), FindingKind.CUT_OFF, message, plate)
 
+    def cut_off_regions(self, plate: int, regions: tuple[str, ...]) -> None:
+        """Leave unmeasured the regions of a plate that are only partly in the labels."""
+        message = (
+            f"The edge of the scan cuts the {STRUCTURES[plate].name}, so these are not measured: "
+            f"{', '.join(regions)}."
+        )
+        self.cut_in_part[plate] = Finding(FindingKind.CUT_OFF, message, plate, regions, True)
+
     def mask(self, plate: int) -> Volume:
         """One plate's voxels."""
         return self.labels.with_array(mask_of(self.labels.array, plate))
@@ -129,7 +144,9 @@ class MeasurableKnee:
             bone = self.bones[structure.bone]
             off_bone = plate_map.cartilage.off_bone * (volume > 100)
             where = f"{off_bone:.0%} of the {structure.name} does not lie on its bone"
-            if bone.has_its_shape and bone.cuts_off(plate):
+            cut = cut_regions(plate, plate_map, self.cuts)
+            all_cut = len(cut) == len(region_masks(plate, plate_map))
+            if all_cut or (bone.has_its_shape and bone.cuts_off(plate)):
                 self.cut_off(plate)
             elif off_bone > MOST_OFF_BONE:
                 self.explain(
@@ -137,6 +154,8 @@ class MeasurableKnee:
                 )
             else:
                 kept[plate] = plate_map
+                if cut:
+                    self.cut_off_regions(plate, cut)
                 if off_bone > SOME_OFF_BONE:
                     self.explain(
                         (plate,),
@@ -165,13 +184,15 @@ class MeasurableKnee:
             if plate in maps:
                 values |= plate_values(plate, maps[plate])
             values[PLATE_REGION[plate]]["VC"] = self.volumes[plate]
+        for finding in self.cut_in_part.values():
+            values |= {name: dict.fromkeys(MEASURES) for name in finding.regions}
         values |= compartment_values(values)
         return {name: values[name] for name in REGIONS}
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """The findings in `reasons`, each once although plates may share one."""
-        return tuple(dict.fromkeys(self.reasons.values()))
+        """The reasons for all that is left empty, each once although plates may share one."""
+        return tuple(dict.fromkeys([*self.reasons.values(), *self.cut_in_part.values()]))
 
 
 def map_plates(

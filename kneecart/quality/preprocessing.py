@@ -5,6 +5,7 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.labels.findings import Finding, FindingKind
+from kneecart.quality.padding import pad_back, unpadded_box
 
 MEASURABLE_SLICE = 2.0
 """The thickest slices, in mm, that cartilage thickness can be measured from."""
@@ -13,18 +14,29 @@ FEWEST_SLICES = 8
 THINNEST_VIEW = 30.0  # mm
 THICKEST_SLICE = 6.5  # mm, centre to centre: 5 mm slices with a gap
 MOST_MISSING = 0.6
+MOST_LABELS = 64
 
 
 def preprocess_signal(volume: Volume) -> tuple[Array, list[Finding]]:
-    """Finite float32 values from 0 to about 1, whatever the scanner's units and outliers."""
+    """Finite float32 values from 0 to about 1, whatever the scanner's units and outliers.
+
+    A constant border takes no part in the scaling, and becomes 0.
+    """
     check_geometry(volume)
-    values = volume.array.astype(np.float32)
+    box = unpadded_box(volume.array)
+    values, findings = _scale_signal(volume.array[box])
+    return pad_back(volume.with_array(values), box, volume.grid).array, findings
+
+
+def _scale_signal(stored: Array) -> tuple[Array, list[Finding]]:
+    values = stored.astype(np.float32)
     findings = []
     missing = ~np.isfinite(values)
     if missing.mean() > MOST_MISSING:
         raise KneeCartError("Most voxels of the scan are not numbers (NaN or infinite).")
     sampled = values.ravel()[:: values.size // 1_000_000 * 2 + 1]
     low, high = np.percentile(sampled[np.isfinite(sampled)], [0.1, 99.9]).astype(np.float32)
+    _check_not_labels(values, sampled)
     if high <= low:
         raise KneeCartError("The volume is constant: it shows nothing to segment.")
     if missing.any():
@@ -53,6 +65,20 @@ def check_geometry(volume: Volume) -> None:
     if spacing.max() > THICKEST_SLICE:
         raise KneeCartError(
             f"Voxels of {size} mm are too coarse; the limit is {THICKEST_SLICE} mm."
+        )
+
+
+def _check_not_labels(values: Array, sampled: Array) -> None:
+    """A label map has few values, and within a structure a voxel mostly equals the next one."""
+    count = len(np.unique(sampled[np.isfinite(sampled)]))
+    if not 1 < count <= MOST_LABELS:
+        return
+    lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)[::3, ::3]
+    labelled = lines[..., 1:] > np.nanmin(sampled)
+    if np.count_nonzero(labelled & (lines[..., 1:] == lines[..., :-1])) > 0.5 * labelled.sum():
+        raise KneeCartError(
+            f"This is a label map, not a scan: it holds only {count} different values. Give the "
+            "MRI scan itself; label maps are for `measure`."
         )
 
 

@@ -38,8 +38,8 @@ def test_shuffled_nested_files_among_strays_and_copies_are_read_and_rescaled(tmp
     ],
 )
 def test_the_first_echo_is_used_and_that_is_said(tmp_path, second):
-    write_series(tmp_path / "z")
-    write_series(tmp_path / "a", VALUES // 2, first=11, **second)
+    write_series(tmp_path / "z", SeriesDescription="DESS")
+    write_series(tmp_path / "a", VALUES // 2, first=11, SeriesDescription="DESS", **second)
     assert "first of 2 echoes" in assert_reads(tmp_path).findings[0].message
 
 
@@ -143,6 +143,9 @@ def test_the_side_is_read_from_the_header(tmp_path, fields, side):
 def test_the_real_dess_is_read_as_simpleitk_reads_its_first_echo():
     files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(REAL / "dess" / "echo1"))
     expected = kneecart.Volume.from_sitk(sitk.ReadImage(files))
-    read = kneecart.read_scan(REAL / "dess").volume
+    scan = kneecart.read_scan(REAL / "dess")
+    assert [finding.code for finding in scan.findings] == ["first-echo"]
+    assert not kneecart.read_scan(REAL / "dess" / "echo1").findings
+    read = scan.volume
     assert np.array_equal(read.array, expected.array)
     assert np.allclose(read.affine, expected.affine, atol=1e-4)

@@ -21,8 +21,10 @@ from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee
 from kneecart.progress import Progress
+from kneecart.quality.padding import unpadded_box
 from kneecart.quality.plausibility import check_result
 from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.report.slices import draw_slices
@@ -86,6 +88,7 @@ class LabelledKnee:
         labels, added = _add_missing_bones(labels, scan, side, progress) if scan else (labels, ())
         if added and not isinstance(source, Segmentation):
             side_of_label_map(LabelMap(labels, named), side)  # the new bones may deny the side
+        labels = with_standard_margin(_without_padding(labels, source, scan))
         rotation = rotation_to_upright(labels)
         labels = upright_labels(labels.moved(rotation), side)
         scan = scan and replace(scan, volume=scan.volume.moved(rotation))
@@ -94,13 +97,14 @@ class LabelledKnee:
             if isinstance(source, Segmentation)
             else _check_labels(labels, scan, side)
         )
+        of_scan = scan.findings if scan and not isinstance(source, Segmentation) else ()
         return cls(
             name,
             labels,
             side,
             rotation,
             method,
-            (*of_reading, *findings, *added),
+            (*of_scan, *of_reading, *findings, *added),
             scan.volume if scan else None,
             frozenset(PLATES) - named,
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
@@ -130,6 +134,15 @@ def _check_overlap(labels: Volume, scan: Scan) -> None:
     indices = scan.volume.grid.indices(labels.downsample(2).points_of(*STRUCTURES, TC))
     if len(indices) and ((indices < -1) | (indices > scan.volume.grid.shape)).any(1).mean() > 0.05:
         raise KneeCartError("The labels lie outside the scan: they belong to another one.")
+
+
+def _without_padding(labels: Volume, source: Labelled, scan: Scan | None) -> Volume:
+    """Crop the labels to what the scan shows, so that its true edges are those of their grid."""
+    if scan and scan.volume.grid.matches(labels.grid):
+        shown = labels.crop(unpadded_box(scan.volume.array))
+    else:
+        shown = labels.crop(source.field_of_view) if isinstance(source, Segmentation) else labels
+    return shown if np.count_nonzero(shown.array) == np.count_nonzero(labels.array) else labels
 
 
 def _add_missing_bones(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kneecart.errors import UsageError
 from kneecart.io.atomic import check_not_an_input
-from kneecart.io.images import WRITE_ENDINGS, check_output
+from kneecart.io.images import WRITE_ENDINGS, check_format_holds, check_output
 from kneecart.io.scan import Scan
 from kneecart.io.scan_files import ScanSource
 
@@ -22,8 +22,13 @@ def check_outputs(
         check_output(Path(picture), endings=(".png",))
 
 
-def check_dicom_output(output: Path | str | None, given: ScanSource, scan: Scan) -> None:
-    """A DICOM SEG needs a DICOM scan, and must not replace any file in that scan's folder."""
+def check_output_suits_scan(output: Path | str | None, given: ScanSource, scan: Scan) -> None:
+    """The format must hold the scan's grid.
+
+    A DICOM SEG needs a DICOM scan, and must not replace any file in that scan's folder.
+    """
+    if output:
+        check_format_holds(scan.volume.grid, Path(output))
     if not output or Path(output).suffix != DICOM_ENDING:
         return
     files = Path(given).rglob("*") if isinstance(given, (str, Path)) else scan.sources

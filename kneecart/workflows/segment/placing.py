@@ -8,9 +8,10 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side, Turn, upright
 from kneecart.image.volume import Array, Volume
+from kneecart.io.images import NO_ORIENTATION
 from kneecart.io.model_file import Model
 from kneecart.io.scan import Scan, fingerprint
-from kneecart.labels.findings import Finding
+from kneecart.labels.findings import Finding, FindingKind
 from kneecart.localise.search import locate
 from kneecart.localise.side import SideSource, coarse_leftness, decide_side
 from kneecart.methods.base import Knee
@@ -38,14 +39,20 @@ class PlacedKnee:
 
 
 def place_knee(
-    scan: Scan, signal: Array, model: Model, side: Side | None, state: Model | None
+    scan: Scan, signal: Volume, model: Model, side: Side | None, state: Model | None
 ) -> PlacedKnee:
     """Find the knee, its pose and its side, as far as the model needs and no `state` has them.
 
-    `signal` is the preprocessed scan. A model that does not start from the coarse segmentation
-    takes the knee as it lies, like the scans that it learned from.
+    `signal` is the preprocessed scan, without its padding. A model that does not start from the
+    coarse segmentation takes the knee as it lies, like the scans that it learned from.
     """
-    image = upright(scan.volume.with_array(signal))
+    unoriented = NO_ORIENTATION in scan.findings
+    if unoriented and not (side or state):
+        raise KneeCartError(
+            "The file states no orientation, so the anatomy cannot tell a left knee from a "
+            "mirrored right one. Convert the scan again with its orientation, or give `side`."
+        )
+    image = upright(signal)
     coarse, leftness, rotation = None, 0.0, np.eye(4)
     if state:
         side, rotation = state.values["side"], np.array(state.values.get("rotation", rotation))
@@ -62,10 +69,15 @@ def place_knee(
     elif side is None:
         leftness = _leftness_if_known(image)
     side, side_source, findings = decide_side(side, leftness, scan.header_side)
+    if unoriented and any(f.kind == FindingKind.SIDE_ANATOMY_DISAGREES for f in findings):
+        raise KneeCartError(
+            f"The file states no orientation, and as it is stored it shows no {side} knee: it may "
+            "be mirrored. Convert the scan again with its orientation."
+        )
     if coarse and side == "left":
         coarse = coarse.mirrored
     knee = Knee(upright(image, side, rotation), coarse)
-    turn = Turn.of(scan.volume.grid, side, rotation)
+    turn = Turn.of(signal.grid, side, rotation)
     return PlacedKnee(knee, turn, rotation, side, side_source, findings)
 
 

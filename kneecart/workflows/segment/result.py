@@ -8,7 +8,7 @@ import numpy as np
 
 from kneecart import __version__
 from kneecart.image.orientation import Side
-from kneecart.image.volume import Volume
+from kneecart.image.volume import Box, Volume
 from kneecart.io.images import ending_of, stem_of, write_volume
 from kneecart.io.label_files import LabelSource
 from kneecart.io.segmentations import write_labels
@@ -40,6 +40,8 @@ class Segmentation:
     """The scan's DICOM files."""
     doubts: Doubts = field(default_factory=dict)
     """Where each plate is uncertain, from which `measure` knows the regions to withhold."""
+    field_of_view: Box = (slice(None),) * 3
+    """The part of the grid that is scan, and not padding."""
 
     def __repr__(self) -> str:
         volumes = ", ".join(f"{key} {volume:.0f}" for key, volume in self.volumes.items())

@@ -1,21 +1,25 @@
 """The one road from a scan to its segmentation, whatever the method."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kneecart.image.orientation import Side, check_side
+from kneecart.image.volume import Box, Grid, Volume
 from kneecart.io.model_file import Model
 from kneecart.io.scan_files import ScanSource, read_scan
+from kneecart.methods.extras import Extras
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress, silent, subprogress
+from kneecart.quality.padding import pad_back, unpadded_box
 from kneecart.quality.plausibility import check_result, suspected_holes
 from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.report.slices import write_picture
 from kneecart.settings import build_settings, settings_to_json
 from kneecart.workflows.models import load_model
 from kneecart.workflows.optional_inputs import read_inputs, read_state
-from kneecart.workflows.segment.outputs import check_dicom_output, check_outputs
+from kneecart.workflows.segment.outputs import check_output_suits_scan, check_outputs
 from kneecart.workflows.segment.placing import place_knee
 from kneecart.workflows.segment.result import Segmentation
 
@@ -54,12 +58,13 @@ def segment(
 
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
-    check_dicom_output(output, scan, source)
+    check_output_suits_scan(output, scan, source)
+    grid, box = source.volume.grid, unpadded_box(source.volume.array)
     signal, signal_findings = preprocess_signal(source.volume)
     chosen, state = read_state(chosen, entry.name, source.volume)
 
     progress(0.1, "Finding the knee")
-    placed = place_knee(source, signal, model, side, state)
+    placed = place_knee(source, Volume(signal, grid.affine).crop(box), model, side, state)
     knee, turn = placed.knee, placed.turn
     del signal
 
@@ -74,7 +79,7 @@ def segment(
     if predicted.extras.graph:
         placed.record_in(predicted.extras.graph, source)
     result = Segmentation(
-        labels=turn.undo(predicted.labels),
+        labels=pad_back(turn.undo(predicted.labels), box, grid),
         structures=predicted.structures,
         side=placed.side,
         side_source=placed.side_source,
@@ -84,9 +89,10 @@ def segment(
             *source.findings, *signal_findings, *placed.findings, *predicted.findings,
             *result_findings, *suspected_holes(doubts),
         ),
-        extras=predicted.extras.onto_scan(knee.image.grid, turn),
+        extras=_pad_extras(predicted.extras.onto_scan(knee.image.grid, turn), box, grid),
         sources=source.sources,
         doubts=doubts,
+        field_of_view=box,
     )  # fmt: skip
 
     if output:
@@ -94,3 +100,11 @@ def segment(
     if picture:
         write_picture(source.volume, result.labels, Path(picture))
     return result
+
+
+def _pad_extras(extras: Extras, box: Box, grid: Grid) -> Extras:
+    return replace(
+        extras,
+        probabilities={key: pad_back(own, box, grid) for key, own in extras.probabilities.items()},
+        before_alignment=extras.before_alignment and pad_back(extras.before_alignment, box, grid),
+    )
