@@ -7,7 +7,7 @@ voxels. Once someone has edited the plate the signature no longer matches, and t
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,8 @@ class PlateDoubt:
     """Centre, radius and depth of each suspected hole, `(m, 5)`."""
     voxels: int
     centroid: Array
+    relative_signal: float = 1.0
+    """The plate's signal over that of the femoral cartilage opposite."""
 
     def describes(self, labels: Volume, plate: int) -> bool:
         """Whether the plate in these labels is still the one that was drawn."""
@@ -53,12 +55,13 @@ class PlateDoubt:
 
         holes = np.hstack([carry(self.holes[:, :3]), self.holes[:, 3:]])
         centroid = carry(self.centroid) if self.voxels else self.centroid
-        return PlateDoubt(carry(self.points), self.areas, self.errors, holes, self.voxels, centroid)
+        return replace(self, points=carry(self.points), holes=holes, centroid=centroid)
 
     def to_text(self) -> str:
         """One line of JSON."""
         cells = np.column_stack([self.points.round(1), self.areas.round(), self.errors.round(3)])
         stored = {"voxels": self.voxels, "centroid": self.centroid.tolist()}
+        stored |= {"relative_signal": round(self.relative_signal, 3)}
         stored |= {"holes": self.holes.round(2).tolist(), "cells": cells.tolist()}
         return json.dumps(stored, separators=(",", ":"))
 
@@ -70,9 +73,8 @@ class PlateDoubt:
             cells = np.array(stored["cells"], float).reshape(-1, 4 + len(CAUSES))
             holes = np.array(stored["holes"], float).reshape(-1, 5)
             centroid = np.array(stored["centroid"], float).reshape(3)
-            return cls(
-                cells[:, :3], cells[:, 3], cells[:, 4:], holes, int(stored["voxels"]), centroid
-            )
+            voxels, signal = int(stored["voxels"]), float(stored["relative_signal"])
+            return cls(cells[:, :3], cells[:, 3], cells[:, 4:], holes, voxels, centroid, signal)
         except (KeyError, TypeError, ValueError) as error:
             raise KneeCartError(
                 f"The record of doubtful places in {source} is damaged. Segment the scan again."

@@ -13,10 +13,12 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.measures import Values, region_masks
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
+from kneecart.quality.plausibility import USUAL_SIGNAL
 
 TRUSTED_TO = 0.3  # mm of mean thickness
 SUSPECTED_SHARE = 0.02  # of a region's area, from which a suspected hole withholds its dABp
 NEAREST_CELLS = 4
+NOT_CARTILAGE = "by its signal, what is outlined may be fluid or meniscus over bare bone"
 OF_COVERAGE = ("dABp", "cAB")
 
 
@@ -70,10 +72,11 @@ def withhold(
 ) -> list[Finding]:
     """Empty the doubtful ones among a plate's values, in place."""
     structure, regions_by_reason = STRUCTURES[plate], defaultdict(list)
+    is_cartilage = USUAL_SIGNAL[0] < doubt.relative_signal < USUAL_SIGNAL[1]
     for name, region in region_doubts(plate, measured, doubt).items():
-        if region.error > TRUSTED_TO:
+        if region.error > TRUSTED_TO or not is_cartilage:
             values[name] = dict.fromkeys(values[name])
-            regions_by_reason[region.reason].append(name)
+            regions_by_reason[region.reason if is_cartilage else NOT_CARTILAGE].append(name)
         elif region.suspected_share > SUSPECTED_SHARE:
             values[name].update(dict.fromkeys(OF_COVERAGE))
     findings = [

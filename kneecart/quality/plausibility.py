@@ -31,7 +31,7 @@ from kneecart.labels.structures import (
 from kneecart.quality.preprocessing import thick_slices
 
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
-USUAL_SIGNAL = (0.7, 1.25)  # of a plate, relative to the femoral cartilage opposite
+USUAL_SIGNAL = (0.55, 1.3)  # over the femoral cartilage opposite; healthy plates go down to 0.65
 LEAST_CHANGE = 0.06  # of the signal, 3 mm from cartilage; scans have 0.2 and more
 ONE_LAYER = 2.5  # mm between femur and tibia; two healthy plates fill 3.5 to 5
 WORN_AWAY = 0.05  # cm3
@@ -55,7 +55,7 @@ def check_result(labels: Volume, structures: tuple[int, ...], image: Volume) -> 
     for plate in plates:
         findings += _check_plate_volume(plate, volumes[plate])
     findings += _check_joint_space(labels)
-    findings += _check_signals(labels.downsample(1), image.downsample(1))
+    findings += _check_signals(labels, image)
     findings += [
         Finding(
             FindingKind.CUT_OFF,
@@ -163,26 +163,34 @@ def _check_joint_space(labels: Volume) -> list[Finding]:
     return findings
 
 
-def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
-    """Fluid or meniscus over bare bone can have a plate's shape, but not its signal.
+def relative_signals(labels: Volume, image: Volume) -> dict[int, float]:
+    """The median signal of the tibial and patellar plates over that of the femoral one opposite.
 
-    The femoral cartilage opposite is the measure, since the coil sees both alike.
+    Fluid or meniscus over bare bone can have a plate's shape, but not its signal. The cartilage
+    opposite is the measure, since the coil sees both alike.
     """
+    labels, image = labels.downsample(1), image.downsample(1)
     femoral, femoral_signal = labels.points_of(FC), image.array[labels.array == FC]
-    findings = []
-    for plate in (STRUCTURES[label] for label in (MTC, LTC, PC)):
-        near = KDTree(labels.points_of(plate.label)).query(femoral, distance_upper_bound=8)[0] < 8
-        if near.sum() < 100:
-            continue
-        signal, opposite = image.array[labels.array == plate.label], femoral_signal[near]
-        ratio = np.median(signal) / max(np.median(opposite), 1e-6)
-        if not USUAL_SIGNAL[0] < ratio < USUAL_SIGNAL[1]:
-            message = (
-                f"The {plate.name} has {ratio:.0%} of the signal of the femoral cartilage "
-                "opposite. Fluid or meniscus may have been outlined in place of either."
-            )
-            findings.append(Finding(FindingKind.SIGNAL, message, plate.label))
-    return findings
+    ratios = {}
+    for plate in (MTC, LTC, PC):
+        near = KDTree(labels.points_of(plate)).query(femoral, distance_upper_bound=8)[0] < 8
+        if near.sum() >= 100:
+            signal, opposite = image.array[labels.array == plate], femoral_signal[near]
+            ratios[plate] = float(np.median(signal) / max(np.median(opposite), 1e-6))
+    return ratios
+
+
+def _check_signals(labels: Volume, image: Volume) -> list[Finding]:
+    return [
+        Finding(
+            FindingKind.SIGNAL,
+            f"The {STRUCTURES[plate].name} has {ratio:.0%} of the signal of the femoral cartilage "
+            "opposite. Fluid or meniscus may have been outlined in place of either.",
+            plate,
+        )
+        for plate, ratio in relative_signals(labels, image).items()
+        if not USUAL_SIGNAL[0] < ratio < USUAL_SIGNAL[1]
+    ]
 
 
 def _labels_at_edge(labels: Array, image: Array) -> list[int]:

@@ -145,7 +145,7 @@ def test_meniscus_or_fluid_in_the_place_of_a_plate_is_reported(knee, factor):
     image = knee[0].with_array(np.where(knee[1].array == MTC, filling, knee[0].array))
     result = kneecart.segment(image)
     assert {"missing-MTC", "small-MTC", "signal-MTC"} & set(codes(result))
-    bare = kneecart.measure(result, image=image).values["MT"]["dABp"]
+    bare = kneecart.measure(result).values["MT"]["dABp"]
     assert bare is None or bare > 60
 
 

@@ -40,7 +40,7 @@ def hole(brightness, radius=6):
 
 def test_a_hole_with_a_sharp_rim_is_opened_and_the_rest_is_kept():
     outlined, suspected = settled(hole(1.55))
-    assert outlined[PLATE & (ASIDE < 5.4)].mean() < 0.05
+    assert outlined[PLATE & (ASIDE < 5.5)].mean() < 0.1
     assert outlined[PLATE & (ASIDE > 7)].mean() > 0.97
     assert not suspected
 

@@ -7,7 +7,7 @@ import kneecart
 from kneecart.io.label_files import read_labels
 from kneecart.labels.doubt import PlateDoubt
 from kneecart.labels.findings import FindingKind
-from kneecart.labels.structures import FC, MTC, PLATES
+from kneecart.labels.structures import FC, LTC, MTC, PLATES
 
 MAIN = ("MT", "LT", "P", "TrF", "cMF", "cLF", "pMF", "pLF")
 
@@ -26,10 +26,12 @@ def test_a_scan_drowned_in_noise_is_withheld_from_any_file_until_a_plate_is_edit
         result.save(tmp_path / name)
         stored = read_labels(tmp_path / name)
         assert [p for p in PLATES if stored.doubts[p].describes(stored.volume, p)] == list(PLATES)
-    stored.volume.array[tuple(np.argwhere(stored.volume.array == MTC)[0])] = 0
+    before = kneecart.measure(stored)
+    assert "LT" in withheld(before)
+    assert before.values["LFTC"]["ThCtAB"] is None
+    stored.volume.array[tuple(np.argwhere(stored.volume.array == LTC)[0])] = 0
     measured = kneecart.measure(stored)
-    assert withheld(measured) == set(MAIN) - {"MT"}
-    assert measured.values["MFTC"]["ThCtAB"] is None
+    assert withheld(measured) == withheld(before) - {"LT"} != set()
     reasons = [f for f in measured.findings if f.kind == FindingKind.WITHHELD]
     assert {region for finding in reasons for region in finding.regions} >= withheld(measured)
 

@@ -55,8 +55,9 @@ def test_padded_labels_are_measured_on_the_same_grid(knee, lost):
 
 def test_the_regions_that_the_edge_cuts_get_no_values_and_the_others_do(knee):
     start = bounding_box(knee[1].array == LTC)[2].start + 1
-    result = kneecart.measure(knee[1].crop(np.s_[:, :, start:]), side="right")
+    top = bounding_box(knee[1].array == FC)[0].stop - 2
+    result = kneecart.measure(knee[1].crop(np.s_[:top, :, start:]), side="right")
     assert "cut-off-LTC" in [finding.code for finding in result.findings if finding.withholds]
-    for region in ("LT", "eLT", "LFTC"):
+    for region in ("LT", "eLT", "LFTC", "FC", "pLF"):
         assert set(result.values[region].values()) == {None}
-    assert result.values["MT"]["ThCtAB"] > 1
+    assert min(result.values[region]["ThCtAB"] for region in ("MT", "cMF")) > 1

@@ -15,7 +15,7 @@ from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
 from kneecart.labels.doubt import SuspectedHole
 from kneecart.labels.structures import BONES, PLATES_OF
-from kneecart.methods.auto.rims import PlateLayers
+from kneecart.methods.auto.rims import BrightPatch, PlateLayers
 
 FAINTEST = 0.15  # the probability of a defect from which a voxel belongs to a patch
 SURE_SHARE, SUSPECTED_SHARE = 0.65, 0.45

@@ -1,6 +1,7 @@
 """The `auto` method's entry points."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from kneecart.methods.base import Knee, Prediction, TrainingCase
 from kneecart.methods.extras import Extras
 from kneecart.progress import Progress, subprogress
 from kneecart.quality.fat_suppression import marrow_is_bright
+from kneecart.quality.plausibility import relative_signals
 from kneecart.quality.preprocessing import thick_slices
 from kneecart.quality.uncertainty import estimate_doubts
 
@@ -55,6 +57,9 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
     extras = _probability_maps(maps, structures) if settings.probabilities else Extras()
     calibration = model.values.get("doubt")
     doubts = estimate_doubts(maps, signal, suspected, labels, calibration) if calibration else {}
+    for plate, ratio in relative_signals(labels, knee.image).items():
+        if plate in doubts:
+            doubts[plate] = replace(doubts[plate], relative_signal=ratio)
     return Prediction(labels.array, structures, extras, doubts=doubts)
 
 
