@@ -102,7 +102,8 @@ def _decode_with_gdcm(dataset: pydicom.Dataset, coded: bytes) -> Array:
     file of its own, which says nothing of what the values mean.
     """
     bare = pydicom.Dataset()
-    bare.update({keyword: dataset[keyword].value for keyword in PIXEL_FORMAT})
+    for keyword in PIXEL_FORMAT:
+        setattr(bare, keyword, getattr(dataset, keyword))
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.add_new("PixelData", "OB", encaps.encapsulate([coded]))

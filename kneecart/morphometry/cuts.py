@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.labels.structures import BONES, FC, FEMUR, LTC, MTC, TIBIA
@@ -15,7 +16,7 @@ INWARDS = 3.0  # mm from a face, where the bones' cross-section is compared with
 FLAT = 0.55  # of that cross-section; a rounded end of a bone has up to 0.4
 SMALLEST_SECTION = 100.0  # mm2
 NEAR = 1.0  # mm beyond half a voxel; the smoothed surfaces stop short of a cut
-SMALLEST_CUT = 3.0  # mm2 of a region's tAB near a cut
+SMALLEST_CUT = 3.0  # mm2 of a region's tAB and cartilage near a cut
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,26 @@ def with_standard_margin(labels: Volume) -> Volume:
     return Volume(np.pad(tight.array, widths), affine)
 
 
-def cut_regions(plate: int, measured: PlateMap, cuts: Sequence[Cut]) -> tuple[str, ...]:
-    """The regions of a plate whose bone or cartilage reaches a cut, the whole plate first.
+def cut_regions(
+    labels: Volume, plate: int, measured: PlateMap, cuts: Sequence[Cut]
+) -> tuple[str, ...]:
+    """The regions of a plate whose tAB or cartilage reaches a cut, the whole plate first.
 
     The femur's regions are laid out by landmarks, so those away from the cut stay. Those of the
     other plates are shares of the whole plate, and all move if a part of it is missing.
     """
-    mesh, masks = measured.subchondral.mesh, region_masks(plate, measured)
-    surface = mesh.vertices + mesh.normals * measured.cartilage.thickness[:, None]
-    reached = np.zeros(len(surface), bool)
-    for cut in cuts:
-        reached |= cut.reaches(mesh.vertices) | cut.reaches(surface)
-    areas = mesh.areas * measured.subchondral.extent * reached
+    mesh, extent = measured.subchondral.mesh, measured.subchondral.extent
+    if not cuts or not extent.any():
+        return ()
+
+    def reached(points: Array) -> Array:
+        return np.any([cut.reaches(points) for cut in cuts], axis=0)
+
+    areas = mesh.areas * extent * reached(mesh.vertices)
+    # The bone's mesh may end well before the cut, so cartilage there counts for the nearest tAB.
+    voxels, under = labels.points_of(plate), np.flatnonzero(extent)
+    nearest = under[KDTree(mesh.vertices[under]).query(voxels[reached(voxels)])[1]]
+    areas += np.bincount(nearest, minlength=len(areas)) * labels.grid.voxel_volume / NEAR
+    masks = region_masks(plate, measured)
     names = tuple(name for name, mask in masks.items() if areas @ mask > SMALLEST_CUT)
     return tuple(masks) if names and plate != FC else names

@@ -144,7 +144,7 @@ class MeasurableKnee:
             bone = self.bones[structure.bone]
             off_bone = plate_map.cartilage.off_bone * (volume > 100)
             where = f"{off_bone:.0%} of the {structure.name} does not lie on its bone"
-            cut = cut_regions(plate, plate_map, self.cuts)
+            cut = cut_regions(self.labels, plate, plate_map, self.cuts)
             all_cut = len(cut) == len(region_masks(plate, plate_map))
             if all_cut or (bone.has_its_shape and bone.cuts_off(plate)):
                 self.cut_off(plate)

@@ -25,6 +25,7 @@ def preprocess_signal(volume: Volume) -> tuple[Array, list[Finding]]:
     check_geometry(volume)
     box = unpadded_box(volume.array)
     values, findings = _scale_signal(volume.array[box])
+    check_geometry(volume.crop(box))
     return pad_back(volume.with_array(values), box, volume.grid).array, findings
 
 
