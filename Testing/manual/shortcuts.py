@@ -67,8 +67,8 @@ def shortcuts():
             kneecart.compare, ["baseline", "followup"], ["baseline_image", "followup_image"]
         ),
         # Two objects, so that each can be put back.
-        pools.locally: functools.partial(skip_tasks),
-        pools.on_cluster: functools.partial(skip_tasks),
+        pools.run_locally: functools.partial(skip_tasks),
+        pools.run_on_cluster: functools.partial(skip_tasks),
         run_in_child: run_here,
     }
     functions = property(lambda method: quick_functions(method, samples))

@@ -145,7 +145,7 @@ def test_a_correction_moves_the_surface_through_the_point_and_nothing_far_from_i
 def test_a_short_shaft_and_a_bare_patella_work(knee, method):
     image, labels = (volume.crop(np.s_[25:-22, :, :]) for volume in knee)
     near = (distance_to(labels.with_array(labels.array == PC)) < 4) & np.isin(labels.array, (0, PC))
-    fat = np.median(image.array[(labels.array == 0) & near])
+    fat = np.percentile(image.array[(labels.array == 0) & near], 10)  # the rest is fluid
     bare = np.where(near, fat, image.array)
     result = kneecart.segment(image.with_array(bare), method=method)
     assert result.structures == BONES_AND_PLATES

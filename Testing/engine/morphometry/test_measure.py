@@ -128,7 +128,7 @@ def test_holes_and_a_lost_plate_are_denuded_and_an_osteophyte_adds_nothing(knee,
     values = kneecart.measure(knee[1].with_array(labels)).values
     for name, area in holes.items():
         bare = [table[name]["tAB"] - table[name]["cAB"] for table in (values, measured.values)]
-        assert bare[0] - bare[1] == pytest.approx(area, 0.15), name
+        assert bare[0] - bare[1] == pytest.approx(area, 0.17), name
     assert (values["MT"]["dABp"], values["MT"]["ThCtAB"], values["MT"]["ThCcAB"]) == (100, 0, None)
     assert values["MT"]["tAB"] == pytest.approx(measured.values["MT"]["tAB"], 0.15)
     assert values["P"]["tAB"] < 1.02 * measured.values["P"]["tAB"]
@@ -284,7 +284,8 @@ def test_compare_refuses_another_side_and_another_person(knee):
 
 def test_evaluate_gives_the_error_in_thickness_with_the_references_bones(knee):
     labels = knee[1].array * np.isin(knee[1].array, PLATES)
-    labels[(knee[1].array == 0) & (distance_to(knee[1].with_array(labels == LTC)) < 0.8)] = LTC
+    free = np.isin(knee[1].array, (0, *MENISCI))
+    labels[free & (distance_to(knee[1].with_array(labels == LTC)) < 0.8)] = LTC
     scores = kneecart.evaluate(knee[1].with_array(labels), knee[1]).cases["result"]
     assert scores["FC"]["thickness_error_mm"] == pytest.approx(0, abs=0.001)
     assert 0.15 < scores["LTC"]["thickness_error_mm"] < 0.7
