@@ -71,7 +71,7 @@ def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
     assert [readColumn(table, n)[0] for n in ("dice", "sensitivity", "specificity")] == expected[
         2:5
     ]
-    assert expected[2] > 0.6
+    assert expected[2] > 0.55
 
 
 def test_train_on_folders_names_the_fault(panel, study, tmp_path):

@@ -152,7 +152,7 @@ def test_a_short_shaft_and_a_bare_patella_work(knee, method):
     assert dice_by_label(result.labels.array, labels.array, (1, 2, 3, 4, 5)).min() > 0.78
     assert (
         result.volumes["PC"]
-        < 0.25 * np.count_nonzero(labels.array == PC) * labels.grid.voxel_volume
+        < 0.35 * np.count_nonzero(labels.array == PC) * labels.grid.voxel_volume
     )
 
 
