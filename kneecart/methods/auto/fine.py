@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from kneecart.image.intensity import signal_level
-from kneecart.image.masks import largest_component
+from kneecart.image.masks import dilate, largest_component
 from kneecart.image.resample import block_average, interpolate
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.model_file import Model
@@ -20,6 +20,7 @@ from kneecart.methods.auto.level import cartilage_level
 from kneecart.progress import Progress
 
 SIDE_MULTIPLE = 8  # the network folds its input, and then halves it twice
+CORE_DEPTH = 2  # blocks of about 1 mm, beyond the 2 mm over which a hint rises
 MARGIN = 6.0  # mm around the outline
 THIN_PATELLA = 0.21  # its thickness over the femur's width; the label maps have 0.24 to 0.28
 ARTICULAR_HINTS = {
@@ -49,8 +50,23 @@ def run_fine_network(
             kept[:, :, z] = softmax(logits[:, :, z]) * CERTAIN + 0.5
         del logits
     del network
+    for bone, hint in zip(BONES, hints[bones], strict=True):
+        _fill_core(folded, stated.classes.channel(STRUCTURES[bone].key), hint)
     values = unfold(folded.reshape(-1, *inputs.shape[1:]))
     return ClassMaps(values, signal.affine, stated.classes), signal.array
+
+
+def _fill_core(folded: Array, channel: int | None, hint: Array) -> None:
+    """Give a bone the background that lies deep inside its hint, in place.
+
+    The network learned from patches at the surfaces, and can lose its way where it sees none.
+    """
+    outside = hint < 0.8
+    for _ in range(CORE_DEPTH):
+        outside = dilate(outside)
+    core = ~outside
+    folded[channel][:, core] += folded[0][:, core]
+    folded[0][:, core] = 0
 
 
 def make_fine_inputs(

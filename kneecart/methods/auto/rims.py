@@ -34,6 +34,7 @@ LEVELS = np.log(np.geomspace(0.85, 2.1, 13))  # of the cartilage's level
 PATCH_AREAS = (18.0, 500.0)  # mm2; a wider hole is the network's to find
 LEAST_ENCLOSURE = 0.4  # its rim over that of a disc of its area; the plate's margin is no rim
 UNEVENNESS_PENALTY = 1.5  # fluid is even, and a bright place in cartilage has a peak
+ROUND_ENOUGH, BAND_PENALTY = 1.3, 0.15  # healthy plates have bright bands along ridges and contacts
 CHANCE_AREA = 6.0  # mm2; over its area, the step that a patch of healthy cartilage can have
 POOL_SIGNAL, POOL_SPREAD = 1.28, 0.09  # over the cartilage's level; SD of the logarithm
 SMALLEST_POOL = 80.0  # mm2
@@ -47,7 +48,7 @@ class BrightPatch:
     """The indices of its points."""
     evidence: float
     """That it is a hole: the logarithm of the step that most of its rim exceeds in both layers,
-    less what its unevenness and its smallness could explain."""
+    less what its unevenness, its length and its smallness could explain."""
 
 
 class PlateLayers:
@@ -96,6 +97,8 @@ class PlateLayers:
                 if enclosed and len(inside) and area < PATCH_AREAS[1]:
                     chance = CHANCE_AREA / area
                     chance += UNEVENNESS_PENALTY * self._smoothed[inside].std()
+                    _, width, reach = np.sqrt(np.linalg.eigvalsh(np.cov(self.points[members].T)))
+                    chance += BAND_PENALTY * max(reach / width - ROUND_ENOUGH, 0)
                     yield BrightPatch(members, float(np.percentile(steps[rim], 25) - chance))
 
     def pools(self) -> Iterator[Array]:
