@@ -24,7 +24,7 @@ SCANS = 48
 SEQUENCES = ("dess", "dess", "spgr", "dess", "pd", "dess", "dess")
 FAULTS = ("", "noise", "", "motion", "", "late echo")
 CAUSE_OF = {"noise": "noise", "motion": "motion", "late echo": "contrast"}
-ONSET = 85  # the percentile of a measure in sound scans above which it starts to count
+ONSET = 75  # the percentile of a measure in sound scans above which it starts to count
 LEAST_LIMIT = 1.5  # times the onset, so that a small excess never withholds by itself
 GOOD_WITHHELD = 0.04  # of the right regions of sound scans
 
@@ -52,6 +52,15 @@ def simulate(anatomy: Anatomy, number: int) -> tuple[Volume, dict[str, Values]]:
     )
     image, labels = simulate_scan(anatomy, 5000 + number, protocol)
     return image, kneecart.measure(labels, side="right").values
+
+
+def group_of(number: int) -> str:
+    """A scan's fault, or nothing for a sound one.
+
+    Sound scans are those of the cartilage sequences. PD, with its bright marrow, is counted apart:
+    among them it would set the limits so wide that the real faulty scans pass.
+    """
+    return FAULTS[number % len(FAULTS)] or "pd" * (SEQUENCES[number % len(SEQUENCES)] == "pd")
 
 
 def regions_of(image: Volume, truth: dict[str, Values], model: Model) -> list[list[float]]:
@@ -114,7 +123,7 @@ def build(data: Path, work: Path, progress: Progress) -> None:
         make = partial(simulate, knees[number % len(knees)], number)
         image, truth = kept(work / "doubt" / str(number), make)
         rows += regions_of(image, truth, model)
-        faults += [FAULTS[number % len(FAULTS)]] * (len(rows) - len(faults))
+        faults += [group_of(number)] * (len(rows) - len(faults))
     errors, measures = np.array(rows)[:, 0], np.array(rows)[:, 1:]
     model.values["doubt"] = fit(errors, measures, np.array(faults))
     onsets, slopes = np.transpose(list(model.values["doubt"].values()))
