@@ -40,7 +40,9 @@ def test_a_network_learns_resumes_and_exports(tmp_path, scene, layout, extra):
     resumed = fitting.fit(UNet(*size), outputs, schedule, pytest.fail, tmp_path / "state.pt")
     exported, expected = to_onnx(resumed), trained(batch)[0].detach().numpy()
     assert np.allclose(Network(exported)(x), expected, rtol=1e-3, atol=1e-2)
-    assert np.allclose(from_onnx(exported)(batch)[0].detach().numpy(), expected, rtol=1e-3, atol=1e-2)
+    assert np.allclose(
+        from_onnx(exported)(batch)[0].detach().numpy(), expected, rtol=1e-3, atol=1e-2
+    )
 
 
 def test_tuning_on_cartilage_alone_learns_a_labs_habit_and_keeps_bones_and_defects(knee, tmp_path):
