@@ -18,8 +18,13 @@ def triples(elements):
     return st.tuples(elements, elements, elements).map(np.array)
 
 
-points = triples(st.floats(-500, 500))
-rotations = triples(st.floats(-np.pi, np.pi)).map(lambda v: Rotation.from_rotvec(v).as_matrix())
+def decimals(low, high):
+    """As headers state them. ITK cannot invert a matrix that holds an angle of 1e-306."""
+    return st.floats(low, high).map(lambda value: round(value, 9))
+
+
+points = triples(decimals(-500, 500))
+rotations = triples(decimals(-np.pi, np.pi)).map(lambda v: Rotation.from_rotvec(v).as_matrix())
 
 
 @st.composite
