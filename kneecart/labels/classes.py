@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.image.volume import Array, Grid, Volume
-from kneecart.labels.structures import BONES, LABEL_OF
+from kneecart.labels.structures import BONES, LABEL_OF, STRUCTURES
 
 CERTAIN = 255
 """A probability of 1, where probabilities are kept as bytes."""
@@ -65,7 +65,7 @@ class ClassMaps:
 
     def __getitem__(self, label: int) -> Array:
         """A view of the map of the class that holds a structure."""
-        key = next(key for key, known in LABEL_OF.items() if known == label)
+        key = STRUCTURES[label].key
         if (channel := self.classes.channel(key)) is None:
             raise KeyError(key)
         return self.values[channel]

@@ -14,6 +14,7 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.structures import PLATES, STRUCTURES
+from kneecart.shape.pose import transform_points
 
 CAUSES = {
     "outline": "the outline is uncertain there",
@@ -49,13 +50,10 @@ class PlateDoubt:
 
     def moved(self, matrix: Array) -> "PlateDoubt":
         """Carried along by a rigid 4 x 4 transform, which may mirror."""
-
-        def carry(points: Array) -> Array:
-            return points @ matrix[:3, :3].T + matrix[:3, 3]
-
-        holes = np.hstack([carry(self.holes[:, :3]), self.holes[:, 3:]])
-        centroid = carry(self.centroid) if self.voxels else self.centroid
-        return replace(self, points=carry(self.points), holes=holes, centroid=centroid)
+        holes = np.hstack([transform_points(matrix, self.holes[:, :3]), self.holes[:, 3:]])
+        centroid = transform_points(matrix, self.centroid) if self.voxels else self.centroid
+        points = transform_points(matrix, self.points)
+        return replace(self, points=points, holes=holes, centroid=centroid)
 
     def to_text(self) -> str:
         """One line of JSON."""
