@@ -1,8 +1,7 @@
 """Segment and measure knee cartilage in MRI.
 
-Each command of `kneecart` is a function here, with the same argument names: `segment`, `measure`,
-`compare`, `batch`, `train`, `evaluate`, `edges`, `corners` and `sample`. docs/python.md has
-examples of all of them.
+Each command of `kneecart` is a function here, with the same argument names, such as `run`,
+`segment`, `measure`, `compare` and `batch`. docs/python.md has examples of all of them.
 """
 
 import importlib
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from kneecart.workflows.evaluate.result import Evaluation
     from kneecart.workflows.measure.measuring import measure
     from kneecart.workflows.measure.result import Measurement
+    from kneecart.workflows.run.running import RunResult, run
     from kneecart.workflows.sample import sample
     from kneecart.workflows.segment.result import Segmentation
     from kneecart.workflows.segment.road import segment
@@ -43,6 +43,7 @@ __all__ = [
     "KneeCartError",
     "Measurement",
     "Model",
+    "RunResult",
     "Scan",
     "Segmentation",
     "Severity",
@@ -56,6 +57,7 @@ __all__ = [
     "evaluate",
     "measure",
     "read_scan",
+    "run",
     "sample",
     "segment",
     "train",
@@ -70,6 +72,7 @@ _MODULES = {
     "evaluate": "workflows.evaluate.evaluation",
     "measure": "workflows.measure.measuring",
     "read_scan": "io.scan_files",
+    "run": "workflows.run.running",
     "sample": "workflows.sample",
     "segment": "workflows.segment.road",
     "train": "workflows.train.training",
@@ -82,6 +85,7 @@ _MODULES = {
     "FindingKind": "labels.findings",
     "Measurement": "workflows.measure.result",
     "Model": "io.model_file",
+    "RunResult": "workflows.run.running",
     "Scan": "io.scan",
     "Segmentation": "workflows.segment.result",
     "Severity": "labels.findings",

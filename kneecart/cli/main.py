@@ -1,5 +1,6 @@
 """The command group, and how failures become exit statuses."""
 
+import importlib
 import signal
 import threading
 from typing import Any
@@ -7,9 +8,14 @@ from typing import Any
 import click
 
 from kneecart import __version__
-from kneecart.cli import batch, compare, corners, edges, evaluate, measure, sample, segment, train
 from kneecart.cli.common import with_flags
 from kneecart.errors import KneeCartError, UsageError
+
+VERBS = (
+    "run", "segment", "measure", "compare", "batch", "train", "evaluate", "edges", "corners",
+    "sample",
+)  # fmt: skip
+"""Each is the `command` of the module of its name, beside this one."""
 
 
 class Commands(click.Group):
@@ -35,5 +41,5 @@ def main() -> None:
     """Segment and measure knee cartilage in MRI. For research, not for diagnosis."""
 
 
-for verb in (segment, measure, compare, batch, train, evaluate, edges, corners, sample):
-    main.add_command(verb.command)
+for verb in VERBS:
+    main.add_command(importlib.import_module(f"kneecart.cli.{verb}").command)

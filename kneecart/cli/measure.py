@@ -1,5 +1,6 @@
 """`kneecart measure`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,31 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 
 @click.command("measure", epilog=common.settings_help({"Settings": MeasureSettings}))
 @click.argument("labels", type=common.FILE)
-@click.option("-o", "--output", required=True, type=common.FOLDER, help="The folder to write into.")
+@click.option(
+    "-o", "--output", type=common.FOLDER, help="The folder to write into. Optional with --json."
+)
 @common.scheme_option
 @common.labels_side_option
 @click.option("--image", type=common.PATH, help="The scan: for the report, and for missing bones.")
 @common.series_option
 @common.settings_option
-def command(labels: Path, output: Path, **options: Any) -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
+def command(labels: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Measure the cartilage in LABELS: tables, thickness maps and a report."""
+    if not (output or as_json):
+        raise click.UsageError("Missing option '-o' / '--output', or '--json'.")
     with common.progress_bar() as progress:
         result = kneecart.measure(labels, output, progress=progress, **options)
+    echo_measurement(result, output, as_json)
+
+
+def echo_measurement(result: "kneecart.Measurement", folder: Path | None, as_json: bool) -> None:
+    """Print a measurement for people, or for scripts as its JSON file has it."""
+    if as_json or folder is None:
+        click.echo(json.dumps(result.summary(), indent=2))
+        return
     click.echo(f"Side: {result.side}. Femoral cut: {result.settings.femoral_cut:g} %.")
-    echo_result(result, output)
+    echo_result(result, folder)
 
 
 def echo_result(result: "kneecart.Measurement | kneecart.Comparison", folder: Path) -> None:

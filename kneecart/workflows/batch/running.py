@@ -10,25 +10,21 @@ from typing import Any
 from kneecart.errors import UsageError
 from kneecart.image.orientation import Side, check_side
 from kneecart.io.atomic import check_not_an_input
-from kneecart.io.model_file import BUILTIN
-from kneecart.labels.schemes import numbering_of
 from kneecart.methods.table import METHODS
-from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import Progress, silent, subprogress
-from kneecart.settings import build_several_settings, describe_settings, settings_to_json
+from kneecart.settings import describe_settings
 from kneecart.workflows.batch import tables
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import run_locally, run_on_cluster
 from kneecart.workflows.batch.records import (
     adopt_renamed_cases,
     claim_folder,
-    digest_of,
     unused_corrections,
 )
-from kneecart.workflows.batch.tasks import CaseTask, Options
+from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.visits import ChangeTask, Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
-from kneecart.workflows.models import load_model
+from kneecart.workflows.run.options import Options
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,8 @@ def batch(
     """
     check_side(side)
     output = Path(output).resolve()
-    options = _check_options(method, model, settings or {}, scheme, meshes, dicom_seg)
+    options = Options.checked(method, model, settings or {}, scheme, meshes, dicom_seg)
+    _refuse_inputs_of_one_scan(options.method, settings or {})
     if output == Path(source).resolve():
         raise UsageError("The output must be another folder than the input.")
     for name in ("study.csv", "change.csv"):
@@ -131,39 +128,10 @@ def batch(
     return replace(result, failures=failures | refusals)
 
 
-def _check_options(
-    method: str | None, model: Path | str | None, settings: Mapping[str, Any], scheme: str | None,
-    meshes: bool, dicom_seg: bool,
-) -> Options:  # fmt: skip
-    """Check what all cases share, so that a wrong call fails once and not for every scan."""
-    loaded = load_model(method, model)
-    entry = METHODS[loaded.method]
-    segmenting, measuring = build_several_settings(
-        [entry.settings, MeasureSettings], {**entry.defaults_of(loaded), **settings}
-    )
-    if inputs := [
-        name
-        for name, setting in describe_settings(entry.settings).items()
-        if setting.reads and getattr(segmenting, name)
-    ]:
-        raise UsageError(f"{inputs[0]} belongs to one scan, so a batch cannot take it.")
-    numbering_of(scheme or "kneecart")
-    path = Path(model).resolve() if model else None
-    digest = digest_of(path or entry.builtin_model, {})
-    if not path:
-        digest += "".join(
-            digest_of(BUILTIN / f"{name}.kcmodel", {}) for name in loaded.shared_parts()
-        )
-    return Options(
-        entry.name,
-        str(path) if path else None,
-        digest,
-        settings_to_json(segmenting),
-        settings_to_json(measuring),
-        scheme,
-        meshes,
-        dicom_seg,
-    )
+def _refuse_inputs_of_one_scan(method: str, settings: Mapping[str, Any]) -> None:
+    for name, setting in describe_settings(METHODS[method].settings).items():
+        if setting.reads and settings.get(name):
+            raise UsageError(f"{name} belongs to one scan, so a batch cannot take it.")
 
 
 def _perform(

@@ -7,6 +7,7 @@ correction holds only for the scan that it was drawn on: with another, the case 
 """
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ import kneecart
 from kneecart.io.atomic import atomic_write
 from kneecart.io.json_files import read_json, write_json
 from kneecart.io.scan import Scan
-from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind, merge_findings
+from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.records import (
@@ -30,9 +31,9 @@ from kneecart.workflows.batch.records import (
     voxel_digest,
 )
 from kneecart.workflows.result_files import MEASUREMENT_FILES
+from kneecart.workflows.run.options import Options
+from kneecart.workflows.run.steps import measure_case, remove_measures, save_case
 
-PREVIEW, PREVIEW_REDUCTION = "preview.jpg", 2
-DICOM_SEG = "segmentation.dcm"
 CORRECTED = Finding(FindingKind.CORRECTED, "The segmentation was corrected after it was made.")
 SCAN_CHANGED = Finding(
     FindingKind.SCAN_CHANGED,
@@ -40,20 +41,6 @@ SCAN_CHANGED = Finding(
     f"measured. Put the earlier scan back, or move {SEGMENTATION} out of the case's folder to have "
     "it made anew.",
 )
-
-
-@dataclass(frozen=True)
-class Options:
-    """What all cases of a run share, as it would be written to JSON."""
-
-    method: str
-    model: str | None
-    model_digest: str
-    segmenting: dict[str, Any]
-    measuring: dict[str, Any]
-    scheme: str | None
-    meshes: bool
-    dicom_seg: bool
 
 
 @dataclass(frozen=True)
@@ -99,6 +86,7 @@ class CaseTask:
         # Taken before the scan is read, so that a change meanwhile shows at the next run.
         recipe = self._segmenting_recipe(record)
         scan = kneecart.read_scan(case.scan, case.series or None) if case.scan else None
+        made = {}
         if scan and self._needs_segmenting(record):
             result = kneecart.segment(
                 scan,
@@ -114,7 +102,8 @@ class CaseTask:
                     "recipe": recipe, "summary": result.summary(),
                     "voxels": voxel_digest(scan.volume), "pending": True,
                 }  # fmt: skip
-                record.setdefault("written", {})[file_digest(draft)] = origin
+                digest = file_digest(draft)
+                record.setdefault("written", {})[digest], made[digest] = origin, result
                 write_json(self.folder / RECORD, record)
                 if self._origin(record) is None and self.labels.exists():
                     raise kneecart.KneeCartError(
@@ -123,7 +112,7 @@ class CaseTask:
             result.save_extras(self.labels)
         if scan and not case.labels:
             self._tie_to_scan(scan, recipe["scan"], record)
-        self._measure(scan, recipe["scan"], record)
+        self._measure(scan, recipe["scan"], record, made)
 
     def forget(self, record: Record | None = None) -> None:
         """Drop the measures, which a failed run must not leave standing as its own."""
@@ -132,9 +121,7 @@ class CaseTask:
                 record = read_record(self.folder)
         if record and record.pop("measured", None):
             write_json(self.folder / RECORD, record)
-        MEASUREMENT_FILES.remove(self.folder)
-        for name in (PREVIEW, DICOM_SEG):
-            (self.folder / name).unlink(missing_ok=True)
+        remove_measures(self.folder)
 
     @property
     def _side(self) -> Any:
@@ -161,29 +148,29 @@ class CaseTask:
         run = None if self.case.labels or self._origin(record) else last_run(record)
         return run is not None and run["recipe"]["scan"] != self._scan_recipe(record)
 
-    def _measure(self, scan: Scan | None, files: list[str] | None, record: Record) -> None:
+    def _measure(
+        self, scan: Scan | None, files: list[str] | None, record: Record,
+        made: "Mapping[str, kneecart.Segmentation]",
+    ) -> None:  # fmt: skip
+        """`made` holds a segmentation of this run by its file's digest, to save reading it back."""
         recipe, origin = self._measuring_recipe(record) | {"scan": files}, self._origin(record)
         run = None if self.case.labels else origin or last_run(record)
-        result = kneecart.measure(
-            self.labels,
-            image=scan,
-            scheme=self.scheme,
-            side=self._side or (run["summary"]["side"] if run else None),
-            settings=self.options.measuring,
-            name=self.case.title,
-        )
         findings = [Finding.from_json(f) for f in run["summary"]["findings"]] if run else []
         if not (origin or self.case.labels):
             findings = [CORRECTED, *(f for f in findings if f.kind in OUTLAST_A_CORRECTION)]
-        result = replace(result, findings=merge_findings(findings, result.findings))
-        result.save(self.folder, meshes=self.options.meshes)
-        with atomic_write(self.folder / PREVIEW) as draft:
-            result.slices.reduce(PREVIEW_REDUCTION).save(draft)
-        if self.options.dicom_seg and scan and scan.sources:
-            from kneecart.io.dicom_seg import export_labels  # noqa: PLC0415 - slow to import
-
-            method, path = self.options.method if origin else None, self.folder / DICOM_SEG
-            export_labels(self.labels, self.scheme, scan, result.side, path, method)
+        result = measure_case(
+            made.get(file_digest(self.labels), self.labels) if made else self.labels,
+            scan,
+            self.options,
+            title=self.case.title,
+            side=self._side or (run["summary"]["side"] if run else None),
+            scheme=self.scheme,
+            findings=findings,
+        )
+        save_case(
+            result, self.folder, self.labels, scan, self.options, scheme=self.scheme,
+            automatic=bool(origin),
+        )  # fmt: skip
         record.update(measured=recipe, corrected=not (origin or self.case.labels))
         write_json(self.folder / RECORD, record)
 
@@ -206,10 +193,7 @@ class CaseTask:
         )
 
     def _segmenting_recipe(self, record: Record) -> Record:
-        options = {
-            name: getattr(self.options, name) for name in ("method", "model_digest", "segmenting")
-        }
-        return options | {"scan": self._scan_recipe(record), "side": self.case.side}
+        return self.options.segmenting_recipe(self._scan_recipe(record), self.case.side)
 
     def _measuring_recipe(self, record: Record) -> Record:
         options = {

@@ -1,0 +1,1 @@
+"""`kneecart.run`: from one scan to its report. A batch takes the same steps for each case."""

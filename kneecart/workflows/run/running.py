@@ -1,0 +1,100 @@
+"""`kneecart.run`: segment one scan, measure it, and write the files of a batch's case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kneecart.errors import UsageError
+from kneecart.image.orientation import Side, check_side
+from kneecart.io.atomic import check_not_an_input, check_writable
+from kneecart.io.images import stem_of
+from kneecart.io.json_files import write_json
+from kneecart.io.model_file import Model
+from kneecart.io.scan_files import ScanSource, read_scan
+from kneecart.progress import Progress, silent, subprogress
+from kneecart.workflows.batch.records import RECORD, SEGMENTATION, file_digest, voxel_digest
+from kneecart.workflows.measure.result import Measurement
+from kneecart.workflows.run.options import Options
+from kneecart.workflows.run.steps import measure_case, remove_measures, save_case
+from kneecart.workflows.segment.result import Segmentation
+from kneecart.workflows.segment.road import segment
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """One scan's segmentation and its measures, whose findings include the segmentation's."""
+
+    folder: Path
+    segmentation: Segmentation
+    measurement: Measurement
+
+    def __repr__(self) -> str:
+        return f"RunResult in {self.folder}\n{self.measurement!r}"
+
+
+def run(
+    scan: ScanSource,
+    output: Path | str,
+    *,
+    method: str | None = None,
+    model: Model | Path | str | None = None,
+    side: Side | None = None,
+    settings: Mapping[str, Any] | None = None,
+    series: str | None = None,
+    meshes: bool = False,
+    dicom_seg: bool = False,
+    progress: Progress = silent,
+) -> RunResult:
+    """Segment a knee scan, measure it and write its report, as `batch` does for each of its scans.
+
+    This is faster than `segment` and then `measure`, because the scan is read and checked once.
+
+    Args:
+        scan: A DICOM folder, a NRRD, NIfTI or MetaImage file, a `SimpleITK.Image` or a `Volume`.
+        output: The folder into which to write the segmentation, the tables and the report.
+        method: By default the model's method, or else `auto`.
+        model: A model file or a result of `train`. By default the method's built-in model.
+        side: `left` or `right`, to override what the anatomy shows.
+        settings: Values for the settings of the method and of `measure`.
+        series: Which series to read, where a DICOM folder holds several.
+        meshes: Whether to write the VTP and STL files too.
+        dicom_seg: Whether to write a DICOM SEG too. The scan must be DICOM.
+        progress: Called with the share done and what is being done.
+
+    """
+    check_side(side)
+    folder, settings = Path(output), settings or {}
+    options = Options.checked(method, model, settings, None, meshes, dicom_seg)
+    check_not_an_input(folder / SEGMENTATION, scan, *settings.values())
+    check_writable(folder / SEGMENTATION)
+
+    progress(0, "Reading the scan")
+    source = read_scan(scan, series)
+    if dicom_seg and not source.sources:
+        raise UsageError("A DICOM SEG refers to DICOM images, and the scan is none.")
+    segmentation = segment(
+        source,
+        method=method,
+        model=model,
+        side=side,
+        settings={name: value for name, value in settings.items() if name not in options.measuring},
+        progress=subprogress(progress, 0.02, 0.7),
+    )
+    title = stem_of(Path(scan).absolute()) if isinstance(scan, (str, Path)) else "knee"
+    measurement = measure_case(
+        segmentation, source, options, title=title, progress=subprogress(progress, 0.7, 0.95)
+    )
+
+    progress(0.95, "Writing the files")
+    remove_measures(folder)
+    segmentation.save(folder / SEGMENTATION)
+    voxels = voxel_digest(source.volume)
+    origin = {
+        "recipe": options.segmenting_recipe([voxels, series or ""], side or ""),
+        "summary": segmentation.summary(),
+        "voxels": voxels,
+    }
+    write_json(folder / RECORD, {"written": {file_digest(folder / SEGMENTATION): origin}})
+    save_case(measurement, folder, folder / SEGMENTATION, source, options)
+    return RunResult(folder, segmentation, measurement)

@@ -1,0 +1,75 @@
+"""What follows segmenting, for `run` and for each case of a batch: measure, and write the files."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import kneecart
+from kneecart.image.orientation import Side
+from kneecart.io.atomic import atomic_write
+from kneecart.io.scan import Scan
+from kneecart.labels.findings import Finding, merge_findings
+from kneecart.progress import Progress, silent
+from kneecart.workflows.result_files import MEASUREMENT_FILES
+from kneecart.workflows.run.options import Options
+
+if TYPE_CHECKING:
+    from kneecart.workflows.measure.result import Measurement
+    from kneecart.workflows.segment.result import Segmentation
+
+PREVIEW, PREVIEW_REDUCTION = "preview.jpg", 2
+DICOM_SEG = "segmentation.dcm"
+
+
+def measure_case(
+    labels: "Path | Segmentation",
+    scan: Scan | None,
+    options: Options,
+    *,
+    title: str,
+    side: Side | None = None,
+    scheme: str | None = None,
+    findings: Iterable[Finding] = (),
+    progress: Progress = silent,
+) -> "Measurement":
+    """Measure a case's labels: a file, or a segmentation that is still in memory.
+
+    `findings` are those of the run that made a file, which the file itself does not hold.
+    """
+    result = kneecart.measure(
+        labels, image=scan, scheme=scheme, side=side, settings=options.measuring, name=title,
+        progress=progress,
+    )  # fmt: skip
+    return replace(result, findings=merge_findings(findings, result.findings))
+
+
+def save_case(
+    result: "Measurement",
+    folder: Path,
+    labels: Path,
+    scan: Scan | None,
+    options: Options,
+    *,
+    scheme: str | None = None,
+    automatic: bool = True,
+) -> None:
+    """Write a case's tables, report and preview, and the meshes and the DICOM SEG if wanted.
+
+    `labels` is the file that was measured, and `automatic` says that nobody has edited it.
+    """
+    result.save(folder, meshes=options.meshes)
+    with atomic_write(folder / PREVIEW) as draft:
+        result.slices.reduce(PREVIEW_REDUCTION).save(draft)
+    if options.dicom_seg and scan and scan.sources:
+        from kneecart.io.dicom_seg import export_labels  # noqa: PLC0415 - slow to import
+
+        method = options.method if automatic else None
+        export_labels(labels, scheme, scan, result.side, folder / DICOM_SEG, method)
+
+
+def remove_measures(folder: Path) -> None:
+    """Remove what `save_case` wrote, which must not stand beside another segmentation."""
+    MEASUREMENT_FILES.remove(folder)
+    for name in (PREVIEW, DICOM_SEG):
+        (folder / name).unlink(missing_ok=True)
