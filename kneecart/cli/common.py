@@ -41,6 +41,9 @@ series_option = click.option(
     "--series",
     help="Number, UID or part of a description, where a folder holds several DICOM series.",
 )
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Also replace outputs that were edited, or are not ours."
+)
 scheme_option = click.option(
     "--scheme", help=f"The labels' numbering: {', '.join(SCHEMES)}, or your own such as 1=FC,2=TC. "
     "Named segments need none.",

@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and never over an input."""
+"""Write a file whole or not at all."""
 
 import os
 import tempfile
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.io.seals import seal_and_move
 
 
 @contextmanager
@@ -14,12 +15,13 @@ def atomic_write(path: Path) -> Iterator[Path]:
     """Give a temporary path to write to, which replaces `path` only if the block succeeds.
 
     A failure or an interruption thus leaves the old file or none, and never half a file. The
-    temporary path has the same ending, since libraries choose the format by it.
+    temporary path has the same ending, since libraries choose the format by it. The file is
+    sealed as ours; whether `path` may be replaced is for `overwriting.check_outputs` to say.
     """
     with _folder_beside(path) as folder:
         draft = folder / f"draft{plain_ending(path)}"
         yield draft
-        draft.replace(path)
+        seal_and_move(draft, path)
 
 
 def plain_ending(path: Path) -> str:
@@ -63,10 +65,17 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def _folder_beside(path: Path) -> Iterator[Path]:
+def write_errors_named(path: Path) -> Iterator[None]:
+    """Turn the system's errors into a message that names the output."""
     try:
+        yield
+    except OSError as error:
+        raise KneeCartError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _folder_beside(path: Path) -> Iterator[Path]:
+    with write_errors_named(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".kneecart-", dir=path.parent) as folder:
             yield Path(folder)
-    except OSError as error:
-        raise KneeCartError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -6,6 +6,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError
 from kneecart.io.atomic import write_text
+from kneecart.io.comments import JSON_KEY
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -28,6 +29,7 @@ def read_json_or_refuse(path: Path) -> dict[str, Any] | None:
         values = None
     if not isinstance(values, dict):
         raise KneeCartError(f"{path} is damaged.")
+    values.pop(JSON_KEY, None)
     return values
 
 
