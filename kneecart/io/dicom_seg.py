@@ -19,11 +19,14 @@ from kneecart.io.atomic import atomic_write
 from kneecart.io.dicom_seg_reading import MAKER, RECORD_ELEMENT, RECORD_GROUP
 from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.scan import Scan
+from kneecart.io.segmentations import record_texts
 from kneecart.labels import terminology
 from kneecart.labels.compartments import with_split_plates
 from kneecart.labels.doubt import Doubts
+from kneecart.labels.review import Reviews
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import LTC, MTC, STRUCTURES, Structure
+from kneecart.labels.verdicts import carried_reviews
 
 # The standard wants these present even if empty, but anonymisers often remove them.
 MAY_BE_EMPTY = (
@@ -48,7 +51,8 @@ def export_labels(
     # An empty plate stays a segment: read back, it is then worn away and not just unnamed.
     named = label_map.expressible | ({MTC, LTC} if TC in label_map.expressible else set())
     structures = [label for label in STRUCTURES if label in named]
-    write_dicom_seg(labels, structures, side, scan.sources, path, method, label_map.doubts)
+    reviews = carried_reviews(label_map, labels)
+    write_dicom_seg(labels, structures, side, scan.sources, path, method, label_map.doubts, reviews)
 
 
 def write_dicom_seg(
@@ -59,12 +63,14 @@ def write_dicom_seg(
     path: Path,
     method: str | None,
     doubts: Doubts | None = None,
+    reviews: Reviews | None = None,
 ) -> None:
     """Write a binary DICOM SEG with one coded segment for each of the `structures`.
 
     `labels` lie on the grid that was read from the DICOM files `sources`, whose patient and study
     the SEG takes over. With a `method` the segments are marked as automatic, and without one as
-    semi-automatic, since someone may have corrected them. The `doubts` go in a private element.
+    semi-automatic, since someone may have corrected them. The `doubts` and `reviews` go in a
+    private element.
     """
     if not sources:
         raise KneeCartError("A DICOM SEG refers to DICOM images, and the scan is none.")
@@ -106,12 +112,11 @@ def write_dicom_seg(
             )
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise KneeCartError(f"The scan's DICOM headers do not allow a SEG: {error}") from error
-        texts = {STRUCTURES[p].key: doubt.to_text() for p, doubt in (doubts or {}).items()}
         record = {
             "shape": grid.shape,
             "affine": grid.affine.tolist(),
             "method": method,
-            "doubts": texts,
+            "doubts": record_texts(doubts or {}, reviews or {}),
         }
         block = segmentation.private_block(RECORD_GROUP, MAKER, create=True)
         block.add_new(RECORD_ELEMENT, "UT", json.dumps(record))

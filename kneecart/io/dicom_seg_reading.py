@@ -21,6 +21,7 @@ from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.images import check_voxel_count
 from kneecart.labels.doubt import Doubts, doubts_from_texts
 from kneecart.labels.findings import Finding, FindingKind
+from kneecart.labels.review import Reviews, reviews_from_texts
 
 MAKER = "KneeCartilage"
 RECORD_GROUP, RECORD_ELEMENT = 0x0063, 0x01
@@ -42,6 +43,7 @@ class SegFile:
     method: str | None
     doubts: Doubts
     findings: tuple[Finding, ...]
+    reviews: Reviews
 
 
 def dicom_modality(path: Path) -> str | None:
@@ -109,6 +111,7 @@ def _read(seg: pydicom.Dataset, path: Path, scan: Grid | None) -> SegFile:
         record.get("method"),
         doubts_from_texts(record.get("doubts", {}), str(path)),
         () if record else _lost_doubt(seg, path),
+        reviews_from_texts(record.get("doubts", {}), str(path)),
     )
 
 

@@ -20,6 +20,7 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.naming import from_names
 from kneecart.labels.numbering import LabelMap, from_numbers
 from kneecart.labels.placement import axis_orders, has_no_position, place_on_scan
+from kneecart.labels.review import REVIEW_TAGS, Reviews, reviews_from_texts
 from kneecart.labels.schemes import numbering_of, structure_named
 
 LabelSource: TypeAlias = LabelMap | Volume | sitk.Image | Path | str
@@ -37,6 +38,7 @@ class LabelFile:
     method: str | None = None
     doubts: Doubts = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    reviews: Reviews = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -60,8 +62,11 @@ class LabelFile:
         values = whole_numbers(volume.array, name).reshape(*volume.array.shape[:3], -1)
         layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
         method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
-        doubts = doubts_from_texts(doubt_texts | _doubt_tags(image), name)
-        return cls(layers, _segments(image, len(layers), name), method, doubts)
+        texts = doubt_texts | _record_tags(image)
+        doubts, reviews = doubts_from_texts(texts, name), reviews_from_texts(texts, name)
+        # Slicer keeps the segments' tags when it saves, but not the header's other fields.
+        method = method or next((r.method for r in reviews.values() if r.method), None)
+        return cls(layers, _segments(image, len(layers), name), method, doubts, (), reviews)
 
     def masks(self) -> list[tuple[str, Array]]:
         """Each segment's name and voxels."""
@@ -88,7 +93,7 @@ def _read_dicom(path: Path, scan: Grid | None) -> LabelFile | None:
     if modality != "SEG":
         raise KneeCartError(f"{path} is no label map: its DICOM modality is {modality}, not SEG.")
     seg = dicom.read_dicom_seg(path, scan)
-    return LabelFile(seg.layers, seg.segments, seg.method, seg.doubts, seg.findings)
+    return LabelFile(seg.layers, seg.segments, seg.method, seg.doubts, seg.findings, seg.reviews)
 
 
 def _segments(image: sitk.Image, layers: int, name: str) -> list[tuple[str, int, int]]:
@@ -119,13 +124,17 @@ def _doubts_beside(path: Path) -> dict[str, str]:
     return texts
 
 
-def _doubt_tags(image: sitk.Image) -> dict[str, str]:
-    """The text of each segment's doubt, by the segment's ID."""
-    texts = {}
-    for key in image.GetMetaDataKeys():
-        if key.endswith("_Tags") and image.HasMetaDataKey(key.replace("_Tags", "_ID")):
+def _record_tags(image: sitk.Image) -> dict[str, str]:
+    """The text of each segment's doubt by the segment's ID, and of each review by its tag.
+
+    A copy of a segment has its tags too, and comes after it. So the first segment counts.
+    """
+    texts: dict[str, str] = {}
+    for key in sorted(image.GetMetaDataKeys(), key=lambda key: (len(key), key)):
+        if key.endswith("_Tags"):
             tags = dict(tag.partition(":")[::2] for tag in image.GetMetaData(key).split("|"))
-            if DOUBT_TAG in tags:
+            texts = {tag: tags[tag] for tag in REVIEW_TAGS.values() if tag in tags} | texts
+            if DOUBT_TAG in tags and image.HasMetaDataKey(key.replace("_Tags", "_ID")):
                 texts[image.GetMetaData(key.replace("_Tags", "_ID"))] = tags[DOUBT_TAG]
     return texts
 
@@ -177,14 +186,18 @@ def read_labels(
     values, numbers = file.layers[0], [value for *_, value in file.segments]
     if named := from_names(file.masks(), values.affine, name, scheme, numbers):
         findings = file.findings + named.findings
-        return replace(named, method=file.method, doubts=file.doubts, findings=findings)
+        return replace(
+            named, method=file.method, doubts=file.doubts, findings=findings, reviews=file.reviews
+        )
     if len(file.layers) > 1:
         raise KneeCartError(
             f"{name} has several layers, and no segment that is named as a structure"
             f"{_listing(file)}. Name them, such as FC, MTC, LTC and PC."
         )
     try:
-        return replace(_numbered(values, scheme, scan, name), doubts=file.doubts)
+        return replace(
+            _numbered(values, scheme, scan, name), doubts=file.doubts, reviews=file.reviews
+        )
     except KneeCartError as error:
         if not file.segments:
             raise

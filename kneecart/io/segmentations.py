@@ -8,6 +8,7 @@ from kneecart.image.volume import Volume
 from kneecart.io.images import ending_of, write_volume
 from kneecart.io.json_files import write_json
 from kneecart.labels.doubt import DOUBT_TAG, Doubts
+from kneecart.labels.review import REVIEW_TAGS, Reviews, review_texts
 from kneecart.labels.structures import STRUCTURES
 from kneecart.labels.terminology import terminology_entry
 
@@ -16,13 +17,14 @@ METHOD_KEY = "KneeCartilage_Method"
 
 def write_labels(
     labels: Volume, path: Path, side: Side, structures: Iterable[int] = STRUCTURES,
-    method: str | None = None, doubts: Doubts | None = None,
+    method: str | None = None, doubts: Doubts | None = None, reviews: Reviews | None = None,
 ) -> None:  # fmt: skip
     """Write a knee's labels. A `.seg.nrrd` gets a segment for each structure, even an empty one.
 
-    It holds the `doubts` in its segments' tags. Other formats get them in a file beside them.
+    It holds the `doubts` and `reviews` in its segments' tags. Other formats get them in a file
+    beside them, if there is a doubt or a verdict to keep.
     """
-    texts = {STRUCTURES[plate].key: doubt.to_text() for plate, doubt in (doubts or {}).items()}
+    doubts, reviews = doubts or {}, reviews or {}
     segments = [
         {
             "ID": structure.key,
@@ -30,17 +32,31 @@ def write_labels(
             "LabelValue": str(structure.label),
             "Color": " ".join(f"{channel / 255:.6f}" for channel in structure.colour),
             "Tags": f"TerminologyEntry:{terminology_entry(structure, side)}|"
-            + (f"{DOUBT_TAG}:{texts[structure.key]}|" if structure.key in texts else ""),
+            + "".join(
+                f"{tag}:{text}|" for tag, text in plate_tags(structure.label, doubts, reviews)
+            ),
         }
         for structure in (STRUCTURES[label] for label in structures)
     ]
-    if texts and ending_of(path) != ".seg.nrrd":
-        write_json(doubt_file(path), texts)
+    if ending_of(path) != ".seg.nrrd" and (doubts or any(r.verdict for r in reviews.values())):
+        write_json(doubt_file(path), record_texts(doubts, reviews))
     write_segments(labels, path, segments, method)
 
 
+def plate_tags(plate: int, doubts: Doubts, reviews: Reviews) -> list[tuple[str, str]]:
+    """The names and texts of the tags in which a plate's segment keeps its doubt and its review."""
+    tags = [(DOUBT_TAG, doubts[plate].to_text())] if plate in doubts else []
+    return tags + ([(REVIEW_TAGS[plate], reviews[plate].to_text())] if plate in reviews else [])
+
+
+def record_texts(doubts: Doubts, reviews: Reviews) -> dict[str, str]:
+    """The same texts for a format without tags: doubts by their plates' keys, reviews by tag."""
+    texts = {STRUCTURES[plate].key: doubt.to_text() for plate, doubt in doubts.items()}
+    return texts | review_texts(reviews)
+
+
 def doubt_file(labels: Path) -> Path:
-    """Where the doubts are kept for a label file that has no room for them."""
+    """Where doubts and reviews are kept for a label file that has no room for them."""
     return labels.with_name(f"{labels.name}.doubt.json")
 
 

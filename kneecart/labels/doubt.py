@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.image.volume import Array, Volume
-from kneecart.labels.structures import PLATES, STRUCTURES
+from kneecart.image.volume import Array, Volume, mask_of
+from kneecart.labels.schemes import TC
+from kneecart.labels.structures import LTC, MTC, PLATES, STRUCTURES
 from kneecart.shape.pose import transform_points
 
 CAUSES = {
@@ -24,6 +25,29 @@ CAUSES = {
 }
 DOUBT_TAG = "KneeCartilage.Doubt"
 """The segment's tag that holds it, which Slicer keeps through editing and saving."""
+SAME_CENTROID = 0.002  # mm; files round their geometry by less
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A plate's `plate_signature`, by which an edit shows."""
+
+    voxels: int
+    centroid: Array
+
+    @classmethod
+    def of(cls, labels: Volume, plate: int) -> "Signature":
+        """That of a plate as it is now."""
+        return cls(*plate_signature(labels, plate))
+
+    def matches(self, other: "Signature") -> bool:
+        """Whether both are of the same voxels."""
+        apart = np.abs(self.centroid - other.centroid).max()
+        return self.voxels == other.voxels and bool(not self.voxels or apart < SAME_CENTROID)
+
+    def moved(self, matrix: Array) -> "Signature":
+        """Carried along by a rigid 4 x 4 transform."""
+        return Signature(self.voxels, transform_points(matrix, self.centroid))
 
 
 @dataclass(frozen=True)
@@ -43,15 +67,19 @@ class PlateDoubt:
     relative_signal: float = 1.0
     """The plate's signal over that of the femoral cartilage opposite."""
 
+    @property
+    def signature(self) -> Signature:
+        """That of the plate as it was drawn."""
+        return Signature(self.voxels, self.centroid)
+
     def describes(self, labels: Volume, plate: int) -> bool:
         """Whether the plate in these labels is still the one that was drawn."""
-        voxels, centroid = plate_signature(labels, plate)
-        return voxels == self.voxels and bool(np.abs(centroid - self.centroid).max() < 0.002)
+        return self.signature.matches(Signature.of(labels, plate))
 
     def moved(self, matrix: Array) -> "PlateDoubt":
         """Carried along by a rigid 4 x 4 transform, which may mirror."""
         holes = np.hstack([transform_points(matrix, self.holes[:, :3]), self.holes[:, 3:]])
-        centroid = transform_points(matrix, self.centroid) if self.voxels else self.centroid
+        centroid = transform_points(matrix, self.centroid)
         points = transform_points(matrix, self.points)
         return replace(self, points=points, holes=holes, centroid=centroid)
 
@@ -90,9 +118,14 @@ def doubts_from_texts(texts: Mapping[str, str], source: str) -> Doubts:
 
 
 def plate_signature(labels: Volume, plate: int) -> tuple[int, Array]:
-    """A plate's voxel count and centroid, which cropping and reordering the axes leave alone."""
-    points = labels.points_of(plate)
-    return len(points), points.mean(0) if len(points) else np.zeros(3)
+    """A plate's voxel count and centroid, which cropping and reordering the axes leave alone.
+
+    Merged tibial cartilage counts for both its plates.
+    """
+    values = (plate, TC) if plate in (MTC, LTC) else (plate,)
+    indices = np.unravel_index(np.flatnonzero(mask_of(labels.array, *values)), labels.array.shape)
+    count = len(indices[0])
+    return count, labels.grid.points(np.mean(indices, 1)) if count else np.zeros(3)
 
 
 @dataclass(frozen=True)

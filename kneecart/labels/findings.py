@@ -49,6 +49,7 @@ class FindingKind(StrEnum):
     IMPLAUSIBLE = "implausible"
     # Of a measurement
     WITHHELD = "withheld"
+    REJECTED = "rejected"
     NO_BONE = "no"
     NO_CARTILAGE = "no-cartilage"
     NO_FIT = "no-fit"

@@ -11,6 +11,7 @@ from kneecart.image.volume import Volume
 from kneecart.labels.contradictions import find_contradiction, is_recognisable
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding
+from kneecart.labels.review import Reviews
 from kneecart.labels.schemes import OTHER, SCHEMES, numbering_of
 from kneecart.labels.structures import LABEL_OF
 
@@ -32,6 +33,8 @@ class LabelMap:
     """The side that its segments' names state."""
     findings: tuple[Finding, ...] = ()
     """What was passed over, chosen or missed in reading it."""
+    reviews: Reviews = field(default_factory=dict)
+    """Each plate as it was first drawn, and a reader's verdict on it."""
 
 
 def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:

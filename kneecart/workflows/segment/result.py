@@ -1,6 +1,6 @@
 """The result of segmenting a scan."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,7 +15,9 @@ from kneecart.io.segmentations import write_labels
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.labels.numbering import LabelMap
+from kneecart.labels.review import Reviews
 from kneecart.labels.structures import STRUCTURES
+from kneecart.labels.verdicts import started_reviews
 from kneecart.localise.side import SideSource
 from kneecart.methods.extras import Extras
 from kneecart.workflows.segment.outputs import DICOM_ENDING
@@ -42,6 +44,8 @@ class Segmentation:
     """Where each plate is uncertain, from which `measure` knows the regions to withhold."""
     field_of_view: Box = (slice(None),) * 3
     """The part of the grid that is scan, and not padding."""
+    reviews: Reviews = field(default_factory=dict)
+    """The plates' records, if the labels have a past. A fresh result needs none."""
 
     def __repr__(self) -> str:
         volumes = ", ".join(f"{key} {volume:.0f}" for key, volume in self.volumes.items())
@@ -54,7 +58,9 @@ class Segmentation:
     @property
     def label_map(self) -> LabelMap:
         """The labels as they would be read back from the saved `.seg.nrrd`."""
-        return LabelMap(self.labels, frozenset(self.structures), self.method, self.doubts)
+        structures = frozenset(self.structures)
+        labels = LabelMap(self.labels, structures, self.method, self.doubts, reviews=self.reviews)
+        return replace(labels, reviews=started_reviews(labels))
 
     @property
     def volumes(self) -> dict[str, float]:
@@ -82,7 +88,7 @@ class Segmentation:
 
         For a DICOM scan, `.dcm` gives a DICOM SEG. Any `extras` are written beside the labels.
         """
-        path = Path(path)
+        path, reviews = Path(path), self.label_map.reviews
         if path.suffix == DICOM_ENDING:
             from kneecart.io.dicom_seg import write_dicom_seg  # noqa: PLC0415 - slow to import
 
@@ -94,9 +100,12 @@ class Segmentation:
                 path,
                 self.method,
                 self.doubts,
+                reviews,
             )
         else:
-            write_labels(self.labels, path, self.side, self.structures, self.method, self.doubts)
+            write_labels(
+                self.labels, path, self.side, self.structures, self.method, self.doubts, reviews
+            )
         self.save_extras(path.with_suffix(".nrrd") if path.suffix == DICOM_ENDING else path)
 
     def save_extras(self, path: Path) -> None:
