@@ -2,7 +2,7 @@
 
 import numpy as np
 import pydicom
-from pydicom.uid import MRImageStorage, RLELossless
+from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, RLELossless, generate_uid
 from support import oblique_grid
 
 GRID = oblique_grid((10, 6, 8), (1.5, 0.4, 0.3), centre=(5, -60, 20))
@@ -14,6 +14,33 @@ def dataset(**fields):
     for keyword, value in fields.items():
         setattr(result, keyword, value)
     return result
+
+
+def set_pixels(image, pixels):
+    """Give a data set 16-bit frames and all that a file needs, in pydicom 2 as in 3."""
+    image.SOPInstanceUID = generate_uid()
+    image.Rows, image.Columns = pixels.shape[-2:]
+    if pixels.ndim == 3:
+        image.NumberOfFrames = len(pixels)
+    image.SamplesPerPixel, image.PhotometricInterpretation = 1, "MONOCHROME2"
+    image.BitsAllocated, image.BitsStored, image.HighBit = 16, 16, 15
+    image.PixelRepresentation = int(pixels.dtype.kind == "i")
+    image.add_new("PixelData", "OW", pixels.tobytes())
+    image.preamble, image.file_meta = bytes(128), pydicom.dataset.FileMetaDataset()
+    image.file_meta.MediaStorageSOPClassUID = image.SOPClassUID
+    image.file_meta.MediaStorageSOPInstanceUID = image.SOPInstanceUID
+    image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    pydicom.dataset.validate_file_meta(image.file_meta)
+    image.file_meta.FileMetaInformationGroupLength = 0  # filled in on writing
+
+
+def save_encoded(image, file, implicit=False):
+    """Write a data set as it is, whatever its file had."""
+    if pydicom.__version__.startswith("2."):
+        image.is_implicit_VR, image.is_little_endian = implicit, True
+        pydicom.dcmwrite(file, image)
+    else:
+        pydicom.dcmwrite(file, image, implicit_vr=implicit, little_endian=True)
 
 
 def position(index, grid=GRID):
@@ -36,10 +63,10 @@ def write_series(folder, values=VALUES, first=1, compress=False, grid=GRID, **fi
             PixelSpacing=grid.spacing[1:].round(6).tolist(),
             **common | fields,
         )
-        image.set_pixel_data(pixels, "MONOCHROME2", 16)
+        set_pixels(image, pixels)
         if compress:
             image.compress(RLELossless)
-        image.save_as(folder / f"IM{name}", enforce_file_format=True)
+        image.save_as(folder / f"IM{name}")
 
 
 def change_files(folder, change):

@@ -1,13 +1,16 @@
 """Write a file whole or not at all."""
 
 import os
+import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.io.seals import seal_and_move
+
+DRAFT_PREFIX = ".kneecart-"
 
 
 @contextmanager
@@ -18,8 +21,7 @@ def atomic_write(path: Path) -> Iterator[Path]:
     temporary path has the same ending, since libraries choose the format by it. The file is
     sealed as ours; whether `path` may be replaced is for `overwriting.check_outputs` to say.
     """
-    with _folder_beside(path) as folder:
-        draft = folder / f"draft{plain_ending(path)}"
+    with _draft_beside(path) as draft:
         yield draft
         seal_and_move(draft, path)
 
@@ -59,7 +61,8 @@ def check_not_an_input(path: Path, *inputs: object) -> None:
 
 def check_writable(path: Path) -> None:
     """Fail now, and not after long work, if a file cannot be written."""
-    with _folder_beside(path):
+    with _draft_beside(path) as draft:
+        draft.touch()
         if path.is_dir():
             raise IsADirectoryError("it is a folder")
 
@@ -74,8 +77,17 @@ def write_errors_named(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _folder_beside(path: Path) -> Iterator[Path]:
+def _draft_beside(path: Path) -> Iterator[Path]:
+    """An unused, hidden name in the target's own folder. What is left under it is removed.
+
+    A temporary folder would not do. On Windows only its owner may read it, and a file that is
+    moved out of it stays so, also on a shared drive.
+    """
+    draft = path.parent / f"{DRAFT_PREFIX}{secrets.token_hex(6)}{plain_ending(path)}"
     with write_errors_named(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".kneecart-", dir=path.parent) as folder:
-            yield Path(folder)
+        try:
+            yield draft
+        finally:
+            with suppress(OSError):
+                draft.unlink()

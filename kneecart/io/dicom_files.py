@@ -1,4 +1,7 @@
-"""One DICOM file: its header, its pixels, and whether it is whole."""
+"""One DICOM file: its header, its pixels, and whether it is whole.
+
+Slicer 5.10 has pydicom 2.4, so nothing here may need pydicom 3.
+"""
 
 import struct
 import tempfile
@@ -11,7 +14,6 @@ import pydicom
 import SimpleITK as sitk
 from pydicom import encaps, uid
 from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.pixels.decoders.base import get_decoder
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
@@ -25,6 +27,8 @@ PIXEL_FORMAT = (
     "Rows", "Columns", "SamplesPerPixel", "BitsAllocated", "BitsStored", "HighBit",
     "PixelRepresentation",
 )  # fmt: skip
+PYDICOM_CODECS = (uid.RLELossless, uid.JPEGBaseline8Bit, uid.JPEG2000, uid.JPEG2000Lossless)
+"""The compressions that pydicom decodes with NumPy and Pillow alone."""
 
 
 def damaged(file: Path) -> KneeCartError:
@@ -48,7 +52,7 @@ def read_dataset(file: Path, *, pixels: bool = False) -> pydicom.FileDataset:
     if "SOPClassUID" not in dataset:
         raise InvalidDicomError
     if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit = dataset.original_encoding[0]
+        implicit = getattr(dataset.get_item("SOPClassUID"), "is_implicit_VR", True)
         dataset.file_meta.TransferSyntaxUID = (
             uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
         )
@@ -85,14 +89,20 @@ def read_stored_values(file: Path, indices: Sequence[int]) -> list[Array]:
             warnings.simplefilter("ignore")  # of an early end, which is refused below
             dataset = read_dataset(file, pixels=True)
         syntax = dataset.file_meta.TransferSyntaxUID
-        if not get_decoder(syntax).is_available or syntax == uid.JPEGExtended12Bit:
-            count = int(dataset.get("NumberOfFrames") or 1)
-            coded = list(encaps.generate_frames(dataset.PixelData, number_of_frames=count))
+        if syntax.is_compressed and syntax not in PYDICOM_CODECS:
+            coded = _coded_frames(dataset)
             return [_decode_with_gdcm(dataset, coded[index]) for index in indices]
         values = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
         return [values[index] for index in indices]
     except (*READ_ERRORS, AttributeError, RuntimeError, IndexError) as error:
         raise damaged(file) from error
+
+
+def _coded_frames(dataset: pydicom.Dataset) -> list[bytes]:
+    count = int(dataset.get("NumberOfFrames") or 1)
+    if hasattr(encaps, "generate_frames"):  # its name since pydicom 3
+        return list(encaps.generate_frames(dataset.PixelData, number_of_frames=count))
+    return list(encaps.generate_pixel_data_frame(dataset.PixelData, count))
 
 
 def _decode_with_gdcm(dataset: pydicom.Dataset, coded: bytes) -> Array:
@@ -107,10 +117,12 @@ def _decode_with_gdcm(dataset: pydicom.Dataset, coded: bytes) -> Array:
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.add_new("PixelData", "OB", encaps.encapsulate([coded]))
-    bare.file_meta = pydicom.FileMetaDataset()
+    bare.preamble, bare.file_meta = bytes(128), pydicom.dataset.FileMetaDataset()
+    bare.file_meta.FileMetaInformationGroupLength = 0  # filled in on writing
+    bare.file_meta.MediaStorageSOPClassUID = bare.SOPClassUID
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder:
-        bare.save_as(file := Path(folder, "frame.dcm"), enforce_file_format=True)
+        bare.save_as(file := Path(folder, "frame.dcm"))
         with for_library(file) as name:
             image = sitk.ReadImage(name, imageIO="GDCMImageIO")
     return np.reshape(sitk.GetArrayFromImage(image), (dataset.Rows, dataset.Columns))

@@ -47,7 +47,7 @@ def seal_file(path: Path) -> Path:
 
 
 def seal_and_move(draft: Path, path: Path) -> None:
-    """Seal `draft`, which lies in a temporary folder, and move it to `path`."""
+    """Seal `draft`, which lies beside `path` under a name of its own, and move it to `path`."""
     data = draft.read_bytes()
     if _holds_valid_seal(data):
         draft.replace(path)
@@ -57,9 +57,9 @@ def seal_and_move(draft: Path, path: Path) -> None:
     else:
         # Until the file is moved both versions count, so that a kill between the steps is harmless.
         versions = [data, path.read_bytes()] if is_sealed(path) else [data]
-        _write_seal_file(path, versions, draft.parent)
+        _write_seal_file(path, versions, draft)
         draft.replace(path)
-        _write_seal_file(path, [data], draft.parent)
+        _write_seal_file(path, [data], draft)
 
 
 def _with_seal(data: bytes) -> bytes | None:
@@ -68,10 +68,13 @@ def _with_seal(data: bytes) -> bytes | None:
     return place and with_comment(data, PREFIX + _checksum_around(blank, place))
 
 
-def _write_seal_file(path: Path, versions: list[bytes], temporary: Path) -> None:
-    draft = temporary / "seal"
-    draft.write_text("".join(f"{hashlib.sha256(data).hexdigest()}\n" for data in versions))
-    draft.replace(seal_file(path))
+def _write_seal_file(path: Path, versions: list[bytes], file_draft: Path) -> None:
+    draft = file_draft.with_name(f"{file_draft.name}.seal")
+    try:
+        draft.write_text("".join(f"{hashlib.sha256(data).hexdigest()}\n" for data in versions))
+        draft.replace(seal_file(path))
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _holds_valid_seal(data: bytes) -> bool:

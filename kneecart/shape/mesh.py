@@ -144,7 +144,8 @@ class Mesh:
         if not sources.any():
             return np.full(len(sources), np.inf)
         lengths = np.linalg.norm(np.subtract(*self.vertices[self.edges]), axis=1) + 1e-9
-        graph = sparse.csr_array((lengths, tuple(self.edges)), self.adjacency.shape)
+        ends = tuple(self.edges.astype(np.int32))  # SciPy 1.13's search takes no wider indices
+        graph = sparse.csr_array((lengths, ends), self.adjacency.shape)
         return csgraph.dijkstra(graph, False, np.flatnonzero(sources), limit=limit, min_only=True)
 
     def distances(self, points: Array) -> Array:

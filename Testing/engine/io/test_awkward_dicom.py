@@ -12,6 +12,8 @@ from dicom_files import (
     dataset,
     files_in_order,
     position,
+    save_encoded,
+    set_pixels,
     write_series,
 )
 from pydicom.uid import EnhancedMRImageStorage
@@ -19,6 +21,7 @@ from support import oblique_grid
 
 import kneecart
 from kneecart import KneeCartError
+from kneecart.io.dicom_files import _coded_frames
 
 OTHER = {"SeriesInstanceUID": "1.2.4", "SeriesNumber": 5, "first": 11}
 
@@ -143,7 +146,7 @@ def test_files_without_a_preamble_are_read(tmp_path, implicit):
     write_series(tmp_path)
     for file in tmp_path.iterdir():
         bare = pydicom.Dataset(pydicom.dcmread(file))
-        bare.save_as(file, implicit_vr=implicit, little_endian=True)
+        save_encoded(bare, file, implicit)
         assert b"DICM" not in file.read_bytes()
     assert not read(tmp_path)
 
@@ -160,7 +163,7 @@ def test_each_frame_of_a_lossless_jpeg_has_its_own_slope(tmp_path):
     for pixels in stored:
         sitk.WriteImage(sitk.GetImageFromArray(pixels), file, True, compressor="JPEG")
         coded = pydicom.dcmread(file)
-        frames += pydicom.encaps.generate_frames(coded.PixelData, number_of_frames=1)
+        frames += _coded_frames(coded)
     image = dataset(
         SOPClassUID=EnhancedMRImageStorage,
         PerFrameFunctionalGroupsSequence=[
@@ -173,10 +176,10 @@ def test_each_frame_of_a_lossless_jpeg_has_its_own_slope(tmp_path):
             for k, factor in enumerate(factors)
         ],
     )
-    image.set_pixel_data(stored, "MONOCHROME2", 16)
+    set_pixels(image, stored)
     image.file_meta.TransferSyntaxUID = coded.file_meta.TransferSyntaxUID
     image.add_new("PixelData", "OB", pydicom.encaps.encapsulate(frames))
-    image.save_as(file, enforce_file_format=True)
+    image.save_as(file)
     read(file)
     file.write_bytes(file.read_bytes()[:-300])
     with pytest.raises(KneeCartError, match="truncated"):

@@ -4,7 +4,16 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from dicom_files import GRID, ORIENTATION, VALUES, dataset, position, write_series
+from dicom_files import (
+    GRID,
+    ORIENTATION,
+    VALUES,
+    dataset,
+    position,
+    save_encoded,
+    set_pixels,
+    write_series,
+)
 from pydicom.uid import EnhancedMRImageStorage, generate_uid
 from support import REAL, needs_shared
 
@@ -55,7 +64,7 @@ def test_lossless_jpeg_is_read(tmp_path):
         assert "JPEG Lossless" in packed.file_meta.TransferSyntaxUID.name
         image.file_meta.TransferSyntaxUID = packed.file_meta.TransferSyntaxUID
         image["PixelData"] = packed["PixelData"]
-        pydicom.dcmwrite(file, image, implicit_vr=False, little_endian=True)
+        save_encoded(image, file)
     assert_reads(tmp_path)
 
 
@@ -98,8 +107,8 @@ def test_an_enhanced_multi_frame_file_is_read(tmp_path):
             for i in order
         ],
     )
-    image.set_pixel_data(VALUES[order], "MONOCHROME2", 16)
-    image.save_as(tmp_path / "volume.dcm", enforce_file_format=True)
+    set_pixels(image, VALUES[order])
+    image.save_as(tmp_path / "volume.dcm")
     assert assert_reads(tmp_path / "volume.dcm").header_side == "left"
 
 

@@ -2,7 +2,15 @@ import highdicom
 import numpy as np
 import pydicom
 import pytest
-from dicom_files import GRID, ORIENTATION, VALUES, dataset, position, write_series
+from dicom_files import (
+    GRID,
+    ORIENTATION,
+    VALUES,
+    dataset,
+    position,
+    set_pixels,
+    write_series,
+)
 from pydicom.sr.codedict import codes
 from pydicom.uid import EnhancedMRImageStorage
 
@@ -72,9 +80,9 @@ def test_an_enhanced_scan_with_its_geometry_in_every_frame_becomes_a_seg(tmp_pat
         SOPClassUID=EnhancedMRImageStorage, SeriesInstanceUID="1.2.3",
         PerFrameFunctionalGroupsSequence=frames, **STUDY,
     )  # fmt: skip
-    image.set_pixel_data(VALUES, "MONOCHROME2", 16)
+    set_pixels(image, VALUES)
     (tmp_path / "in").mkdir()
-    image.save_as(tmp_path / "in/1", enforce_file_format=True)
+    image.save_as(tmp_path / "in/1")
     assert np.array_equal(read_labels(export(tmp_path)).volume.array, LABELS)
 
 

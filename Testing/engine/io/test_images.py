@@ -62,3 +62,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KneeCartError, match="No space"):
         write_half()
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_draft_lies_beside_its_target_so_that_it_inherits_the_folders_rights(tmp_path):
+    with atomic_write(tmp_path / "knee.seg.nrrd") as draft:
+        draft.write_text("new")
+        assert (draft.parent, draft.suffixes) == (tmp_path, [".seg", ".nrrd"])
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "knee.seg.nrrd").stat().st_mode == (tmp_path / "plain").stat().st_mode

@@ -112,7 +112,7 @@ def unused_corrections(cases: Path, listed: Collection[str]) -> list[str]:
         notes += [
             f"Passed over cases/{folder.name}/{file.name}: a correction is measured only under the "
             f"name {SEGMENTATION}."
-            for file in sorted(folder.glob("*.seg.nrrd"))
+            for file in sorted(folder.glob("[!.]*.seg.nrrd"))
             if file.name != SEGMENTATION and not EXTRA_OUTPUT.search(stem_of(file))
         ]
     return notes

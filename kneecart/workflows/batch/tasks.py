@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import kneecart
-from kneecart.io.atomic import atomic_write
+from kneecart.io.atomic import DRAFT_PREFIX, atomic_write
 from kneecart.io.json_files import read_json, write_json
 from kneecart.io.scan import Scan
 from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
@@ -79,8 +79,9 @@ class CaseTask:
 
     def run(self) -> None:
         """Segment if need be, then measure. A kill at any moment loses at most one step."""
-        for draft in self.folder.glob(".kneecart-*"):
-            shutil.rmtree(draft, ignore_errors=True)
+        for draft in self.folder.glob(f"{DRAFT_PREFIX}*"):
+            shutil.rmtree(draft, ignore_errors=True)  # a kill leaves a file; in 0.1.0, a folder
+            draft.unlink(missing_ok=True)
         record, case, options = read_record(self.folder), self.case, self.options
         self.forget(record)
         # Taken before the scan is read, so that a change meanwhile shows at the next run.
