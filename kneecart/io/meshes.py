@@ -34,8 +34,13 @@ def poly_data(mesh: Mesh, values: Mapping[str, Array] | None = None) -> Any:
     return data
 
 
-def write_mesh(mesh: Mesh, path: Path, values: Mapping[str, Array] | None = None) -> None:
-    """Write a mesh as STL if the path ends so, or else as VTP with its `values`.
+def write_mesh(
+    mesh: Mesh,
+    path: Path,
+    values: Mapping[str, Array] | None = None,
+    texts: Mapping[str, str] | None = None,
+) -> None:
+    """Write a mesh as STL if the path ends so, or else as VTP with its `values` and `texts`.
 
     Both formats state that they are in LPS, in the way that Slicer reads.
     """
@@ -46,10 +51,12 @@ def write_mesh(mesh: Mesh, path: Path, values: Mapping[str, Array] | None = None
             writer.SetFileTypeToBinary()
             writer.SetHeader("KneeCartilage output. SPACE=LPS")
         else:
-            space, writer = vtkStringArray(), vtkXMLPolyDataWriter()
-            space.SetName("SPACE")
-            space.InsertNextValue("LPS")
-            data.GetFieldData().AddArray(space)
+            writer = vtkXMLPolyDataWriter()
+            for title, text in {"SPACE": "LPS", **(texts or {})}.items():
+                field = vtkStringArray()
+                field.SetName(title)
+                field.InsertNextValue(text)
+                data.GetFieldData().AddArray(field)
         writer.SetInputData(data)
         writer.SetFileName(name)
         if not writer.Write() or writer.GetErrorCode():

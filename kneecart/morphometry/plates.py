@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.anatomy.common_mesh import fit_common_mesh
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, FEMUR, PC, TIBIA
 from kneecart.morphometry.bone import Bone
@@ -23,6 +24,8 @@ class SubchondralArea:
     """Each vertex's share in tAB, or without a `layout` in cAB."""
     layout: Layout | None
     """`None` where the shape model could not say where cartilage belongs."""
+    common: Mesh | None = None
+    """The bone's common mesh, laid onto `mesh`. It is there if `layout` is."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ def find_subchondral_areas(
         layouts = (
             tibial_layouts(bone, extents) if bone.label == TIBIA else {PC: patellar_layout(bone)}
         )
+    common = fit_common_mesh(bone.label, bone.surface, bone.fit.matrix)
     return {
-        plate: SubchondralArea(bone.mesh, extent, layouts[plate])
+        plate: SubchondralArea(bone.mesh, extent, layouts[plate], common)
         for plate, extent in extents.items()
     }

@@ -11,9 +11,11 @@ from kneecart.io.json_files import write_json
 from kneecart.io.meshes import write_mesh
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
+from kneecart.morphometry.common_maps import CommonMaps
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
 from kneecart.shape.mesh import Mesh
+from kneecart.workflows.map_files import common_surfaces, write_maps
 from kneecart.workflows.result_files import ResultFiles
 
 Surface = tuple[Mesh, dict[str, Array]]
@@ -47,6 +49,14 @@ class RegionTable(ABC):
     @abstractmethod
     def _write_report(self, path: Path) -> None:
         """Write the HTML page."""
+
+    @abstractmethod
+    def common_maps(self) -> CommonMaps:
+        """The result's maps on the common mesh of the whole knee, by name."""
+
+    def common_surfaces(self) -> dict[str, Surface]:
+        """The common meshes of `femur`, `tibia` and `patella`, each with its `common_maps`."""
+        return common_surfaces(self.common_maps())
 
     def __repr__(self) -> str:
         table = self.format_table(PLATE_REGION.values())
@@ -97,6 +107,7 @@ class RegionTable(ABC):
     def save(self, folder: Path | str, *, meshes: bool = True) -> None:
         """Write the table as CSV and JSON, the HTML report and, with `meshes`, the surfaces.
 
+        The maps on the common mesh are always written.
         Meshes that an earlier run left in the folder are replaced or removed.
         """
         folder, surfaces = Path(folder), self._mesh_files() if meshes else {}
@@ -105,6 +116,7 @@ class RegionTable(ABC):
         write_json(folder / self.files.summary, self.summary() | {"meshes": list(surfaces)})
         for name, (mesh, values) in surfaces.items():
             write_mesh(mesh, folder / name, values)
+        write_maps(folder / self.files.maps, self.common_maps())
         self._write_report(folder / self.files.report)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from kneecart.image.volume import Array
 from kneecart.labels.findings import Finding
+from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.report import palettes
@@ -61,6 +62,14 @@ class Comparison(RegionTable):
             )
             for plate, change in self.change_maps().items()
         }
+
+    def common_maps(self) -> CommonMaps:
+        """`thickness_change` in mm, the change of each further map of both visits, and `region`."""
+        changes, later = {"thickness_change": self.change_maps()}, self.followup.vertex_maps
+        for name, before in self.baseline.vertex_maps.items():
+            if plates := before.keys() & later.get(name, {}).keys():
+                changes[f"{name}_change"] = {p: later[name][p] - before[p] for p in plates}
+        return to_common_mesh(self.baseline.maps, changes, self.changes)
 
     def _title(self) -> str:
         first, second = self.baseline, self.followup

@@ -10,6 +10,7 @@ from kneecart.image.orientation import Side
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.findings import Finding
 from kneecart.labels.structures import BONES, STRUCTURES
+from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION
@@ -17,6 +18,7 @@ from kneecart.morphometry.settings import MeasureSettings
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
 from kneecart.report.pages import write_page
+from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
 from kneecart.workflows.region_table import RegionTable, Surface
 from kneecart.workflows.result_files import MEASUREMENT_FILES
@@ -44,6 +46,8 @@ class Measurement(RegionTable):
     """The 4 x 4 transform from that knee to the patient's LPS space."""
     slices: Image.Image = field(default_factory=lambda: Image.new("RGB", (1, 1)))
     """The report's picture of slices with outlines."""
+    vertex_maps: dict[str, dict[int, Array]] = field(default_factory=dict)
+    """Further values such as T2, by name and plate: `(n,)` on the mesh in `maps`, NaN for none."""
 
     def surfaces(self) -> dict[str, Surface]:
         """The subchondral bone area (tAB) of `FC`, `MT`, `LT` and `P`, as meshes in the patient.
@@ -54,6 +58,17 @@ class Measurement(RegionTable):
             PLATE_REGION[plate]: self.move_to_patient(plate_map.surface())
             for plate, plate_map in self.maps.items()
         }
+
+    def common_maps(self) -> CommonMaps:
+        """`thickness` in mm, the `vertex_maps`, `position` in the patient's LPS mm, and `region`.
+
+        Bare bone has a thickness of 0. Outside tAB, and where the table is empty, values are NaN.
+        """
+        layers = {plate: plate_map.cartilage for plate, plate_map in self.maps.items()}
+        thickness = {plate: layer.thickness for plate, layer in layers.items()}
+        positions = {p: transform_points(self.to_patient, layers[p].positions) for p in layers}
+        arrays = {"thickness": thickness, **self.vertex_maps, "position": positions}
+        return to_common_mesh(self.maps, arrays, self.values)
 
     def move_to_patient(self, surface: Surface) -> Surface:
         """Carry a surface of the upright right knee back to where the knee lay in the scanner."""
