@@ -32,7 +32,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]])
         draft.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
         writer = csv.writer(file)
-        writer.writerow(header)
+        writer.writerow(map(_escape_formula, header))
         writer.writerows([_escape_formula(cell) for cell in row] for row in rows)
 
 
@@ -43,6 +43,11 @@ def _escape_formula(cell: Cell) -> Cell:
         and (cell[:1] in FORMULA_STARTS or cell.lstrip()[:1] in FORMULA_STARTS)
         else cell
     )
+
+
+def unescape_formula(cell: str) -> str:
+    """The text as it was before `write_csv` put an apostrophe in front, if it did."""
+    return cell[1:] if cell[:1] == "'" and _escape_formula(cell[1:]) == cell else cell
 
 
 @dataclass(frozen=True)

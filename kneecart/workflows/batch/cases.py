@@ -11,7 +11,7 @@ from kneecart.io.images import stem_of
 
 @dataclass(frozen=True)
 class Case:
-    """One scan or label map of a study. Every field is text, and empty if it is not given."""
+    """One scan or label map of a study. A field is empty if it is not given."""
 
     name: str
     scan: str = ""
@@ -23,6 +23,8 @@ class Case:
     date: str = ""
     order: str = ""
     """A number that places the visit among its subject's others, whatever their names."""
+    extras: tuple[tuple[str, str], ...] = ()
+    """The heading and the cell of each other column of its list."""
 
     @property
     def title(self) -> str:

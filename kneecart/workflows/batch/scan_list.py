@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from kneecart.errors import KneeCartError
@@ -50,6 +51,7 @@ def read_list(file: Path, notes: list[str]) -> list[Case]:
         raise KneeCartError(f"{file} has no header with a column named scan or labels.")
     columns = _choose_columns(table, file)
     notes += _unused_columns(table.header, columns)
+    others = _other_columns(table.header, columns)
     cases, seen = [], set()
     for line, cells in table.rows:
         where = f"Line {line} of {file}"
@@ -58,7 +60,7 @@ def read_list(file: Path, notes: list[str]) -> list[Case]:
         if place in seen:
             raise KneeCartError(f"{where} lists {case.name} a second time.")
         seen.add(place)
-        cases.append(case)
+        cases.append(replace(case, extras=tuple((name, cells[n]) for name, n in others.items())))
     notes += _pairing_notes(cases)
     return cases
 
@@ -113,6 +115,15 @@ def _cells_fit(field: str, rank: int, cells: list[str]) -> bool:
     if field == "side" and rank == len(HEADINGS[field]) - 1:
         return any(map(_side_of, cells))
     return True
+
+
+def _other_columns(header: list[str], columns: dict[str, int]) -> dict[str, int]:
+    """The headed columns that give no field. A repeated heading gets its column's number."""
+    return {
+        f"{heading} ({n + 1})" if heading in header[:n] else heading: n
+        for n, heading in enumerate(header)
+        if heading and n not in columns.values()
+    }
 
 
 def _unused_columns(header: list[str], columns: dict[str, int]) -> list[str]:

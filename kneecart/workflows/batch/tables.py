@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.io.json_files import read_json
-from kneecart.io.tables import Cell, write_csv
+from kneecart.io.tables import Cell
 from kneecart.labels.findings import Finding, Severity
 from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, REGIONS, SUMMED
 from kneecart.report.pages import write_page
+from kneecart.workflows.batch.list_columns import FIRST_NUMBER, write_with_list_columns
 from kneecart.workflows.batch.records import RECORD
 from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
 from kneecart.workflows.batch.visits import ChangeTask
@@ -36,7 +37,8 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
             ]  # fmt: skip
 
     header = ["case", "subject", "visit", "side", "status", "cause", "findings", "method", "folder"]
-    write_csv(folder / "study.csv", [*header, "femoral_cut_percent", *VALUE_COLUMNS], rows())
+    header += [FIRST_NUMBER, *VALUE_COLUMNS]
+    write_with_list_columns(folder / "study.csv", header, rows(), [[task.case] for task in tasks])
 
 
 def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[str, str]) -> None:
@@ -54,7 +56,9 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
 
     header = ["subject", "side", "baseline", "followup", "status", "cause", "findings", "folder"]
     if tasks:
-        write_csv(folder / "change.csv", [*header, "femoral_cut_percent", *VALUE_COLUMNS], rows())
+        header += [FIRST_NUMBER, *VALUE_COLUMNS]
+        cases = [[task.baseline.case, task.followup.case] for task in tasks]
+        write_with_list_columns(folder / "change.csv", header, rows(), cases)
     else:
         (folder / "change.csv").unlink(missing_ok=True)
 
