@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from kneecart.workflows.evaluate.result import Evaluation
     from kneecart.workflows.measure.measuring import measure
     from kneecart.workflows.measure.result import Measurement
+    from kneecart.workflows.relax.relaxing import relax
+    from kneecart.workflows.relax.result import RelaxationMap
     from kneecart.workflows.run.running import RunResult, run
     from kneecart.workflows.sample import sample
     from kneecart.workflows.segment.result import Segmentation
@@ -43,6 +45,7 @@ __all__ = [
     "KneeCartError",
     "Measurement",
     "Model",
+    "RelaxationMap",
     "RunResult",
     "Scan",
     "Segmentation",
@@ -57,6 +60,7 @@ __all__ = [
     "evaluate",
     "measure",
     "read_scan",
+    "relax",
     "run",
     "sample",
     "segment",
@@ -72,6 +76,7 @@ _MODULES = {
     "evaluate": "workflows.evaluate.evaluation",
     "measure": "workflows.measure.measuring",
     "read_scan": "io.scan_files",
+    "relax": "workflows.relax.relaxing",
     "run": "workflows.run.running",
     "sample": "workflows.sample",
     "segment": "workflows.segment.road",
@@ -85,6 +90,7 @@ _MODULES = {
     "FindingKind": "labels.findings",
     "Measurement": "workflows.measure.result",
     "Model": "io.model_file",
+    "RelaxationMap": "workflows.relax.result",
     "RunResult": "workflows.run.running",
     "Scan": "io.scan",
     "Segmentation": "workflows.segment.result",

@@ -1,5 +1,6 @@
 """One volume from DICOM files: choose its frames, and stack them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     echoes one is taken, with a finding that says which. A missing or repeated slice is refused.
     `series` is a series number, UID or part of a description, for a folder that holds several.
     """
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    files = files_under(path)
     frames = read_frames(files, magnitude_only=False)
     if not frames:
         raise KneeCartError(
@@ -31,14 +32,23 @@ def read_dicom(path: Path, series: str | None = None) -> Scan:
     check_copy_is_whole(acquisition, set(files) - {frame.file for frame in frames})
     echoes, kind_findings = choose_kind(acquisition)
     echo, echo_findings = choose_echo(echoes, path)
+    scan = stack_frames(echo, len(acquisition), path)
+    findings = (*series_findings, *kind_findings, *echo_findings, *scan.findings)
+    return replace(scan, findings=findings)
+
+
+def files_under(path: Path) -> list[Path]:
+    """The files in a folder and its subfolders, or the one file that `path` is."""
+    return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+
+
+def stack_frames(echo: list[Frame], images: int, path: Path) -> Scan:
+    """Read one echo's frames into a volume. `images` counts its acquisition's, of all echoes."""
     stack = sorted(echo, key=lambda frame: frame.depth)
     check_voxel_count(len(stack) * stack[0].shape[0] * stack[0].shape[1], path)
     affine = _stack_affine(stack, path)
     step = (stack[-1].depth - stack[0].depth) / (len(stack) - 1)
-    findings = (
-        *series_findings, *kind_findings, *echo_findings,
-        *spacing_findings(stack, len(acquisition), step),
-    )  # fmt: skip
+    findings = tuple(spacing_findings(stack, images, step))
     sources = tuple(dict.fromkeys(frame.file for frame in stack))
     return Scan(Volume(_stack_values(stack), affine), stack[0].side, findings, sources)
 

@@ -20,23 +20,13 @@ def choose_acquisition(
     frames: list[Frame], series: str | None, path: Path
 ) -> tuple[list[Frame], list[Finding]]:
     """All frames of the one acquisition that `series` names, or of the only one that is a scan."""
-    acquisitions = _find_acquisitions(frames)
-    usable = [a for a in acquisitions if any(f.kind not in NOT_MAGNITUDE for f in a)]
-    if not usable:
-        raise KneeCartError(f"{path} holds only {frames[0].kind} images. Give the magnitude ones.")
-    # Localisers and screenshots of a few slices are no competition for a volume.
-    volumes = [a for a in usable if len({f.position for f in a}) > LARGEST_LOCALISER] or usable
-    matching = volumes if series is None else _named(volumes, str(series).strip())
+    volumes = volume_acquisitions(frames, path)
+    matching = volumes if series is None else named_acquisitions(volumes, str(series).strip())
     if len(matching) != 1:
-        listing = "".join(
-            f"\n  {a[0].series_number or '-'}: {a[0].description or 'no description'}, {len(a)} "
-            f"images, " + (f"UID {a[0].series}" if a[0].series else f"in {a[0].file.parent}")
-            for a in volumes
-        )
         problem = "several series" if matching else f"no series {series}"
         raise KneeCartError(
             f"{path} holds {problem}. Give one's own folder, or its number, UID or description as "
-            f"`series`:{listing}"
+            f"`series`:{list_acquisitions(volumes)}"
         )
     chosen, others = matching[0], len(frames) - len(matching[0])
     if not others:
@@ -46,6 +36,25 @@ def choose_acquisition(
     why = "the only 3-D magnitude scan" if series is None else "as asked"
     message = f"Used {name}, {why}, and passed over {others} of the {len(frames)} images."
     return chosen, [Finding(FindingKind.IMAGE_CHOSEN, message)]
+
+
+def volume_acquisitions(frames: list[Frame], path: Path) -> list[list[Frame]]:
+    """The frames of each acquisition that has magnitude images, and is no localiser."""
+    acquisitions = _find_acquisitions(frames)
+    usable = [a for a in acquisitions if any(f.kind not in NOT_MAGNITUDE for f in a)]
+    if not usable:
+        raise KneeCartError(f"{path} holds only {frames[0].kind} images. Give the magnitude ones.")
+    # Localisers and screenshots of a few slices are no competition for a volume.
+    return [a for a in usable if len({f.position for f in a}) > LARGEST_LOCALISER] or usable
+
+
+def list_acquisitions(acquisitions: list[list[Frame]]) -> str:
+    """A line for each, from which the user can choose."""
+    return "".join(
+        f"\n  {a[0].series_number or '-'}: {a[0].description or 'no description'}, {len(a)} "
+        f"images, " + (f"UID {a[0].series}" if a[0].series else f"in {a[0].file.parent}")
+        for a in acquisitions
+    )
 
 
 def choose_kind(frames: list[Frame]) -> tuple[list[Frame], list[Finding]]:
@@ -59,7 +68,7 @@ def choose_kind(frames: list[Frame]) -> tuple[list[Frame], list[Finding]]:
 
 def choose_echo(frames: list[Frame], path: Path) -> tuple[list[Frame], list[Finding]]:
     """The frames of the shortest echo."""
-    first, *later = _split_echoes(frames)
+    first, *later = split_echoes(frames)
     if not later:
         return first, []
     if len(first) < max(map(len, later)):
@@ -71,7 +80,7 @@ def choose_echo(frames: list[Frame], path: Path) -> tuple[list[Frame], list[Find
     return first, [Finding(FindingKind.FIRST_ECHO, message)]
 
 
-def _named(acquisitions: list[list[Frame]], series: str) -> list[list[Frame]]:
+def named_acquisitions(acquisitions: list[list[Frame]], series: str) -> list[list[Frame]]:
     """The frames with this UID or number, or else this description, or else a part of it."""
 
     def has_id(frame: Frame) -> bool:
@@ -141,7 +150,7 @@ def _are_echoes(first: list[Frame], second: list[Frame]) -> bool:
     return bool(distance.cdist(*positions).min() < SAME_PLACE)
 
 
-def _split_echoes(frames: list[Frame]) -> list[list[Frame]]:
+def split_echoes(frames: list[Frame]) -> list[list[Frame]]:
     """The frames of each echo, the shortest first."""
     echoes = group_by(sorted(frames, key=lambda f: (f.echo, f.order)), lambda frame: frame.echo)
     if len(echoes) > 1 or not frames[0].series:

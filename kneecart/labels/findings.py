@@ -58,6 +58,17 @@ class FindingKind(StrEnum):
     GAP = "gap"
     BONES_FROM_AUTO = "bones-from-auto"
     NO_BONES_FOUND = "no-bones-found"
+    # Of a map, such as one of T2
+    SEQUENCE_DOUBTFUL = "sequence-doubtful"
+    SPOILER_ASSUMED = "spoiler-assumed"
+    FIRST_ECHO_DROPPED = "first-echo-dropped"
+    TIMES_ALIGNED = "times-aligned"
+    MAP_MOVED = "map-moved"
+    MAP_UNMATCHED = "map-unmatched"
+    MAP_PARTIAL = "map-partial"
+    MAP_MIXED = "map-mixed"
+    MAP_INVALID = "map-invalid"
+    NO_MAP = "no-map"
     # Of a label map
     PASSED_OVER = "passed-over"
     DOUBT_LOST = "doubt-lost"
@@ -78,7 +89,8 @@ OUTLAST_A_CORRECTION = frozenset({
 """They are about the scan, so editing its segmentation does not settle them."""
 NOTES = frozenset({
     FindingKind.FIRST_ECHO, FindingKind.BONES_FROM_AUTO, FindingKind.PLACED, FindingKind.CORRECTED,
-    FindingKind.IMAGE_CHOSEN, FindingKind.SPACING_CHOSEN,
+    FindingKind.IMAGE_CHOSEN, FindingKind.SPACING_CHOSEN, FindingKind.SPOILER_ASSUMED,
+    FindingKind.FIRST_ECHO_DROPPED, FindingKind.TIMES_ALIGNED, FindingKind.MAP_MOVED,
 })  # fmt: skip
 
 

@@ -16,7 +16,7 @@ import pydicom
 
 from kneecart.errors import KneeCartError
 from kneecart.io.dicom_frames import Frame, read_frames
-from kneecart.io.images import ending_of, stem_of
+from kneecart.io.images import ending_of, sidecar_of, stem_of
 from kneecart.io.json_files import read_json
 
 # dcm2niix appends _e2 for the second echo, and _ph, _real or _imaginary for what is no magnitude.
@@ -86,11 +86,6 @@ def is_named_as_later_echo(image: Path) -> bool:
     scan, is_part, echo = _converted_name(image)
     firsts = (image.with_name(f"{scan}{mark}{ending_of(image)}") for mark in ("_e1", ""))
     return (is_part or echo > 1) and any(first.exists() for first in firsts)
-
-
-def sidecar_of(image: Path) -> Path:
-    """The JSON file in which converters keep an image's DICOM tags."""
-    return image.with_name(f"{stem_of(image)}.json")
 
 
 def _converted_name(image: Path) -> tuple[str, bool, int]:

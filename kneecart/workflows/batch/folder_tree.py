@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kneecart.errors import KneeCartError
-from kneecart.io.images import detached_data, ending_of, stem_of
+from kneecart.io.images import detached_data, ending_of, sidecar_of, stem_of
 from kneecart.io.pairing import EXTRA_OUTPUT
 from kneecart.workflows.batch import echoes
 from kneecart.workflows.batch.records import is_batch_folder
@@ -98,7 +98,7 @@ class _Search:
         """
         parts = set()
         for image in filter(ending_of, paths):
-            parts |= {image, echoes.sidecar_of(image)}
+            parts |= {image, sidecar_of(image)}
             with suppress(KneeCartError, OSError):  # its own row will name the fault
                 parts.update(detached_data(image))
         by_ending = defaultdict(list)
