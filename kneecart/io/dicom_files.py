@@ -111,16 +111,16 @@ def _decode_with_gdcm(dataset: pydicom.Dataset, coded: bytes) -> Array:
     SimpleITK would give all frames of a file one frame's slope. So it is handed each frame as a
     file of its own, which says nothing of what the values mean.
     """
-    bare = pydicom.Dataset()
+    meta = pydicom.dataset.FileMetaDataset()
+    meta.FileMetaInformationGroupLength = 0  # filled in on writing
+    meta.MediaStorageSOPClassUID = uid.MRImageStorage
+    meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
+    bare = pydicom.FileDataset("", pydicom.Dataset(), bytes(128), meta, is_implicit_VR=False)
     for keyword in PIXEL_FORMAT:
         setattr(bare, keyword, getattr(dataset, keyword))
     bare.SOPClassUID, bare.SOPInstanceUID = uid.MRImageStorage, uid.generate_uid()
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.add_new("PixelData", "OB", encaps.encapsulate([coded]))
-    bare.preamble, bare.file_meta = bytes(128), pydicom.dataset.FileMetaDataset()
-    bare.file_meta.FileMetaInformationGroupLength = 0  # filled in on writing
-    bare.file_meta.MediaStorageSOPClassUID = bare.SOPClassUID
-    bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder:
         bare.save_as(file := Path(folder, "frame.dcm"))
         with for_library(file) as name:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.quantiles import weighted_quantiles
 from kneecart.image.volume import Array
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION, SUBREGIONS, region_number
@@ -98,8 +99,8 @@ def _measure_region(plate_map: PlateMap, region: Array) -> Values:
             )
             / 2
         )
-        thickest = cartilage.thickness >= np.quantile(
-            cartilage.thickness, 0.99, weights=bone_areas, method="inverted_cdf"
+        thickest = (
+            cartilage.thickness >= weighted_quantiles(cartilage.thickness, bone_areas, [0.99])[0]
         )
         values.update(
             ThCcAB=mean,

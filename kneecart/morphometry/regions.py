@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.quantiles import weighted_quantiles
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.bone import Bone
@@ -67,7 +68,9 @@ def femoral_layout(bone: Bone, extent: Array, cut: float) -> Layout:
         if weights[central].sum() > 0:
             slant = np.polyfit(back[central], across[central], 1, w=np.sqrt(weights[central]))[0]
             outwards = sign * (across - slant * back)[central]
-            thirds = np.digitize(outwards, _quantiles(outwards, weights[central], [1 / 3, 2 / 3]))
+            thirds = np.digitize(
+                outwards, weighted_quantiles(outwards, weights[central], [1 / 3, 2 / 3])
+            )
             regions[central] = np.array([region_number(f"{strip}c{side}F") for strip in "ice"])[
                 thirds
             ]
@@ -98,7 +101,7 @@ def tibial_layouts(bone: Bone, extents: dict[int, Array]) -> dict[int, Layout]:
         centred = flat - np.average(flat, 0, weights[plate])
         spread = np.cov(centred.T, aweights=weights[plate])
         radii = (centred @ np.linalg.inv(spread) * centred).sum(1)
-        central = radii <= _quantiles(radii, weights[plate], [CENTRAL_SHARE])[0]
+        central = radii <= weighted_quantiles(radii, weights[plate], [CENTRAL_SHARE])[0]
         sideways = np.abs(centred[:, 0]) > np.abs(centred[:, 1])
         conditions = [central, sideways & (sign * centred[:, 0] > 0), sideways, centred[:, 1] > 0]
         names = [region_number(f"{initial}{side}") for initial in "ceiap"]
@@ -112,10 +115,6 @@ def patellar_layout(bone: Bone) -> Layout:
     return Layout(
         np.full(len(bone.mesh.vertices), region_number("P")), bone.mesh.vertices @ axes[[0, 2]].T
     )
-
-
-def _quantiles(values: Array, weights: Array, shares: list[float]) -> Array:
-    return np.quantile(values, shares, weights=weights, method="inverted_cdf")
 
 
 def _farthest(points: Array, heights: Array, softness: float) -> Array:
