@@ -19,6 +19,7 @@ from kneecart.filters.corners import CornerSettings
     type=common.FILE,
     help="A Slicer point list (.mrk.json) or a table (.csv).",
 )
+@common.overwrite_option
 def command(scan: Path, output: Path, **options: Any) -> None:
     """Find Harris corners or LoG interest points in SCAN, which may be any scalar volume."""
     with common.progress_bar() as progress:

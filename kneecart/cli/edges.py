@@ -16,6 +16,7 @@ from kneecart.filters.edges import EdgeSettings
     "-o", "--output", required=True, type=common.FILE, help="A label map, 1 at the edges."
 )
 @click.option("--response", type=common.FILE, help="Also write the Laplacian of Gaussian.")
+@common.overwrite_option
 def command(scan: Path, output: Path, **options: Any) -> None:
     """Find Marr-Hildreth edges in SCAN, which may be any scalar volume."""
     with common.progress_bar() as progress:

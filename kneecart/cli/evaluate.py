@@ -22,6 +22,7 @@ from kneecart.morphometry.agreement import MEASURES
     help="Write the table as CSV, and its plot beside it as PNG.",
 )
 @click.option("--plot", type=common.FILE, help="Write the plot here, as PNG, PDF or SVG.")
+@common.overwrite_option
 def command(result: Path, reference: Path, **options: Any) -> None:
     """Score RESULT against REFERENCE: two label maps, or two folders paired by name."""
     with common.progress_bar() as progress:

@@ -15,6 +15,7 @@ from kneecart.simulate.contrast import SEQUENCES
 @click.option("--count", type=click.IntRange(1, 1000), default=1, show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Another seed gives other knees.")
 @click.option("--sequence", type=click.Choice(list(SEQUENCES)), default="dess", show_default=True)
+@common.overwrite_option
 def command(folder: Path, **options: Any) -> None:
     """Write simulated knee scans to FOLDER/images and their labels to FOLDER/labels."""
     with common.progress_bar() as progress:

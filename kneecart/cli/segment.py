@@ -31,6 +31,7 @@ from kneecart.workflows.segment.result import remarks
 @common.settings_option
 @click.option("--picture", type=common.FILE, help="Also write a PNG of slices with outlines.")
 @click.option("--json", "as_json", is_flag=True, help="Print side, volumes and findings as JSON.")
+@common.overwrite_option
 def command(scan: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Segment the knee in SCAN: a DICOM folder, or a NRRD, NIfTI or MetaImage file."""
     with common.progress_bar() as progress:

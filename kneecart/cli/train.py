@@ -31,6 +31,7 @@ from kneecart.workflows.models import training_remarks
 @common.labels_side_option
 @common.series_option
 @common.settings_option
+@common.overwrite_option
 def command(output: Path, **options: Any) -> None:
     """Train a method on your own labelled scans."""
     with common.progress_bar() as progress:

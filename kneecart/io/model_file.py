@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from kneecart import __version__
-from kneecart.errors import KneeCartError
+from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Array
 from kneecart.io.atomic import atomic_write
+from kneecart.io.images import ending_of
+from kneecart.io.overwriting import check_outputs
 
 FORMAT, FORMAT_VERSION = "kneecart-model", 2
 MANIFEST = "model.json"
@@ -61,8 +64,12 @@ class Model:
             for name in (part, *self.submodel(part).shared_parts())
         ]
 
-    def save(self, path: Path | str) -> None:
-        """Write the model file. The same model gives the same bytes."""
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
+        """Write the model file. The same model gives the same bytes.
+
+        A file that was edited, or is not ours, is replaced only with `overwrite`.
+        """
+        check_model_output(Path(path), overwrite=overwrite or Path(path).parent == BUILTIN)
         with atomic_write(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
             self._write(archive, "")
 
@@ -88,6 +95,13 @@ class Model:
         for name, part in self.parts.items():
             if part:
                 part._write(archive, f"{folder}{name}/")  # noqa: SLF001
+
+
+def check_model_output(path: Path, inputs: Iterable[object] = (), *, overwrite: bool) -> None:
+    """Refuse a model file's name as `check_outputs` does, and also one that is an image's."""
+    if ending_of(path) or path.suffix.lower() in (".dcm", ".mat"):
+        raise UsageError("A model file must not have an image's ending.")
+    check_outputs(path, inputs=inputs, overwrite=overwrite)
 
 
 def _entry(name: str) -> zipfile.ZipInfo:

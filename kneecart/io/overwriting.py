@@ -36,10 +36,10 @@ def check_outputs(
     places = [os.path.realpath(path) for path in paths]
     for path, place in zip(paths, places, strict=True):
         with write_errors_named(path):
-            if _is_input(path, sources):
-                raise UsageError(f"The output {path} is also an input. Choose another name.")
-            if places.count(place) > 1:
-                raise UsageError(f"Two outputs are both {path}. Choose another name for one.")
+            if places.count(place) > 1 or _is_input(path, sources):
+                raise UsageError(
+                    f"The output {path} is also an input or another output. Choose another name."
+                )
             _check_replaceable(path)
     for path in {path.parent: path for path in paths}.values():
         with write_errors_named(path):

@@ -7,6 +7,7 @@ from kneecart.image.orientation import Side
 from kneecart.image.volume import Volume
 from kneecart.io.images import ending_of, write_volume
 from kneecart.io.json_files import write_json
+from kneecart.io.overwriting import remove_outputs
 from kneecart.labels.doubt import DOUBT_TAG, Doubts
 from kneecart.labels.review import REVIEW_TAGS, Reviews, review_texts
 from kneecart.labels.structures import STRUCTURES
@@ -38,9 +39,13 @@ def write_labels(
         }
         for structure in (STRUCTURES[label] for label in structures)
     ]
-    if ending_of(path) != ".seg.nrrd" and (doubts or any(r.verdict for r in reviews.values())):
+    has_records = doubts or any(review.verdict for review in reviews.values())
+    beside = has_records and ending_of(path) != ".seg.nrrd"
+    if beside:
         write_json(doubt_file(path), record_texts(doubts, reviews))
     write_segments(labels, path, segments, method)
+    if not beside:
+        remove_outputs(doubt_file(path))  # it was of the labels that are now replaced
 
 
 def plate_tags(plate: int, doubts: Doubts, reviews: Reviews) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Volume, mask_of
 from kneecart.io.images import check_output, stem_of
 from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.overwriting import check_outputs
 from kneecart.io.pairing import pair_files
 from kneecart.io.scan import Scan
 from kneecart.labels.numbering import LabelMap
@@ -32,6 +33,7 @@ def evaluate(
     scheme: str | None = None,
     result_scheme: str | None = None,
     plot: Path | str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
     """Score a label map against a reference: overlap, surface distances, volume and thickness.
@@ -44,6 +46,7 @@ def evaluate(
         scheme: The reference's numbering, by default `kneecart`. Named segments need none.
         result_scheme: The same for the result, if another tool made it.
         plot: Where to write the plot, as PNG, PDF or SVG. By default a PNG beside `output`.
+        overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
     """
@@ -52,6 +55,7 @@ def evaluate(
         plot = plot or Path(output).with_suffix(".png")
     if plot:
         check_output(Path(plot), endings=PLOT_ENDINGS)
+    check_outputs(output, plot, inputs=(result, reference), overwrite=overwrite)
     pairs, cases = _pair_up(result, reference), {}
     for number, (name, (result_source, reference_source)) in enumerate(pairs.items()):
         progress(number / len(pairs), f"Evaluating {name}")
@@ -62,10 +66,11 @@ def evaluate(
         cases[name] = _score(found, truth, name)
     evaluation = Evaluation(cases)
     if output:
-        evaluation.save(output)
+        evaluation.save(output, overwrite=overwrite)
     if plot:
         from kneecart.workflows.evaluate.plot import write_plot  # noqa: PLC0415 - slow to import
 
+        check_outputs(plot, overwrite=overwrite)
         write_plot(evaluation, plot)
     return evaluation
 

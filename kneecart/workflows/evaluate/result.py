@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kneecart.io.images import check_output
+from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.morphometry.agreement import MEASURES
 
@@ -62,6 +64,8 @@ class Evaluation:
             for name, structure, scores in entries
         ]
 
-    def save(self, path: Path | str) -> None:
-        """Write the table as CSV."""
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
+        """Write the table as CSV. One that was edited, or is not ours, needs `overwrite`."""
+        check_output(Path(path), endings=(".csv",))
+        check_outputs(path, overwrite=overwrite)
         write_csv(Path(path), COLUMNS, self.rows())

@@ -1,6 +1,8 @@
 """The result of segmenting a scan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,8 +11,9 @@ import numpy as np
 from kneecart import __version__
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Box, Volume
-from kneecart.io.images import ending_of, stem_of, write_volume
+from kneecart.io.images import write_volume
 from kneecart.io.label_files import LabelSource
+from kneecart.io.overwriting import check_outputs
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, describe_findings
@@ -20,7 +23,7 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.labels.verdicts import started_reviews
 from kneecart.localise.side import SideSource
 from kneecart.methods.extras import Extras
-from kneecart.workflows.segment.outputs import DICOM_ENDING
+from kneecart.workflows.segment.outputs import DICOM_ENDING, extra_file, label_files
 
 SIDE_SOURCES = {"given": "as given", "anatomy": "by its anatomy", "header": "by its DICOM header"}
 
@@ -46,6 +49,8 @@ class Segmentation:
     """The part of the grid that is scan, and not padding."""
     reviews: Reviews = field(default_factory=dict)
     """The plates' records, if the labels have a past. A fresh result needs none."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it was made from, which `save` never replaces."""
 
     def __repr__(self) -> str:
         volumes = ", ".join(f"{key} {volume:.0f}" for key, volume in self.volumes.items())
@@ -83,12 +88,15 @@ class Segmentation:
             "findings": [finding.to_json() for finding in self.findings],
         }
 
-    def save(self, path: Path | str) -> None:
+    def save(self, path: Path | str, *, overwrite: bool = False) -> None:
         """Write the labels as `.seg.nrrd`, `.nrrd`, `.nii.gz`, `.nii` or `.mha`.
 
         For a DICOM scan, `.dcm` gives a DICOM SEG. Any `extras` are written beside the labels.
+        A file that was edited, or is not ours, is replaced only with `overwrite`.
         """
         path, reviews = Path(path), self.label_map.reviews
+        files = *label_files(path), *self._extra_writers(path)
+        check_outputs(*files, inputs=(self.inputs, self.sources), overwrite=overwrite)
         if path.suffix == DICOM_ENDING:
             from kneecart.io.dicom_seg import write_dicom_seg  # noqa: PLC0415 - slow to import
 
@@ -106,26 +114,34 @@ class Segmentation:
             write_labels(
                 self.labels, path, self.side, self.structures, self.method, self.doubts, reviews
             )
-        self.save_extras(path.with_suffix(".nrrd") if path.suffix == DICOM_ENDING else path)
+        self.save_extras(path, overwrite=overwrite)
 
-    def save_extras(self, path: Path) -> None:
+    def save_extras(self, path: Path, *, overwrite: bool = False) -> None:
         """Write each of the `extras` beside the labels' file `path`, as `<name>_<extra>`."""
-        extras, ending = self.extras, ending_of(path)
+        writers = self._extra_writers(path)
+        check_outputs(*writers, inputs=self.inputs, overwrite=overwrite)
+        for file, write in writers.items():
+            write(file)
 
-        def beside(name: str) -> Path:
-            return path.with_name(f"{stem_of(path)}_{name}")
-
-        for key, volume in extras.probabilities.items():
-            write_volume(volume, beside(f"probability_{key}{ending.removeprefix('.seg')}"))
+    def _extra_writers(self, labels: Path) -> dict[Path, Callable[[Path], None]]:
+        """Each extra's file, and the function that writes it there."""
+        extras, beside = self.extras, partial(extra_file, labels)
+        writers: dict[Path, Callable[[Path], None]] = {
+            beside("probabilities", key): partial(write_volume, volume)
+            for key, volume in extras.probabilities.items()
+        }
         if extras.before_alignment:
-            file = beside(f"before_alignment{ending}")
-            write_labels(extras.before_alignment, file, self.side, self.structures)
+            writers[beside("before_alignment")] = partial(
+                write_labels, extras.before_alignment, side=self.side, structures=self.structures
+            )
         for surface in extras.surfaces:
             from kneecart.io.meshes import write_mesh  # noqa: PLC0415 - slow to import
 
-            write_mesh(surface.mesh, beside(f"{surface.name}.vtp"))
+            file = beside("surfaces", surface.name.removeprefix("surface_"))
+            writers[file] = partial(write_mesh, surface.mesh)
         if extras.graph:
-            extras.graph.save(beside("graph.kcmodel"))
+            writers[beside("keep_graph")] = partial(extras.graph.save, overwrite=True)
+        return writers
 
 
 Labelled: TypeAlias = LabelSource | Segmentation

@@ -7,7 +7,9 @@ from typing import Any
 
 from kneecart.image.orientation import Side, check_side
 from kneecart.image.volume import Box, Grid, Volume
+from kneecart.io.images import check_output
 from kneecart.io.model_file import Model
+from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.methods.extras import Extras
 from kneecart.methods.table import METHODS
@@ -19,7 +21,11 @@ from kneecart.report.slices import write_picture
 from kneecart.settings import build_settings, settings_to_json
 from kneecart.workflows.models import load_model
 from kneecart.workflows.optional_inputs import read_inputs, read_state
-from kneecart.workflows.segment.outputs import check_output_suits_scan, check_outputs
+from kneecart.workflows.segment.outputs import (
+    check_output_suits_scan,
+    extra_files_at_stake,
+    label_files,
+)
 from kneecart.workflows.segment.placing import place_knee
 from kneecart.workflows.segment.result import Segmentation
 
@@ -34,6 +40,7 @@ def segment(
     settings: Mapping[str, Any] | None = None,
     series: str | None = None,
     picture: Path | str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Segmentation:
     """Segment a knee scan, or raise a `KneeCartError` that names why not.
@@ -47,18 +54,26 @@ def segment(
         settings: Values for the method's settings, which `kneecart segment --help` lists.
         series: Which series to read, where a DICOM folder holds several.
         picture: Where to write a PNG of slices with the outlines.
+        overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
     """
     check_side(side)
-    check_outputs(output, picture, (scan, model, *(settings or {}).values()))
+    files, given = label_files(Path(output)) if output else [], input_paths(scan, model, settings)
+    if picture:
+        check_output(Path(picture), endings=(".png",))
+    check_outputs(*files, picture, inputs=given, overwrite=overwrite)
     model = load_model(method, model)
     entry = METHODS[model.method]
     chosen: Any = build_settings(entry.settings, {**entry.defaults_of(model), **(settings or {})})
+    if output:
+        extras = extra_files_at_stake(Path(output), vars(chosen))
+        check_outputs(*extras, inputs=given, overwrite=overwrite)
 
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
-    check_output_suits_scan(output, scan, source)
+    if output:
+        check_output_suits_scan(Path(output), source)
     grid, box = source.volume.grid, unpadded_box(source.volume.array)
     signal, signal_findings = preprocess_signal(source.volume)
     chosen, state = read_state(chosen, entry.name, source.volume)
@@ -93,11 +108,13 @@ def segment(
         sources=source.sources,
         doubts=doubts,
         field_of_view=box,
+        inputs=given,
     )  # fmt: skip
 
     if output:
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     if picture:
+        check_outputs(picture, overwrite=overwrite)
         write_picture(source.volume, result.labels, Path(picture))
     return result
 

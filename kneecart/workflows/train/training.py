@@ -7,9 +7,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side, mirroring
-from kneecart.io.atomic import check_writable
-from kneecart.io.images import ending_of
-from kneecart.io.model_file import Model
+from kneecart.io.model_file import Model, check_model_output
 from kneecart.io.pairing import pair_files
 from kneecart.labels.structures import FEMUR, TIBIA
 from kneecart.methods.base import TrainingCase
@@ -32,6 +30,7 @@ def train(
     series: str | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Model:
     """Train a method on your own labelled scans. All of them are checked before it starts.
@@ -49,6 +48,7 @@ def train(
         preset: `thesis`, or for `bci` `paper`, to start from the published settings.
         settings: Values for the training's settings. Those of `segment` may be among them, and
             become the model's defaults.
+        overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
     """
@@ -56,9 +56,7 @@ def train(
     values = {**entry.preset(preset), **(settings or {})}
     _settings_of(entry, values)
     if output:
-        if ending_of(Path(output)):
-            raise UsageError("A model file must not have an image's ending.")
-        check_writable(Path(output))
+        check_model_output(Path(output), (images, labels, pairs, settings), overwrite=overwrite)
     if images and labels and not pairs:
         pairs = pair_files(Path(images), Path(labels))
     elif images or labels or not pairs:
@@ -82,7 +80,7 @@ def train(
     model = train_on(cases, entry, values, subprogress(progress, 0.05, 0.95))
     if output:
         progress(0.95, "Writing the model")
-        model.save(output)
+        model.save(output, overwrite=overwrite)
     return model
 
 
