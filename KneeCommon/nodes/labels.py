@@ -14,6 +14,7 @@ from kneecart.io.label_files import read_labels
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.labels.naming import from_names
 from kneecart.labels.numbering import LabelMap
+from KneeCommon.nodes.reviews import readReviews, segmentTags
 from KneeCommon.nodes.segments import LABELMAP
 from KneeCommon.nodes.volumes import RAS_TO_LPS, Node, localGrid, scanOf, toWorld, volumeFromNode
 
@@ -66,7 +67,7 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
     """Read a segmentation or label map volume as a knee's labels, on a grid in the world.
 
     Segments are recognised by their names. Failing that, and in a label map, the label values are
-    read by the numbering `scheme`. The doubts in the segments' tags come along.
+    read by the numbering `scheme`. The doubts and reviews in the segments' tags come along.
     """
     if node.IsA("vtkMRMLVolumeNode"):
         return read_labels(
@@ -88,15 +89,11 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
     labels = from_names(masks, grid.affine, name, scheme, numbers) or read_labels(
         Volume(values, grid.affine), scheme, name=name
     )
-    return replace(labels, doubts=_readDoubts(node))
+    return replace(labels, doubts=_readDoubts(node), reviews=readReviews(node))
 
 
 def _readDoubts(segmentationNode: Node) -> Doubts:
     """Read the plates' doubts from the segments' tags, and place them in the world."""
-    segmentation, texts = segmentationNode.GetSegmentation(), {}
-    for key in segmentation.GetSegmentIDs():
-        text = vtk.reference("")
-        if segmentation.GetSegment(key).GetTag(DOUBT_TAG, text):
-            texts[key] = text.get()
+    texts = segmentTags(segmentationNode, DOUBT_TAG)
     doubts = doubts_from_texts(texts, f"'{segmentationNode.GetName()}'")
     return {plate: doubt.moved(toWorld(segmentationNode)) for plate, doubt in doubts.items()}

@@ -10,6 +10,7 @@ from kneecart.image.volume import Array, Volume
 from kneecart.labels.structures import BONES, STRUCTURES
 from kneecart.workflows.segment.result import Segmentation
 from KneeCommon.nodes import models, segments, volumes
+from KneeCommon.nodes.reviews import writeReviews
 from KneeCommon.nodes.volumes import Node
 
 SUMMARY = "KneeCartilage.Summary"
@@ -53,6 +54,7 @@ def writeSegmentation(
     doubts = {plate: doubt.moved(toLocal) for plate, doubt in result.doubts.items()}
     styles = segments.kneeSegments(result.structures, result.side, doubts)
     writeKnee(Volume(result.labels.array, localAffine), styles, segmentationNode, volumeNode)
+    writeReviews(segmentationNode, result.label_map.reviews)
     writeSummary(segmentationNode, result.summary())
 
     def extraNode(key: str, className: str) -> Node:

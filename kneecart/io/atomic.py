@@ -14,16 +14,20 @@ DRAFT_PREFIX = ".kneecart-"
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path, *, seal: bool = True) -> Iterator[Path]:
     """Give a temporary path to write to, which replaces `path` only if the block succeeds.
 
     A failure or an interruption thus leaves the old file or none, and never half a file. The
     temporary path has the same ending, since libraries choose the format by it. The file is
     sealed as ours; whether `path` may be replaced is for `overwriting.check_outputs` to say.
+    Without `seal` it counts as the user's, as one must that holds a reader's work.
     """
     with _draft_beside(path) as draft:
         yield draft
-        seal_and_move(draft, path)
+        if seal:
+            seal_and_move(draft, path)
+        else:
+            draft.replace(path)
 
 
 def plain_ending(path: Path) -> str:

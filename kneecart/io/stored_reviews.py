@@ -1,12 +1,13 @@
 """Put verdicts into a label file, and leave all else in it as it is, byte for byte."""
 
+import json
 import re
 from pathlib import Path
 
 from kneecart.errors import KneeCartError
 from kneecart.io.atomic import atomic_write
 from kneecart.io.images import ending_of
-from kneecart.io.json_files import read_json, write_json
+from kneecart.io.json_files import read_json
 from kneecart.io.segmentations import doubt_file
 from kneecart.labels.review import REVIEW_TAGS, Reviews, carrier_of, review_texts
 
@@ -18,6 +19,7 @@ def store_reviews(source: Path, reviews: Reviews, path: Path) -> None:
     """Write the label file `source` to `path`, which may be the same, with these records in it.
 
     A NRRD file with segments gets them as tags. Other formats get them in a file beside them.
+    What is written is a reader's work, so it is not sealed, and no later run replaces it unasked.
     """
     if not ending_of(source) or source.is_dir():
         raise KneeCartError(
@@ -28,9 +30,11 @@ def store_reviews(source: Path, reviews: Reviews, path: Path) -> None:
     content = source.read_bytes()
     tagged = _with_tags(content, reviews)
     if not tagged:
-        write_json(doubt_file(path), read_json(doubt_file(source)) | review_texts(reviews))
+        texts = read_json(doubt_file(source)) | review_texts(reviews)
+        with atomic_write(doubt_file(path), seal=False) as draft:
+            draft.write_text(json.dumps(texts, indent=1), "utf-8")
     if tagged or path != source:
-        with atomic_write(path) as draft:
+        with atomic_write(path, seal=False) as draft:
             draft.write_bytes(tagged or content)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Volume
-from kneecart.labels.doubt import Signature
+from kneecart.labels.doubt import Doubts, Signature
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.review import PlateReview, Reviews, Status, Verdict, joint_status
@@ -101,6 +101,15 @@ def plate_standings(labels: LabelMap) -> Standings:
             status = Status.AUTOMATIC if review.method else Status.EXTERNAL
         standings[plate] = Standing(status, verdict, edited_since)
     return standings
+
+
+def open_doubts(labels: LabelMap, standings: Standings) -> Doubts:
+    """The method's doubts about the plates that are as it drew them, and have no verdict."""
+    return {
+        plate: doubt
+        for plate, doubt in labels.doubts.items()
+        if plate in standings and standings[plate].status == Status.AUTOMATIC
+    }
 
 
 def knee_status(standings: Mapping[int, Standing]) -> Status | None:

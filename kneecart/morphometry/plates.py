@@ -35,6 +35,12 @@ class PlateMap:
     subchondral: SubchondralArea
     cartilage: Cartilage
 
+    @property
+    def middles(self) -> Array:
+        """The points `(n, 3)` midway through the cartilage at each vertex, or on the bare bone."""
+        depths = self.cartilage.thickness[:, None] / 2
+        return self.cartilage.positions + depths * self.subchondral.mesh.normals
+
     def surface(self, **more: Array) -> tuple[Mesh, dict[str, Array]]:
         """Cut tAB out of the bone's mesh, for display or export, with its vertices' values.
 

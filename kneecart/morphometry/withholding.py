@@ -47,16 +47,20 @@ class RegionDoubt:
         return list(CAUSES.values())[1 + of_scan.argmax() if of_scan.max() > 0.04 else 0]
 
 
+def errors_at(positions: Array, doubt: PlateDoubt) -> Array:
+    """What each of `CAUSES` adds to the error `(n, 4)`, from the cells around points `(n, 3)`."""
+    if not (count := min(NEAREST_CELLS, len(doubt.points))):
+        return np.zeros((len(positions), len(CAUSES)))
+    away, cells = KDTree(doubt.points).query(positions, list(range(1, count + 1)))
+    pull = doubt.areas[cells] / (away**2 + 9)
+    return np.einsum("vc,vck->vk", pull / pull.sum(1, keepdims=True), doubt.errors[cells])
+
+
 def region_doubts(plate: int, measured: PlateMap, doubt: PlateDoubt) -> dict[str, RegionDoubt]:
     """The means over the tAB of the plate and of each of its regions."""
     positions = measured.cartilage.positions
     weights = measured.subchondral.mesh.areas * measured.subchondral.extent
-    errors = np.zeros((len(positions), len(CAUSES)))
-    if count := min(NEAREST_CELLS, len(doubt.points)):
-        away, cells = KDTree(doubt.points).query(positions, list(range(1, count + 1)))
-        pull = doubt.areas[cells] / (away**2 + 9)
-        errors = np.einsum("vc,vck->vk", pull / pull.sum(1, keepdims=True), doubt.errors[cells])
-    depth = np.zeros(len(positions))
+    errors, depth = errors_at(positions, doubt), np.zeros(len(positions))
     for *centre, radius, deep in doubt.holes:
         depth[np.linalg.norm(positions - centre, axis=1) < np.hypot(radius, 1.2)] = deep
     doubts = {}
@@ -83,7 +87,8 @@ def withhold(
         Finding(
             FindingKind.WITHHELD,
             f"The values of {', '.join(regions)} are withheld, as they may be over {TRUSTED_TO} mm "
-            f"off: {reason}. Check the {structure.name}; once it is edited, it is measured.",
+            f"off: {reason}. Check the {structure.name}; once it is accepted or edited, it is "
+            "measured.",
             plate,
             tuple(regions),
             withholds=True,
@@ -91,11 +96,12 @@ def withhold(
         for reason, regions in regions_by_reason.items()
     ]
     for *centre, radius, _ in doubt.holes:
-        name = _region_at(np.array(centre), plate, measured)
+        name = region_at(np.array(centre), plate, measured)
         values[name].update(dict.fromkeys(OF_COVERAGE))
         message = (
             f"A patch of {name}, {2 * radius:.0f} mm across, may be a hole that is outlined as "
-            f"cartilage, so dABp is withheld there until the {structure.name} is edited."
+            f"cartilage, so dABp is withheld there until the {structure.name} is accepted or "
+            "edited."
         )
         findings.append(
             Finding(FindingKind.SUSPECTED_HOLE, message, plate, (name,), withholds=True)
@@ -103,7 +109,8 @@ def withhold(
     return findings
 
 
-def _region_at(point: Array, plate: int, measured: PlateMap) -> str:
+def region_at(point: Array, plate: int, measured: PlateMap) -> str:
+    """The smallest of the plate's regions that holds a point, or lies under it."""
     layout = measured.subchondral.layout
     if layout is None:
         return PLATE_REGION[plate]

@@ -1,6 +1,7 @@
 """Flat maps of the plates, with the regions drawn in."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -12,41 +13,97 @@ from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import UNDIVIDED_REGIONS
 from kneecart.report.palettes import CHANGE, DENUDED, THICKNESS
+from kneecart.shape.pose import transform_points
 
 PIXELS_PER_MM = 5.0
 VIEWS = {"Femur, unrolled": (FC,), "Tibia": (MTC, LTC), "Patella": (PC,)}
 
 
-def draw_flat_maps(
-    maps: Mapping[int, PlateMap],
-    values: Mapping[int, Array] | None = None,
-) -> dict[str, Image.Image]:
-    """Draw the femur, the tibia and the patella flat, and give the pictures by their titles.
+@dataclass(frozen=True)
+class MapPoint:
+    """Where a pixel of a flat map lies in the knee."""
+
+    point: Array
+    """`(x, y, z)` in mm: midway through the cartilage, or on the bare bone."""
+    plate: int
+    region: str
+    thickness: float
+
+
+@dataclass(frozen=True)
+class FlatMap:
+    """A flat map's picture, and the way from each of its pixels back to the knee."""
+
+    picture: Image.Image
+    shown: Array
+    """For each pixel `(rows, columns)`, which of the `n` vertices it shows; -1 beside the map."""
+    points: Array
+    """`(n, 3)`, as in `MapPoint`. The other arrays are `(n,)`."""
+    plates: Array
+    regions: Array
+    thickness: Array
+
+    def point_at(self, column: float, row: float) -> MapPoint | None:
+        """What a pixel shows, counted from the top left; `None` beside the map."""
+        rows, columns = self.shown.shape
+        inside = 0 <= row < rows and 0 <= column < columns
+        if not inside or (n := self.shown[int(row), int(column)]) < 0:
+            return None
+        region = UNDIVIDED_REGIONS[self.regions[n] - 1]
+        return MapPoint(self.points[n], int(self.plates[n]), region, float(self.thickness[n]))
+
+    def moved(self, matrix: Array) -> "FlatMap":
+        """With its points carried along by a 4 x 4 transform."""
+        return replace(self, points=transform_points(matrix, self.points))
+
+
+def flatten_plates(
+    maps: Mapping[int, PlateMap], values: Mapping[int, Array] | None = None
+) -> dict[str, FlatMap]:
+    """Lay the femur, the tibia and the patella out flat, and give the maps by their titles.
 
     `maps` holds each plate by its label. The pictures show its thickness and bare bone, or with
     `values` a change in mm `(vertices,)`. Medial is to the right; the front, or the patella's top,
     is up.
     """
-    pictures = {}
+    flat_maps = {}
     for title, plates in VIEWS.items():
         layers = []
         for plate, plate_map in maps.items():
             if plate in plates and (layout := plate_map.subchondral.layout):
-                shown = plate_map.subchondral.extent >= 0.5
-                colours = (
-                    CHANGE(values[plate]) if values else THICKNESS(plate_map.cartilage.thickness)
+                shown, thickness = (
+                    plate_map.subchondral.extent >= 0.5,
+                    plate_map.cartilage.thickness,
                 )
+                colours = CHANGE(values[plate]) if values else THICKNESS(thickness)
                 colours[~plate_map.cartilage.covered & (values is None)] = DENUDED
-                layers.append((layout.flat[shown], colours[shown], layout.regions[shown]))
+                arrays = (
+                    layout.flat, colours, plate_map.middles, np.full(len(shown), plate),
+                    layout.regions, thickness,
+                )  # fmt: skip
+                layers.append([array[shown] for array in arrays])
         if layers and len(layers[0][0]):
-            pictures[title] = _rasterise(*map(np.concatenate, zip(*layers, strict=True)))
-    return pictures
+            flat, colours, points, labels, regions, mm = map(
+                np.concatenate, zip(*layers, strict=True)
+            )
+            flat_maps[title] = FlatMap(
+                *_rasterise(flat, colours, regions), points, labels, regions, mm
+            )
+    return flat_maps
 
 
-def _rasterise(points: Array, colours: Array, regions: Array) -> Image.Image:
+def draw_flat_maps(
+    maps: Mapping[int, PlateMap], values: Mapping[int, Array] | None = None
+) -> dict[str, Image.Image]:
+    """Only the pictures of `flatten_plates`."""
+    return {title: flat.picture for title, flat in flatten_plates(maps, values).items()}
+
+
+def _rasterise(points: Array, colours: Array, regions: Array) -> tuple[Image.Image, Array]:
     """Give each pixel the colour of the nearest of the flat `points` `(n, 2)`, in mm.
 
-    The borders between the points' `regions` `(n,)` are drawn in, and each region is named.
+    The borders between the points' `regions` `(n,)` are drawn in, and each region is named. Also
+    returns each pixel's point, or -1.
     """
     places = (points - points.min(0) + 3)[:, ::-1] * PIXELS_PER_MM
     shape = tuple(np.ceil(places.max(0) + 3 * PIXELS_PER_MM).astype(int))
@@ -72,4 +129,4 @@ def _rasterise(points: Array, colours: Array, regions: Array) -> Image.Image:
             stroke_width=1,
             stroke_fill="black",
         )
-    return image
+    return image, np.where(inside, nearest, -1)[::-1]

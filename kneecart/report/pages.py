@@ -1,6 +1,7 @@
 """Fill the templates. Every value is escaped, so names stay text."""
 
 import base64
+import hashlib
 import io
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,21 @@ from PIL import Image
 from kneecart import __version__
 from kneecart.errors import KneeCartError
 from kneecart.io.atomic import write_text
+from kneecart.labels.structures import STRUCTURES
 
 
-def to_data_url(picture: Image.Image, kind: str = "png") -> str:
+def to_data_url(picture: Image.Image, kind: str = "png", quality: int = 88) -> str:
     """A picture as a data URL."""
     file = io.BytesIO()
-    picture.save(file, kind, quality=88, subsampling=0)
+    picture.save(file, kind, quality=quality, subsampling=0)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def write_page(template: str, path: Path, **values: Any) -> None:
-    """Fill one of the Jinja templates in this folder with `values`, and write it to `path`."""
+def write_page(template: str, path: Path, *, script: str | None = None, **values: Any) -> None:
+    """Fill one of the Jinja templates in this folder with `values`, and write it to `path`.
+
+    `script` names a file of this folder to embed. The page's policy lets nothing else run.
+    """
     try:
         import jinja2  # noqa: PLC0415 - Slicer installs it on first use
     except ImportError as error:
@@ -32,4 +37,8 @@ def write_page(template: str, path: Path, **values: Any) -> None:
         trim_blocks=True,
     )
     environment.filters["embedded"] = to_data_url
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    code = Path(__file__).with_name(script).read_text("utf-8") if script else ""
+    digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    environment.globals.update(script=code, script_digest=digest, structures=STRUCTURES)
     write_text(path, environment.get_template(template).render(version=__version__, **values))

@@ -45,16 +45,28 @@ def draw_slices(image: Volume, labels: Volume) -> Image.Image:
         ("Axial", 2, _centroid(sparse, (PC, PATELLA), _centroid(sparse, (FC,), centre))),
     ]
     signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)
-    window = np.percentile(signal[::3, ::3, ::3], [0.5, 99.5])
+    window = grey_window(signal)
     sources = image.with_array(signal).to_sitk(), labels.to_sitk()
     sheet = Image.new("RGB", (3 * PIXELS, 2 * PIXELS))
     for index, (title, normal, through) in enumerate(views):
         grid = _plane(image.grid, normal, centre, through)
-        grey = np.interp(sample(sources[0], grid)[0], window, [0, 1]) ** 0.8 * 255
+        grey = to_greys(sample(sources[0], grid)[0], window)
         tile = Image.fromarray(_draw_outlines(grey, sample(sources[1], grid, nearest=True)[0]))
         ImageDraw.Draw(tile).text((8, 6), title, font_size=15)
         sheet.paste(tile, (index % 3 * PIXELS, index // 3 * PIXELS))
     return sheet
+
+
+def grey_window(signal: Array) -> Array:
+    """The signals of a 3-D scan that are shown as black and as white."""
+    return np.percentile(np.nan_to_num(signal[::3, ::3, ::3], posinf=0, neginf=0), [0.5, 99.5])
+
+
+def to_greys(signal: Array, window: Array) -> Array:
+    """Bytes from black to white, with the dark tissues a little brightened. NaN is black."""
+    low, high = window.astype(np.float32)
+    share = np.fmax((signal.astype(np.float32) - low) / (high - low or np.float32(1)), 0)
+    return (np.minimum(share, 1) ** np.float32(0.8) * 255).astype(np.uint8)
 
 
 def _centroid(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:

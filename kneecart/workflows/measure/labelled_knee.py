@@ -1,5 +1,6 @@
 """A user's labels as an upright right knee, with bones if they can be had."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,12 +22,14 @@ from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.labels.verdicts import Standings, open_doubts, plate_standings
 from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee
 from kneecart.progress import Progress
 from kneecart.quality.padding import unpadded_box
 from kneecart.quality.plausibility import check_result
 from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.report.slice_stack import Overlay, SliceStack, stack_slices
 from kneecart.report.slices import draw_slices
 from kneecart.workflows.label_checks import side_of_label_map
 from kneecart.workflows.segment.result import Labelled, Segmentation
@@ -49,7 +52,8 @@ class LabelledKnee:
     unnamed: frozenset[int]
     """The plates that the labels' numbering or segments do not speak of."""
     doubts: Doubts
-    """The method's doubts about the plates that nobody has edited since."""
+    """The method's doubts about the plates that nobody has edited or judged since."""
+    standings: Standings
 
     @classmethod
     def read(
@@ -65,7 +69,8 @@ class LabelledKnee:
         of_reading: tuple[Finding, ...] = ()
         if isinstance(source, Segmentation):
             labels, side, method = source.labels, source.side, source.method
-            named, doubts = frozenset(source.structures), source.doubts
+            label_map = source.label_map
+            named = label_map.expressible
         else:
             label_map = read_labels(source, scheme, scan)
             if not label_map.volume.array.any():
@@ -81,8 +86,8 @@ class LabelledKnee:
             named = label_map.expressible | set(
                 PLATES_OF[TIBIA] if TC in label_map.expressible else ()
             )
-            doubts = label_map.doubts
-        doubts = {plate: doubt for plate, doubt in doubts.items() if doubt.describes(labels, plate)}
+        standings = plate_standings(label_map)
+        doubts = open_doubts(label_map, standings)
         if scan:
             _check_overlap(labels, scan)
         labels, added = _add_missing_bones(labels, scan, side, progress) if scan else (labels, ())
@@ -108,6 +113,7 @@ class LabelledKnee:
             scan.volume if scan else None,
             frozenset(PLATES) - named,
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
+            standings,
         )
 
     def fit_bones(self, progress: Progress) -> MeasurableKnee:
@@ -124,10 +130,20 @@ class LabelledKnee:
         return measurable
 
     def draw_slices(self) -> Image.Image:
-        """Draw slices with outlines. Without a scan, the labels themselves are the grey picture."""
+        """Draw six slices with outlines."""
+        return draw_slices(*self._as_scanned())
+
+    def stack_slices(self, overlays: Iterable[Overlay] = ()) -> SliceStack | None:
+        """Pack every slice with cartilage, in the patient's space. `overlays` lie as `labels`."""
+        mirrored = [replace(o, values=o.values.moved(mirroring(self.side))) for o in overlays]
+        stack = stack_slices(*self._as_scanned(), self.side, mirrored)
+        return stack and replace(stack, grid=stack.grid.moved(self.rotation.T))
+
+    def _as_scanned(self) -> tuple[Volume, Volume]:
+        """The scan and the labels, upright but not mirrored. Greys of the labels can stand in."""
         labels = self.labels.moved(mirroring(self.side))
         greys = np.array([0, *(70 if label in BONES else 150 for label in STRUCTURES)], np.uint8)
-        return draw_slices(self.image or labels.with_array(greys[labels.array]), labels)
+        return self.image or labels.with_array(greys[labels.array]), labels
 
 
 def _check_overlap(labels: Volume, scan: Scan) -> None:

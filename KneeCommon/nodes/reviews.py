@@ -1,0 +1,41 @@
+"""The plates' reviews in a segmentation's tags, which Slicer saves with files and scenes."""
+
+import numpy as np
+import vtk
+
+from kneecart.labels.review import REVIEW_TAGS, Reviews, carrier_of, reviews_from_texts
+from KneeCommon.nodes.volumes import Node, toWorld
+
+
+def segmentTags(segmentationNode: Node, tag: str) -> dict[str, str]:
+    """The text of one tag, by the ID of each segment that has it, in the segments' order."""
+    segmentation, texts = segmentationNode.GetSegmentation(), {}
+    for key in segmentation.GetSegmentIDs():
+        text = vtk.reference("")
+        if segmentation.GetSegment(key).GetTag(tag, text):
+            texts[key] = text.get()
+    return texts
+
+
+def readReviews(segmentationNode: Node) -> Reviews:
+    """Read the plates' records, and place them in the world. A segment counts before its copy."""
+    found = {tag: segmentTags(segmentationNode, tag) for tag in REVIEW_TAGS.values()}
+    texts = {tag: next(iter(bySegment.values())) for tag, bySegment in found.items() if bySegment}
+    reviews = reviews_from_texts(texts, f"'{segmentationNode.GetName()}'")
+    return {plate: review.moved(toWorld(segmentationNode)) for plate, review in reviews.items()}
+
+
+def writeReviews(segmentationNode: Node, reviews: Reviews) -> None:
+    """Store records that lie in the world, such as `judge` gives for `labelsFromNode`."""
+    segmentation = segmentationNode.GetSegmentation()
+    segments = {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
+    names = {key: segment.GetName() for key, segment in segments.items()}
+    toLocal = np.linalg.inv(toWorld(segmentationNode))
+    for plate, review in reviews.items():
+        for segment in segments.values():
+            segment.RemoveTag(REVIEW_TAGS[plate])
+        segments[carrier_of(plate, names)].SetTag(
+            REVIEW_TAGS[plate], review.moved(toLocal).to_text()
+        )
+    # A tag does not count as a change of the data, and the Save dialog would pass the file over.
+    segmentationNode.StorableModified()
