@@ -32,6 +32,7 @@ PRINTED_NOTES = 20  # the gallery has them all
     "--jobs", type=click.IntRange(1), help="Scans at a time. Default: as cores and memory allow."
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@common.overwrite_option
 def command(source: Path, output: Path, **options: Any) -> None:
     """Segment and measure the scans in SOURCE, a folder tree or a CSV list.
 

@@ -21,6 +21,7 @@ from kneecart.morphometry.settings import MeasureSettings
 @click.option("--followup-image", type=common.PATH, help="Likewise.")
 @common.series_option
 @common.settings_option
+@common.overwrite_option
 def command(baseline: Path, followup: Path, output: Path, **options: Any) -> None:
     """The change from the label map BASELINE to FOLLOWUP, region by region."""
     with common.progress_bar() as progress:

@@ -25,6 +25,7 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 @common.series_option
 @common.settings_option
 @click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
+@common.overwrite_option
 def command(labels: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Measure the cartilage in LABELS: tables, thickness maps and a report."""
     if not (output or as_json):

@@ -24,6 +24,7 @@ from kneecart.methods.table import METHODS
 @click.option("--meshes", is_flag=True, help="Also write the VTP and STL files.")
 @click.option("--dicom-seg", is_flag=True, help="Also write a DICOM SEG, for a DICOM scan.")
 @click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
+@common.overwrite_option
 def command(scan: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Segment and measure the knee in SCAN, and write its report."""
     with common.progress_bar() as progress:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kneecart.errors import KneeCartError, UsageError
+from kneecart.errors import KneeCartError
 from kneecart.io.seals import seal_and_move
 
 DRAFT_PREFIX = ".kneecart-"
@@ -53,22 +53,16 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, "utf-8", "replace")
 
 
-def check_not_an_input(path: Path, *inputs: object) -> None:
-    """Refuse to write over an input. Inputs that are no paths, such as volumes, are passed over."""
-    sources = (Path(source) for source in inputs if isinstance(source, (str, Path)))
-    if any(
-        path == source or (path.exists() and source.exists() and path.samefile(source))
-        for source in sources
-    ):
-        raise UsageError(f"The output {path} is also an input. Choose another name.")
-
-
 def check_writable(path: Path) -> None:
-    """Fail now, and not after long work, if a file cannot be written."""
-    with _draft_beside(path) as draft:
+    """Fail now, and not after long work, if a file could not be written. Nothing is left behind.
+
+    The nearest folder that exists is tried, since permission bits do not tell on network drives.
+    """
+    with write_errors_named(path):
+        nearest = next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+        draft = _draft_in(nearest, path)
         draft.touch()
-        if path.is_dir():
-            raise IsADirectoryError("it is a folder")
+        draft.unlink()
 
 
 @contextmanager
@@ -87,7 +81,7 @@ def _draft_beside(path: Path) -> Iterator[Path]:
     A temporary folder would not do. On Windows only its owner may read it, and a file that is
     moved out of it stays so, also on a shared drive.
     """
-    draft = path.parent / f"{DRAFT_PREFIX}{secrets.token_hex(6)}{plain_ending(path)}"
+    draft = _draft_in(path.parent, path)
     with write_errors_named(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -95,3 +89,7 @@ def _draft_beside(path: Path) -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 draft.unlink()
+
+
+def _draft_in(folder: Path, path: Path) -> Path:
+    return folder / f"{DRAFT_PREFIX}{secrets.token_hex(6)}{plain_ending(path)}"

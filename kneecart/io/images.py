@@ -14,7 +14,7 @@ import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Grid, Volume
-from kneecart.io.atomic import atomic_write, check_not_an_input, for_library
+from kneecart.io.atomic import atomic_write, for_library
 from kneecart.io.nifti import GZIP_ERRORS, NiftiHeader, with_square_axes
 from kneecart.labels.findings import Finding, FindingKind
 
@@ -151,11 +151,10 @@ def detached_data(path: Path) -> list[Path]:
     return [file for name in names if (file := path.parent / os.fsdecode(name)).is_file()]
 
 
-def check_output(path: Path, *inputs: object, endings: tuple[str, ...] = WRITE_ENDINGS) -> None:
-    """Refuse an output that has none of the `endings` or is an input, before any work is done."""
+def check_output(path: Path, *, endings: tuple[str, ...] = WRITE_ENDINGS) -> None:
+    """Refuse an output that has none of the `endings`, before any work is done."""
     if not path.name.endswith(endings):
         raise UsageError(f"The output {path} must end in one of {', '.join(endings)}.")
-    check_not_an_input(path, *inputs)
 
 
 def check_format_holds(grid: Grid, path: Path) -> None:

@@ -7,12 +7,12 @@ a file may have been edited meanwhile.
 """
 
 import os
-import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.io.atomic import write_errors_named
+from kneecart.io.atomic import check_writable, write_errors_named
 from kneecart.io.images import detached_data
 from kneecart.io.scan import Scan
 from kneecart.io.seals import is_sealed, seal_file
@@ -32,18 +32,17 @@ def check_outputs(
         overwrite: Whether files that were edited, or are not ours, may be replaced.
 
     """
-    paths, sources = [Path(output) for output in outputs if output], input_paths(*inputs)
-    places = [os.path.realpath(path) for path in paths]
-    for path, place in zip(paths, places, strict=True):
+    paths, given = [Path(output) for output in outputs if output], tuple(_paths_in([*inputs]))
+    names, sources = Counter(map(os.path.realpath, (*paths, *given))), input_paths(given)
+    for path in paths:
         with write_errors_named(path):
-            if places.count(place) > 1 or _is_input(path, sources):
+            if names[os.path.realpath(path)] > 1 or _is_input(path, sources):
                 raise UsageError(
                     f"The output {path} is also an input or another output. Choose another name."
                 )
             _check_replaceable(path)
     for path in {path.parent: path for path in paths}.values():
-        with write_errors_named(path):
-            _check_folder_writable(path.parent)
+        check_writable(path)
     if not overwrite and (kept := [path for path in paths if is_users(path)]):
         raise KneeCartError(_refusal(kept))
 
@@ -67,13 +66,12 @@ def input_paths(*inputs: object) -> tuple[Path, ...]:
 
     Anything else, such as a volume in memory or the value of a setting, is passed over.
     """
-    return tuple(dict.fromkeys(_paths_in(inputs)))
+    return tuple(dict.fromkeys(filter(os.path.exists, _paths_in(inputs))))
 
 
 def _paths_in(value: object) -> Iterator[Path]:
     if isinstance(value, (str, os.PathLike)):
-        if os.path.exists(value):  # noqa: PTH110 - `Path.exists` raises at a name that is too long
-            yield Path(value).absolute()
+        yield Path(value).absolute()
     elif isinstance(value, Scan):
         yield from _paths_in(value.sources)
     elif isinstance(value, (list, tuple, Mapping)):
@@ -107,13 +105,6 @@ def _check_replaceable(path: Path) -> None:
         raise OSError("it is no ordinary file")
     if path.exists() and not os.access(path, os.W_OK):
         raise OSError("it is write-protected")
-
-
-def _check_folder_writable(folder: Path) -> None:
-    """Try the nearest folder that exists: permission bits do not tell on network drives."""
-    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-    with tempfile.TemporaryDirectory(prefix=".kneecart-", dir=nearest):
-        pass
 
 
 def _refusal(kept: list[Path]) -> str:

@@ -28,13 +28,20 @@ def is_sealed(path: Path) -> bool:
                 checksum = hashlib.file_digest(file, "sha256").hexdigest()
             if checksum.encode() in seal_file(path).read_bytes().split():
                 return True
-        return bears_seal(path) and _holds_valid_seal(path.read_bytes())
+        return _bears_seal(path) and _holds_valid_seal(path.read_bytes())
     except OSError:
         return False
 
 
-def bears_seal(path: Path) -> bool:
-    """Whether a file has a seal in it, be it whole or broken."""
+def was_sealed(path: Path) -> bool:
+    """Whether a file has a seal, be it whole or broken."""
+    try:
+        return seal_file(path).exists() or _bears_seal(path)
+    except OSError:
+        return False
+
+
+def _bears_seal(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(REACH)
         file.seek(max(file.seek(0, os.SEEK_END) - REACH, 0))

@@ -9,6 +9,7 @@ from kneecart import __version__
 from kneecart.image.volume import Array
 from kneecart.io.json_files import write_json
 from kneecart.io.meshes import write_mesh
+from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.morphometry.common_maps import CommonMaps
@@ -29,6 +30,7 @@ class RegionTable(ABC):
 
     files: ClassVar[ResultFiles]
     findings: tuple[Finding, ...]
+    inputs: tuple[Path, ...]
 
     @abstractmethod
     def _title(self) -> str:
@@ -104,13 +106,16 @@ class RegionTable(ABC):
             for region, cells in lines.items()
         )
 
-    def save(self, folder: Path | str, *, meshes: bool = True) -> None:
+    def save(self, folder: Path | str, *, meshes: bool = True, overwrite: bool = False) -> None:
         """Write the table as CSV and JSON, the HTML report and, with `meshes`, the surfaces.
 
         The maps on the common mesh are always written.
-        Meshes that an earlier run left in the folder are replaced or removed.
+        Meshes that an earlier run left in the folder are replaced or removed. A file that was
+        edited, or is not ours, is replaced only with `overwrite`.
         """
         folder, surfaces = Path(folder), self._mesh_files() if meshes else {}
+        paths = *self.files.paths(folder, meshes=False), *(folder / name for name in surfaces)
+        check_outputs(*paths, inputs=self.inputs, overwrite=overwrite)
         write_csv(folder / self.files.table, self.columns, self.rows())
         self.files.remove_meshes(folder, keep=surfaces)
         write_json(folder / self.files.summary, self.summary() | {"meshes": list(surfaces)})

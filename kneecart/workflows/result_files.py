@@ -4,7 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from kneecart.io.json_files import read_json
+from kneecart.io.overwriting import remove_outputs
+from kneecart.labels.structures import STRUCTURES
+from kneecart.morphometry.regions import PLATE_REGION
 
 MAP_ARCHIVE = "maps.npz"
 MAP_FILES = (MAP_ARCHIVE, "femur.vtp", "tibia.vtp", "patella.vtp")
@@ -13,29 +15,37 @@ MAP_FILES = (MAP_ARCHIVE, "femur.vtp", "tibia.vtp", "patella.vtp")
 
 @dataclass(frozen=True)
 class ResultFiles:
-    """A result's files in its folder. The JSON `summary` lists the meshes written with it."""
+    """Every file that a result may write into its folder."""
 
     table: str
     summary: str
     report: str
     maps: str
     """The folder of its `MAP_FILES`."""
+    meshes: tuple[str, ...]
+
+    def paths(self, folder: Path, meshes: bool = True) -> list[Path]:
+        """All the files, the report first."""
+        names = self.report, self.table, self.summary, *(f"{self.maps}/{n}" for n in MAP_FILES)
+        return [folder / name for name in names + (self.meshes if meshes else ())]
 
     def remove_meshes(self, folder: Path, keep: Collection[str] = ()) -> None:
-        """Remove the meshes of an earlier run. A user's own files are not listed, and stay."""
-        for name in read_json(folder / self.summary).get("meshes", ()):
-            if name not in keep:
-                (folder / Path(name).name).unlink(missing_ok=True)
+        """Remove the meshes of an earlier run. Those that are the user's stay."""
+        remove_outputs(*(folder / name for name in self.meshes if name not in keep))
 
     def remove(self, folder: Path) -> None:
-        """Remove all of an earlier run's files, the report first and the list of meshes last."""
-        (folder / self.report).unlink(missing_ok=True)
-        self.remove_meshes(folder)
-        for name in (*(f"{self.maps}/{file}" for file in MAP_FILES), self.table, self.summary):
-            (folder / name).unlink(missing_ok=True)
+        """Remove all of an earlier run's files that are still as it left them."""
+        remove_outputs(*self.paths(folder))
 
 
 MEASUREMENT_FILES = ResultFiles(
-    "measurements.csv", "measurements.json", "report.html", "common_mesh"
-)
-CHANGE_FILES = ResultFiles("change.csv", "change.json", "change.html", "common_change")
+    "measurements.csv", "measurements.json", "report.html", "common_mesh",
+    (
+        *(f"thickness_{region}.vtp" for region in PLATE_REGION.values()),
+        *(f"{structure.key}.stl" for structure in STRUCTURES.values()),
+    ),
+)  # fmt: skip
+CHANGE_FILES = ResultFiles(
+    "change.csv", "change.json", "change.html", "common_change",
+    tuple(f"change_{region}.vtp" for region in PLATE_REGION.values()),
+)  # fmt: skip

@@ -228,7 +228,9 @@ def test_only_an_earlier_runs_own_meshes_are_removed(knee, measured, tmp_path):
     (tmp_path / "femur.stl").write_text("mine")
     measured.save(tmp_path, meshes=False)
     assert (tmp_path / "femur.stl").read_text() == "mine"
-    measured.save(tmp_path)
+    with pytest.raises(kneecart.KneeCartError, match=r"femur\.stl was edited"):
+        measured.save(tmp_path)
+    measured.save(tmp_path, overwrite=True)
     measured.save(tmp_path, meshes=False)
     assert not list(tmp_path.glob("*.vtp"))
 

@@ -1,7 +1,6 @@
 """What becomes of a correction. The segmenting and the measuring are stood in for."""
 
 import csv
-import json
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -11,10 +10,13 @@ from dicom_files import VALUES, write_series
 
 import kneecart
 from kneecart import KneeCartError
+from kneecart.io.atomic import write_text
+from kneecart.io.json_files import write_json
 from kneecart.workflows.batch import tasks
 from kneecart.workflows.batch.cases import Case
-from kneecart.workflows.batch.records import unused_corrections
+from kneecart.workflows.batch.records import claim_folder, unused_corrections
 from kneecart.workflows.batch.tables import write_study
+from kneecart.workflows.batch.users_files import clear_the_way
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Result:
     extras: object = None
 
     def save(self, path):
-        path.write_text(self.text)
+        write_json(path, {"text": self.text})
 
     def save_extras(self, path):
         pass
@@ -39,8 +41,8 @@ class Measured:
 
     def save(self, folder, meshes):
         row = {"region": "FC", "measure": "VC", "value": 7}
-        (folder / "measurements.json").write_text(json.dumps({"measurements": [row]}))
-        (folder / "report.html").touch()
+        write_json(folder / "measurements.json", {"measurements": [row]})
+        write_text(folder / "report.html", "<p>report</p>")
 
 
 def segment(scan, **_):
@@ -50,6 +52,7 @@ def segment(scan, **_):
 def run(task):
     """The case's row after a batch."""
     failures = {}
+    clear_the_way(task.folder.parents[1], [task], overwrite=False)
     try:
         if not task.is_done():
             task.run()
@@ -66,6 +69,7 @@ def task(tmp_path, monkeypatch):
     monkeypatch.setitem(vars(kneecart), "segment", segment)
     monkeypatch.setitem(vars(kneecart), "measure", lambda *_, **__: Measured())
     write_series(tmp_path / "scan")
+    claim_folder(tmp_path)
     options = tasks.Options("auto", None, "", {}, {}, None, meshes=False, dicom_seg=False)
     task = tasks.CaseTask(Case("k", str(tmp_path / "scan")), tmp_path / "cases/k", options)
     assert run(task)["status"] == "ok"
@@ -134,6 +138,7 @@ def test_a_damaged_or_lost_record_is_reported_and_left_alone(task, text):
 def test_damaged_measures_are_made_again(task):
     (task.folder / "measurements.json").write_text("{")
     assert run(task)["FC_VC_mm3"] == "7"
+    assert (task.folder.parents[1] / "set_aside/cases/k/measurements.json").read_text() == "{"
 
 
 def test_corrections_that_no_row_shows_are_named(task):

@@ -18,6 +18,7 @@ from kneecart.io.pairing import EXTRA_OUTPUT
 
 MARKER, RECORD, SEGMENTATION = "batch.json", "record.json", "segmentation.seg.nrrd"
 FORMAT, FORMAT_VERSION = "kneecart-batch", 1
+STUDY_FILES = ("study.csv", "change.csv", "index.html")
 Record = dict[str, Any]
 
 
@@ -27,7 +28,7 @@ def is_batch_folder(folder: Path) -> bool:
     return marker.get("format") == FORMAT or (not marker and any(folder.glob(f"cases/*/{RECORD}")))
 
 
-def claim_folder(folder: Path) -> None:
+def claim_folder(folder: Path, *, overwrite: bool = False) -> None:
     """Mark a folder as a batch's, unless the batch would write over someone else's files in it."""
     marker = read_json(folder / MARKER)
     if is_batch_folder(folder):
@@ -39,9 +40,13 @@ def claim_folder(folder: Path) -> None:
         if version > FORMAT_VERSION:
             raise KneeCartError(f"A newer KneeCartilage wrote {folder}. Update to go on with it.")
         return
-    names = (MARKER, "study.csv", "change.csv", "index.html", "cases", "changes")
-    if taken := [name for name in names if (folder / name).exists()]:
-        raise KneeCartError(f"{folder} is no batch's folder, but holds {taken[0]}. Choose another.")
+    names = (MARKER, *STUDY_FILES, "cases", "changes")
+    taken = [name for name in names if (folder / name).exists()]
+    if taken and not overwrite:
+        raise KneeCartError(
+            f"{folder} is no batch's folder, but holds {taken[0]}. Choose another, or give "
+            "`overwrite`."
+        )
     write_json(folder / MARKER, {"format": FORMAT, "format_version": FORMAT_VERSION})
 
 

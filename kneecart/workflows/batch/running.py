@@ -1,5 +1,6 @@
 """`kneecart.batch`: list the cases, run them, compare the visits, and write the tables."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -9,7 +10,7 @@ from typing import Any
 
 from kneecart.errors import UsageError
 from kneecart.image.orientation import Side, check_side
-from kneecart.io.atomic import check_not_an_input
+from kneecart.io.overwriting import check_outputs
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import describe_settings
@@ -17,11 +18,14 @@ from kneecart.workflows.batch import tables
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import run_locally, run_on_cluster
 from kneecart.workflows.batch.records import (
+    MARKER,
+    STUDY_FILES,
     adopt_renamed_cases,
     claim_folder,
     unused_corrections,
 )
 from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.batch.users_files import check_study_files, clear_the_way
 from kneecart.workflows.batch.visits import ChangeTask, Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
 from kneecart.workflows.run.options import Options
@@ -66,6 +70,7 @@ def batch(
     dicom_seg: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> BatchResult:
     """Segment and measure every scan in a folder tree or a CSV list; see docs/studies.md.
@@ -87,6 +92,8 @@ def batch(
         dicom_seg: Whether to write a DICOM SEG for each DICOM scan too.
         jobs: How many scans to work on at a time. By default as cores and memory allow.
         scheduler: The address of a Dask scheduler, on whose workers the cases then run.
+        overwrite: Whether to replace tables and reports that were edited, or are not ours. A
+            corrected segmentation is never replaced.
         progress: Called with the share done and what is being done.
 
     """
@@ -96,22 +103,24 @@ def batch(
     _refuse_inputs_of_one_scan(options.method, settings or {})
     if output == Path(source).resolve():
         raise UsageError("The output must be another folder than the input.")
-    for name in ("study.csv", "change.csv"):
-        check_not_an_input(output / name, Path(source))
+    given = [path for path in (source, model) if path and os.path.isfile(path)]  # noqa: PTH113
+    check_outputs(*(output / name for name in (MARKER, *STUDY_FILES)), inputs=given, overwrite=True)
     progress(0, "Looking for scans")
     notes: list[str] = []
     cases = list_cases(Path(source), label_maps=label_maps, notes=notes)
-    claim_folder(output)
+    claim_folder(output, overwrite=overwrite)
     cases = [replace(c, side=c.side or side or "", series=c.series or series or "") for c in cases]
     adopt_renamed_cases(
         output / "cases", {c.folder: (Path("" if c.labels else c.scan), c.series) for c in cases}
     )
     notes += unused_corrections(output / "cases", {case.folder for case in cases})
     tasks = [CaseTask(case, output / "cases" / case.folder, options) for case in cases]
+    notes += clear_the_way(output, tasks, overwrite=overwrite)
     end = 0.8 if any(case.visit for case in cases) else 0.98
     outcomes = _perform(tasks, jobs, scheduler, subprogress(progress, 0, end))
     counts, failures = Counter(outcomes.values()), _failures(outcomes)
     result = BatchResult(output, counts[DONE], counts[KEPT], failures, tuple(notes))
+    check_study_files(output)
     tables.write_study(output, tasks, failures)
     tables.write_gallery(
         output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed.", notes
@@ -124,6 +133,7 @@ def batch(
         if task.name not in compared:  # it may have been, under an earlier order of the visits
             ChangeTask(task, task, output / "changes" / task.case.folder).forget()
     refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
+    check_study_files(output)
     tables.write_changes(output, changes, refusals)
     return replace(result, failures=failures | refusals)
 

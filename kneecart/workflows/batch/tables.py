@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.io.json_files import read_json
+from kneecart.io.overwriting import remove_outputs
 from kneecart.io.tables import Cell
 from kneecart.labels.findings import Finding, Severity
 from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, REGIONS, SUMMED
@@ -60,7 +61,7 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
         cases = [[task.baseline.case, task.followup.case] for task in tasks]
         write_with_list_columns(folder / "change.csv", header, rows(), cases)
     else:
-        (folder / "change.csv").unlink(missing_ok=True)
+        remove_outputs(folder / "change.csv")
 
 
 def write_gallery(

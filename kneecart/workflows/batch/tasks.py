@@ -15,8 +15,9 @@ from typing import Any
 
 import kneecart
 from kneecart.io.atomic import DRAFT_PREFIX, atomic_write
-from kneecart.io.json_files import read_json, write_json
+from kneecart.io.json_files import write_json
 from kneecart.io.scan import Scan
+from kneecart.io.seals import is_sealed
 from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.cases import Case
@@ -32,7 +33,8 @@ from kneecart.workflows.batch.records import (
 )
 from kneecart.workflows.result_files import MEASUREMENT_FILES
 from kneecart.workflows.run.options import Options
-from kneecart.workflows.run.steps import measure_case, remove_measures, save_case
+from kneecart.workflows.run.steps import case_files, measure_case, remove_measures, save_case
+from kneecart.workflows.segment.outputs import extra_files_at_stake
 
 CORRECTED = Finding(FindingKind.CORRECTED, "The segmentation was corrected after it was made.")
 SCAN_CHANGED = Finding(
@@ -66,12 +68,20 @@ class CaseTask:
         """The numbering of `labels`, if they are the user's own."""
         return self.options.scheme if self.case.labels else None
 
+    def files(self) -> list[Path]:
+        """What a run may replace, but for the segmentation and the record."""
+        extras = extra_files_at_stake(self.folder / SEGMENTATION, self.options.segmenting)
+        with suppress(kneecart.KneeCartError):  # the run will name the fault
+            if extras and self._needs_segmenting(read_record(self.folder)):
+                return [*case_files(self.folder, self.options), *extras]
+        return case_files(self.folder, self.options)
+
     def is_done(self) -> bool:
         """Whether the files are those of today's inputs and settings."""
         record = read_record(self.folder)
         return (
             (self.folder / MEASUREMENT_FILES.report).exists()
-            and bool(read_json(self.folder / MEASUREMENT_FILES.summary))
+            and is_sealed(self.folder / MEASUREMENT_FILES.summary)
             and not self._correction_of_other_files(record)
             and not self._needs_segmenting(record)
             and record.get("measured") == self._measuring_recipe(record)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import kneecart
 from kneecart.io.json_files import read_json, write_json
+from kneecart.io.seals import is_sealed
 from kneecart.labels.findings import Finding, FindingKind, by_visit, merge_findings
 from kneecart.workflows.batch.records import RECORD, Record
 from kneecart.workflows.batch.tasks import CaseTask
@@ -30,7 +31,7 @@ class ChangeTask:
     def is_done(self) -> bool:
         """Whether the files are those of both visits' present measures."""
         has_report = (self.folder / CHANGE_FILES.report).exists()
-        has_summary = bool(read_json(self.folder / CHANGE_FILES.summary))
+        has_summary = is_sealed(self.folder / CHANGE_FILES.summary)
         return has_report and has_summary and read_json(self.folder / RECORD) == self._recipe()
 
     def run(self) -> None:

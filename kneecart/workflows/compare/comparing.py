@@ -7,7 +7,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
-from kneecart.io.atomic import check_writable
+from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import Finding, FindingKind, by_visit
 from kneecart.labels.structures import FEMUR, TIBIA
@@ -33,6 +33,7 @@ def compare(
     side: Side | None = None,
     settings: Mapping[str, Any] | None = None,
     names: tuple[str, str] | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Comparison:
     """Measure the change between two visits of one knee, region by region.
@@ -42,8 +43,9 @@ def compare(
     are those of `measure`, with labels, an image and one of the `names` for each visit.
     """
     measure_settings = build_settings(MeasureSettings, settings)
+    inputs = input_paths(baseline, followup, baseline_image, followup_image)
     if output:
-        check_writable(Path(output, Comparison.files.report))
+        check_outputs(*Comparison.files.paths(Path(output)), inputs=inputs, overwrite=overwrite)
     first = LabelledKnee.read(
         baseline, baseline_image, series, scheme, side, subprogress(progress, 0, 0.15)
     )
@@ -68,8 +70,8 @@ def compare(
         findings.append(
             Finding(FindingKind.UNVERIFIED, "Nothing shows that both visits are of one person.")
         )
-    result = Comparison(before, after, tuple(findings))
+    result = Comparison(before, after, tuple(findings), inputs=inputs)
     if output:
         progress(0.9, "Making the report")
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     return result

@@ -31,6 +31,8 @@ class Comparison(RegionTable):
     followup: Measurement
     findings: tuple[Finding, ...]
     """Both visits' findings, each saying whose it is, and those about the pair."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it was made from, which `save` never replaces."""
 
     @property
     def changes(self) -> dict[str, Values]:

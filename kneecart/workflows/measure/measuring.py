@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.image.orientation import Side, mirroring
-from kneecart.io.atomic import check_writable
+from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
@@ -31,6 +31,7 @@ def measure(
     side: Side | None = None,
     settings: Mapping[str, Any] | None = None,
     name: str | None = None,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Measurement:
     """Measure the volume, area and thickness of a knee's cartilage, region by region.
@@ -44,20 +45,22 @@ def measure(
         side: `left` or `right`, for labels that do not show it.
         settings: Values for the fields of `MeasureSettings`.
         name: The report's title. By default the name of the labels' file.
+        overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
     """
     measure_settings = build_settings(MeasureSettings, settings)
+    inputs = input_paths(labels, image)
     if output:
-        check_writable(Path(output, Measurement.files.report))
+        check_outputs(*Measurement.files.paths(Path(output)), inputs=inputs, overwrite=overwrite)
     knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.3))
     measurable = knee.fit_bones(subprogress(progress, 0.3, 0.6))
     maps = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
     result = build_measurement(knee, measurable, maps, measure_settings)
     progress(0.8, "Making the report")
-    result = replace(result, name=name or knee.name, slices=knee.draw_slices())
+    result = replace(result, name=name or knee.name, slices=knee.draw_slices(), inputs=inputs)
     if output:
-        result.save(output)
+        result.save(output, overwrite=overwrite)
     return result
 
 

@@ -48,6 +48,8 @@ class Measurement(RegionTable):
     """The report's picture of slices with outlines."""
     vertex_maps: dict[str, dict[int, Array]] = field(default_factory=dict)
     """Further values such as T2, by name and plate: `(n,)` on the mesh in `maps`, NaN for none."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it was made from, which `save` never replaces."""
 
     def surfaces(self) -> dict[str, Surface]:
         """The subchondral bone area (tAB) of `FC`, `MT`, `LT` and `P`, as meshes in the patient.

@@ -1,22 +1,29 @@
 """`kneecart.run`: segment one scan, measure it, and write the files of a batch's case."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kneecart.errors import UsageError
+from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side, check_side
-from kneecart.io.atomic import check_not_an_input, check_writable
 from kneecart.io.images import stem_of
 from kneecart.io.json_files import write_json
 from kneecart.io.model_file import Model
+from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.progress import Progress, silent, subprogress
-from kneecart.workflows.batch.records import RECORD, SEGMENTATION, file_digest, voxel_digest
+from kneecart.workflows.batch.records import (
+    RECORD,
+    SEGMENTATION,
+    file_digest,
+    holds_correction,
+    voxel_digest,
+)
 from kneecart.workflows.measure.result import Measurement
 from kneecart.workflows.run.options import Options
-from kneecart.workflows.run.steps import measure_case, remove_measures, save_case
+from kneecart.workflows.run.steps import case_files, measure_case, remove_measures, save_case
+from kneecart.workflows.segment.outputs import extra_files_at_stake
 from kneecart.workflows.segment.result import Segmentation
 from kneecart.workflows.segment.road import segment
 
@@ -44,6 +51,7 @@ def run(
     series: str | None = None,
     meshes: bool = False,
     dicom_seg: bool = False,
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> RunResult:
     """Segment a knee scan, measure it and write its report, as `batch` does for each of its scans.
@@ -60,14 +68,15 @@ def run(
         series: Which series to read, where a DICOM folder holds several.
         meshes: Whether to write the VTP and STL files too.
         dicom_seg: Whether to write a DICOM SEG too. The scan must be DICOM.
+        overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
     """
     check_side(side)
     folder, settings = Path(output), settings or {}
     options = Options.checked(method, model, settings, None, meshes, dicom_seg)
-    check_not_an_input(folder / SEGMENTATION, scan, *settings.values())
-    check_writable(folder / SEGMENTATION)
+    inputs = scan, model, settings
+    _check_folder(folder, options, inputs, overwrite=overwrite)
 
     progress(0, "Reading the scan")
     source = read_scan(scan, series)
@@ -87,8 +96,10 @@ def run(
     )
 
     progress(0.95, "Writing the files")
+    _check_folder(folder, options, inputs, overwrite=overwrite)
+    remove_outputs(*case_files(folder, options), overwrite=overwrite)
     remove_measures(folder)
-    segmentation.save(folder / SEGMENTATION)
+    segmentation.save(folder / SEGMENTATION, overwrite=overwrite)
     voxels = voxel_digest(source.volume)
     origin = {
         "recipe": options.segmenting_recipe([voxels, series or ""], side or ""),
@@ -98,3 +109,16 @@ def run(
     write_json(folder / RECORD, {"written": {file_digest(folder / SEGMENTATION): origin}})
     save_case(measurement, folder, folder / SEGMENTATION, source, options)
     return RunResult(folder, segmentation, measurement)
+
+
+def _check_folder(
+    folder: Path, options: Options, inputs: Iterable[object], *, overwrite: bool
+) -> None:
+    labels = folder / SEGMENTATION
+    files = labels, *extra_files_at_stake(labels, options.segmenting), *case_files(folder, options)
+    check_outputs(*files, folder / RECORD, inputs=inputs, overwrite=overwrite)
+    # A correction that `correct` or a review wrote is sealed like any output; the record tells it.
+    if not overwrite and (folder / RECORD).exists() and holds_correction(folder):
+        raise KneeCartError(
+            f"{labels} was corrected. Choose another output, or give `overwrite` to replace it."
+        )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import kneecart
 from kneecart.image.orientation import Side
 from kneecart.io.atomic import atomic_write
+from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan import Scan
 from kneecart.labels.findings import Finding, merge_findings
 from kneecart.progress import Progress, silent
@@ -58,6 +59,7 @@ def save_case(
 
     `labels` is the file that was measured, and `automatic` says that nobody has edited it.
     """
+    check_outputs(*case_files(folder, options), overwrite=False)
     result.save(folder, meshes=options.meshes)
     with atomic_write(folder / PREVIEW) as draft:
         result.slices.reduce(PREVIEW_REDUCTION).save(draft)
@@ -68,8 +70,13 @@ def save_case(
         export_labels(labels, scheme, scan, result.side, folder / DICOM_SEG, method)
 
 
+def case_files(folder: Path, options: Options) -> list[Path]:
+    """Every file that `save_case` may write."""
+    further = [PREVIEW, DICOM_SEG] if options.dicom_seg else [PREVIEW]
+    return [*MEASUREMENT_FILES.paths(folder, options.meshes), *(folder / name for name in further)]
+
+
 def remove_measures(folder: Path) -> None:
     """Remove what `save_case` wrote, which must not stand beside another segmentation."""
     MEASUREMENT_FILES.remove(folder)
-    for name in (PREVIEW, DICOM_SEG):
-        (folder / name).unlink(missing_ok=True)
+    remove_outputs(folder / PREVIEW, folder / DICOM_SEG)

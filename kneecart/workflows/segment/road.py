@@ -62,7 +62,7 @@ def segment(
     files, given = label_files(Path(output)) if output else [], input_paths(scan, model, settings)
     if picture:
         check_output(Path(picture), endings=(".png",))
-    check_outputs(*files, picture, inputs=given, overwrite=overwrite)
+    check_outputs(*files, picture, inputs=(scan, model, settings), overwrite=overwrite)
     model = load_model(method, model)
     entry = METHODS[model.method]
     chosen: Any = build_settings(entry.settings, {**entry.defaults_of(model), **(settings or {})})
