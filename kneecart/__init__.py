@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from kneecart.workflows.compare.comparing import compare
     from kneecart.workflows.compare.result import Comparison
     from kneecart.workflows.corners import DetectedCorners, corners
+    from kneecart.workflows.correct.correcting import correct
+    from kneecart.workflows.correct.result import Correction
     from kneecart.workflows.edges import DetectedEdges, edges
     from kneecart.workflows.evaluate.evaluation import evaluate
     from kneecart.workflows.evaluate.result import Evaluation
@@ -37,6 +39,7 @@ __all__ = [
     "BatchResult",
     "Cancelled",
     "Comparison",
+    "Correction",
     "DetectedCorners",
     "DetectedEdges",
     "Evaluation",
@@ -56,6 +59,7 @@ __all__ = [
     "batch",
     "compare",
     "corners",
+    "correct",
     "edges",
     "evaluate",
     "measure",
@@ -72,6 +76,7 @@ _MODULES = {
     "batch": "workflows.batch.running",
     "compare": "workflows.compare.comparing",
     "corners": "workflows.corners",
+    "correct": "workflows.correct.correcting",
     "edges": "workflows.edges",
     "evaluate": "workflows.evaluate.evaluation",
     "measure": "workflows.measure.measuring",
@@ -83,6 +88,7 @@ _MODULES = {
     "train": "workflows.train.training",
     "BatchResult": "workflows.batch.running",
     "Comparison": "workflows.compare.result",
+    "Correction": "workflows.correct.result",
     "DetectedCorners": "workflows.corners",
     "DetectedEdges": "workflows.edges",
     "Evaluation": "workflows.evaluate.result",

@@ -13,7 +13,7 @@ from kneecart.errors import KneeCartError, UsageError
 
 VERBS = (
     "run", "segment", "measure", "compare", "batch", "train", "evaluate", "edges", "corners",
-    "sample", "relax",
+    "sample", "relax", "correct",
 )  # fmt: skip
 """Each is the `command` of the module of its name, beside this one."""
 

@@ -23,6 +23,7 @@ from kneecart.io.segmentations import record_texts
 from kneecart.labels import terminology
 from kneecart.labels.compartments import with_split_plates
 from kneecart.labels.doubt import Doubts
+from kneecart.labels.numbering import LabelMap
 from kneecart.labels.review import Reviews
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import LTC, MTC, STRUCTURES, Structure
@@ -37,15 +38,17 @@ SERIES_NUMBER = 900
 
 
 def export_labels(
-    file: Path, scheme: str | None, scan: Scan, side: Side, path: Path, method: str | None
-) -> None:
+    file: Path | LabelMap, scheme: str | None, scan: Scan, side: Side, path: Path,
+    method: str | None,
+) -> None:  # fmt: skip
     """Convert the label map `file`, numbered by `scheme`, to a DICOM SEG of its `scan`.
 
     Merged tibial plates are told apart first. `method` is as for `write_dicom_seg`.
     """
     grid = scan.volume.grid
     label_map = read_labels(file, scheme, scan)
-    labels = on_grid(label_map.volume, grid, str(file), "its scan")
+    name = "The label map" if isinstance(file, LabelMap) else str(file)
+    labels = on_grid(label_map.volume, grid, name, "its scan")
     turn = Turn.of(grid, side)
     labels = turn.undo(with_split_plates(turn.apply(labels.array)).array)
     # An empty plate stays a segment: read back, it is then worn away and not just unnamed.

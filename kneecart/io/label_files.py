@@ -39,6 +39,8 @@ class LabelFile:
     doubts: Doubts = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     reviews: Reviews = field(default_factory=dict)
+    header: dict[str, str] = field(default_factory=dict)
+    """All its fields, such as `Segment0_Color`. A DICOM SEG has none."""
 
     @classmethod
     def read(
@@ -66,7 +68,9 @@ class LabelFile:
         doubts, reviews = doubts_from_texts(texts, name), reviews_from_texts(texts, name)
         # Slicer keeps the segments' tags when it saves, but not the header's other fields.
         method = method or next((r.method for r in reviews.values() if r.method), None)
-        return cls(layers, _segments(image, len(layers), name), method, doubts, (), reviews)
+        header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+        segments = _segments(header, len(layers), name)
+        return cls(layers, segments, method, doubts, (), reviews, header)
 
     def masks(self) -> list[tuple[str, Array]]:
         """Each segment's name and voxels."""
@@ -96,8 +100,7 @@ def _read_dicom(path: Path, scan: Grid | None) -> LabelFile | None:
     return LabelFile(seg.layers, seg.segments, seg.method, seg.doubts, seg.findings, seg.reviews)
 
 
-def _segments(image: sitk.Image, layers: int, name: str) -> list[tuple[str, int, int]]:
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+def _segments(header: dict[str, str], layers: int, name: str) -> list[tuple[str, int, int]]:
     segments = []
     for n in takewhile(lambda n: {f"Segment{n}_Name", f"Segment{n}_ID"} & header.keys(), count()):
         title = header.get(f"Segment{n}_Name") or header.get(f"Segment{n}_ID", "")

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from kneecart.errors import KneeCartError
+from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Array
 from kneecart.io.atomic import atomic_write
 
@@ -74,6 +75,18 @@ def read_points(path: Path) -> Array:
         raise KneeCartError(
             f"{path} is not a point list that Slicer saved as .mrk.json."
         ) from error
+
+
+def given_points(name: str, source: Path | str | ArrayLike) -> Array:
+    """The points `(n, 3)` of the argument `name`: a point list's file, or rows in LPS mm."""
+    is_file = isinstance(source, (str, Path))
+    try:
+        points = read_points(Path(str(source))) if is_file else np.array(source, float)
+    except (TypeError, ValueError):
+        points = np.array(np.nan)
+    if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
+        raise UsageError(f"`{name}` takes a .mrk.json file, or rows of x, y and z in LPS mm.")
+    return points.reshape(-1, 3)
 
 
 def read_roi(path: Path) -> Array:

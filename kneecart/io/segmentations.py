@@ -26,19 +26,7 @@ def write_labels(
     beside them, if there is a doubt or a verdict to keep.
     """
     doubts, reviews = doubts or {}, reviews or {}
-    segments = [
-        {
-            "ID": structure.key,
-            "Name": structure.name,
-            "LabelValue": str(structure.label),
-            "Color": " ".join(f"{channel / 255:.6f}" for channel in structure.colour),
-            "Tags": f"TerminologyEntry:{terminology_entry(structure, side)}|"
-            + "".join(
-                f"{tag}:{text}|" for tag, text in plate_tags(structure.label, doubts, reviews)
-            ),
-        }
-        for structure in (STRUCTURES[label] for label in structures)
-    ]
+    segments = [segment_fields(label, side, doubts, reviews) for label in structures]
     has_records = doubts or any(review.verdict for review in reviews.values())
     beside = has_records and ending_of(path) != ".seg.nrrd"
     if beside:
@@ -46,6 +34,23 @@ def write_labels(
     write_segments(labels, path, segments, method)
     if not beside:
         remove_outputs(doubt_file(path))  # it was of the labels that are now replaced
+
+
+def segment_fields(
+    label: int, side: Side | None, doubts: Doubts, reviews: Reviews
+) -> dict[str, str]:
+    """A structure's fields in a `.seg.nrrd` header. Its terminology needs the `side`."""
+    structure = STRUCTURES[label]
+    tags = [("TerminologyEntry", terminology_entry(structure, side))] if side else []
+    return {
+        "ID": structure.key,
+        "Name": structure.name,
+        "LabelValue": str(structure.label),
+        "Color": " ".join(f"{channel / 255:.6f}" for channel in structure.colour),
+        "Tags": "".join(
+            f"{tag}:{text}|" for tag, text in tags + plate_tags(label, doubts, reviews)
+        ),
+    }
 
 
 def plate_tags(plate: int, doubts: Doubts, reviews: Reviews) -> list[tuple[str, str]]:
@@ -77,7 +82,7 @@ def write_segments(
             "Segmentation_ReferenceImageExtentOffset": "0 0 0",
         }
         header |= {METHOD_KEY: method} if method else {}
-        extent = " ".join(f"0 {count - 1}" for count in labels.array.shape[::-1])
+        extent = " ".join(f"0 {count - 1}" for count in labels.grid.shape[::-1])
         common = {
             "Layer": "0",
             "Extent": extent,

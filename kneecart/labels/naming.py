@@ -32,11 +32,9 @@ def from_names(
     can stand in for names that are not understood. The rest are passed over, with a finding.
     """
     names = [name for name, _ in segments]
-    meanings = _meanings(names)
+    meanings = segment_labels(names, scheme, values)
     if not any(meanings):
         return None
-    if scheme and scheme != "kneecart" and len(set(values)) == len(names):
-        meanings = _completed(meanings, [numbering_of(scheme).get(value) for value in values])
     named = [(label, *pair) for label, pair in zip(meanings, segments, strict=True) if label]
     side = _side([name for _, name, mask in named if mask.any()], source)
     _check_rivals(named, source)
@@ -55,6 +53,16 @@ def from_names(
     )
     findings = (Finding(FindingKind.PASSED_OVER, message),) if others else ()
     return LabelMap(labels, frozenset(label for label, *_ in named), side=side, findings=findings)
+
+
+def segment_labels(
+    names: Sequence[str], scheme: str | None, values: Sequence[int]
+) -> list[int | None]:
+    """The label that `from_names` gives each segment, or `None` for one that it passes over."""
+    meanings = _meanings(names)
+    if any(meanings) and scheme and scheme != "kneecart" and len(set(values)) == len(names):
+        return _completed(meanings, [numbering_of(scheme).get(value) for value in values])
+    return meanings
 
 
 def _meanings(names: Sequence[str]) -> list[int | None]:

@@ -4,12 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from kneecart.errors import KneeCartError, UsageError
+from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Array, Volume
-from kneecart.io.markups import read_points
+from kneecart.io.markups import given_points
 from kneecart.io.model_file import Model, read_model
 from kneecart.io.scan import fingerprint
 from kneecart.settings import Input, describe_settings
@@ -32,7 +30,7 @@ def read_inputs(settings: Any, side: Side, matrix: Array) -> Any:
     is the 4 x 4 transform from the patient's space to that of the upright right knee.
     """
     read: dict[str, Any] = {
-        name: transform_points(matrix, _read_points(name, source))
+        name: transform_points(matrix, given_points(name, source))
         for name, source in _given_inputs(settings, "points").items()
     }
     if pair := _given_inputs(settings, "scan") | _given_inputs(settings, "labels"):
@@ -56,12 +54,3 @@ def read_state(settings: Any, method: str, scan: Volume) -> tuple[Any, Model | N
             raise KneeCartError(f"The {name} was not kept by '{method}' for this scan.")
         return replace(settings, **{name: state}), state
     return settings, None
-
-
-def _read_points(name: str, source: Any) -> Array:
-    points = (
-        read_points(Path(source)) if isinstance(source, (str, Path)) else np.array(source, float)
-    )
-    if points.size and (points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all()):
-        raise UsageError(f"{name} takes a .mrk.json file, or rows of x, y and z in LPS mm.")
-    return points.reshape(-1, 3)

@@ -74,19 +74,17 @@ class JointGraph:
         """Choose the node of each column so that the total cost is least under the constraints."""
         return optimal_nodes(self.costs, self.constraints)
 
-    def surfaces(self, nodes: Array, held: Array) -> dict[int, tuple[Mesh, Mesh]]:
+    def surfaces(self, nodes: Array) -> dict[int, tuple[Mesh, Mesh]]:
         """Make each bone's inner and outer mesh from the chosen `nodes`.
 
-        The terraces that whole nodes leave are smoothed by at most one node, except in the columns
-        that a user's point has `held`.
+        The terraces that whole nodes leave are smoothed by at most one node.
         """
         result = {}
         for bone, bone_columns in self.bones.items():
             mesh, levels = bone_columns.mesh_at(CENTRE), []
             for columns in (self.inner[bone], self.outer[bone]):
                 level = self.outwards(nodes[columns], bone).astype(float)
-                rounding = np.clip(mesh.smoothed(level, 1) - level, -1, 1) * ~held[columns]
-                levels.append(level + rounding)
+                levels.append(level + np.clip(mesh.smoothed(level, 1) - level, -1, 1))
             bare = nodes[self.inner[bone]] == nodes[self.outer[bone]]
             top = np.where(bare, levels[0], np.maximum(*levels))
             result[bone] = bone_columns.mesh_at(levels[0]), bone_columns.mesh_at(top)

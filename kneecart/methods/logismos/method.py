@@ -14,9 +14,9 @@ from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasteri
 from kneecart.methods.bonefirst.scales import ScaleSpace, estimate_cartilage_signal
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
-from kneecart.methods.logismos import correction
 from kneecart.methods.logismos.boxes import PADDING, BoxFinder, IntegralImage
 from kneecart.methods.logismos.columns import Classifiers, Columns, build_columns
+from kneecart.methods.logismos.correction import follow_points
 from kneecart.methods.logismos.joint import JointGraph
 from kneecart.methods.logismos.presegmentation import FROM_BOX, FROM_COARSE, presegment
 from kneecart.methods.logismos.training import joint_end_box, train
@@ -33,8 +33,8 @@ LEEWAY = 18.0  # mm by which a bone's box may lie off its usual place beside the
 def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Progress) -> Prediction:
     """Find the surfaces of the model's bones and of their cartilage, all at once.
 
-    Given the `graph` that an earlier run kept, the scan is not classified again: only the user's
-    points are applied and the graph is solved.
+    Given the `graph` that an earlier run kept, the scan is not classified again: only the graph is
+    solved. The user's points are applied to the result, as `kneecart.correct` does it.
     """
     if settings.graph:
         keys = {bone: STRUCTURES[bone].key for bone in BONES}
@@ -47,12 +47,9 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
     else:
         bones = find_columns(knee, model, subprogress(progress, 0, 0.7))
     progress(0.7, "Solving the graph")
-    pins = correction.make_pins(bones, settings.bone_points, outer=False)
-    pins += correction.make_pins(bones, settings.cartilage_points, outer=True)
-    graph = JointGraph.of(correction.allow_cartilage(bones, pins), settings)
-    held = correction.apply_pins(graph, pins)
+    graph = JointGraph.of(bones, settings)
     try:
-        surfaces = graph.surfaces(graph.solve(), held)
+        surfaces = graph.surfaces(graph.solve())
     except InfeasibleError as error:
         raise KneeCartError("No knee was found: what looked like its bones overlap.") from error
     progress(0.9, "Drawing the labels")
@@ -64,7 +61,7 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
         prediction = replace(prediction, extras=replace(prediction.extras, graph=kept))
         for bone, columns in bones.items():
             kept.arrays.update(columns.as_arrays(STRUCTURES[bone].key))
-    return replace(prediction, findings=correction.report_missed_points(pins, surfaces))
+    return follow_points(prediction, knee.image, settings)
 
 
 def find_columns(knee: Knee, model: Model, progress: Progress) -> dict[int, Columns]:

@@ -30,11 +30,17 @@ class PlacedKnee:
     side: Side
     side_source: SideSource
     findings: list[Finding]
+    leftness: float
+    """What the anatomy says of the side; see `decide_side`."""
 
     def record_in(self, state: Model, scan: Scan) -> None:
         """Write into a method's kept state which scan it is for, and that scan's side and pose."""
         state.values.update(
-            side=self.side, rotation=self.rotation.tolist(), scan=fingerprint(scan.volume)
+            side=self.side,
+            side_source=self.side_source,
+            leftness=float(self.leftness),
+            rotation=self.rotation.tolist(),
+            scan=fingerprint(scan.volume),
         )
 
 
@@ -55,7 +61,8 @@ def place_knee(
     image = upright(signal)
     coarse, leftness, rotation = None, 0.0, np.eye(4)
     if state:
-        side, rotation = state.values["side"], np.array(state.values.get("rotation", rotation))
+        side, leftness = _side_as_before(state, side)
+        rotation = np.array(state.values.get("rotation", rotation))
     elif needs_coarse_segmentation(model):
         location = locate(image, model if model.networks else load_model("auto", None))
         coarse, rotation = location.coarse, location.rotation
@@ -78,7 +85,16 @@ def place_knee(
         coarse = coarse.mirrored
     knee = Knee(upright(image, side, rotation), coarse)
     turn = Turn.of(signal.grid, side, rotation)
-    return PlacedKnee(knee, turn, rotation, side, side_source, findings)
+    return PlacedKnee(knee, turn, rotation, side, side_source, findings, leftness)
+
+
+def _side_as_before(state: Model, given: Side | None) -> tuple[Side | None, float]:
+    """The given side and the leftness from which the run that kept a state decided the side."""
+    side = state.values["side"]
+    if given not in (None, side):
+        raise KneeCartError(f"The graph was kept for a {side} knee, but `side` is {given}.")
+    was_given = state.values.get("side_source", "given") == "given"
+    return side if was_given else given, state.values.get("leftness", 0.0)
 
 
 def _leftness_if_known(image: Volume) -> float:

@@ -1,0 +1,1 @@
+"""The verb `correct`. The correction itself is in `kneecart.labels.correction`."""
