@@ -14,5 +14,16 @@ class UsageError(KneeCartError):
     """A wrong call: an unknown method, setting or value."""
 
 
+class OutputKeptError(KneeCartError):
+    """A refusal to replace a user's file, which `overwrite` would lift."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.reason} Choose another output, or give `overwrite`."
+
+
 class Cancelled(KneeCartError):  # noqa: N818
     """Raised by a progress callback to stop the work."""

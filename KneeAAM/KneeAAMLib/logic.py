@@ -137,6 +137,7 @@ class KneeAAMLogic(KneeLogic):
     def trainWithReference(
         self, method: str, output: Path | str, pairs: NodePairs, reference: Node = None, *,
         scheme: str | None = None, settings: Mapping[str, Any] | None = None,
+        overwrite: bool = False,
     ) -> Steps[Path]:  # fmt: skip
         """`train` an `aam` or `hybrid` model on the reference and landmarks in the scene.
 
@@ -150,7 +151,15 @@ class KneeAAMLogic(KneeLogic):
                 settings["reference"] = pairName(index, volumeNode)
                 settings["landmarks"] = self.landmarks(reference)
         return (
-            yield from stepsOf(self.train, method, output, pairs, scheme=scheme, settings=settings)
+            yield from stepsOf(
+                self.train,
+                method,
+                output,
+                pairs,
+                scheme=scheme,
+                settings=settings,
+                overwrite=overwrite,
+            )
         )
 
     def showMode(

@@ -1,5 +1,6 @@
 """The panel's sections from the training knees to a model file."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
-from KneeCommon.panels.overwriting import confirm, mayOverwrite, mayOverwriteFile
+from KneeCommon.panels.overwriting import confirm, mayOverwrite
 from KneeCommon.panels.pairList import PairList
 
 if TYPE_CHECKING:
@@ -140,14 +141,13 @@ class TrainingSections:
     def onTrain(self) -> None:
         """Train with the chosen reference and its landmarks, and then use the new model."""
         value = self.panel.bindings.value
-        if not mayOverwriteFile(value("TrainOutput")):
-            return
 
         def choose(path: Path) -> str:
             self.panel.bindings.setValue("Model", str(path))
             return f"Wrote {path}. The steps below now use it."
 
-        steps = stepsOf(
+        steps = partial(
+            stepsOf,
             self.logic.trainWithReference,
             value("TrainMethod"),
             value("TrainOutput"),
@@ -156,7 +156,7 @@ class TrainingSections:
             scheme=value("Scheme").strip() or None,
             settings={"closing": value("Closing")},
         )
-        self.panel.run(steps, choose)
+        self.panel.runWriting(steps, choose)
 
     def _showAndReport(self, status: str) -> str:
         """Show the chosen atlas, or else the first, and pass the status text on."""

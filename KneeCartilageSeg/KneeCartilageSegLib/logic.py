@@ -43,18 +43,19 @@ class KneeCartilageSegLogic(KneeLogic):
         scheme: str | None = None,
         side: Side | None = None,
         settings: Mapping[str, Any] | None = None,
+        overwrite: bool = False,
     ) -> Steps[Node]:
         """Measure a segmentation or label map as it is now, and return the table node.
 
         The thickness maps are its node references `KneeCartilage.FC`, `.MT`, `.LT` and `.P`. With a
-        `folder`, the files of `kneecart measure` go there. `volumeNode` is by default the scan
-        that the segmentation was made on.
+        `folder`, the files of `kneecart measure` go there, over edited ones only with `overwrite`.
+        `volumeNode` is by default the scan that the segmentation was made on.
         """
         labels, image = self._readLabelledKnee(labelNode, volumeNode, scheme)
         ensurePackages(["jinja2"] if folder else [])
         result = yield Call(
             kneecart.measure, labels, output=folder, image=image, side=side,
-            settings=settings, name=labelNode.GetName(),
+            settings=settings, name=labelNode.GetName(), overwrite=overwrite,
         )  # fmt: skip
         tableNode = volumes.existingOrNew(
             tableNode, "vtkMRMLTableNode", f"{labelNode.GetName()} measures"
@@ -74,6 +75,7 @@ class KneeCartilageSegLogic(KneeLogic):
         scheme: str | None = None,
         side: Side | None = None,
         settings: Mapping[str, Any] | None = None,
+        overwrite: bool = False,
     ) -> Steps[Node]:
         """Measure the change between two visits of one knee, and return the table node.
 
@@ -83,7 +85,7 @@ class KneeCartilageSegLogic(KneeLogic):
         followup, followupScan = self._readLabelledKnee(followupNode, None, scheme)
         ensurePackages(["jinja2"] if folder else [])
         result = yield Call(
-            kneecart.compare, baseline, followup, output=folder,
+            kneecart.compare, baseline, followup, output=folder, overwrite=overwrite,
             baseline_image=baselineScan, followup_image=followupScan, side=side,
             settings=settings, names=(baselineNode.GetName(), followupNode.GetName()),
         )  # fmt: skip

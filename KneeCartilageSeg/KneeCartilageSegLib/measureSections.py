@@ -1,5 +1,6 @@
 """The panel's Measure and Batch sections."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from kneecart.morphometry.settings import MeasureSettings
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
-from KneeCommon.panels.overwriting import mayOverwrite, mayOverwriteFile
+from KneeCommon.panels.overwriting import mayOverwrite
 from KneeCommon.panels.settingsForm import SettingsForm
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class MeasureSection:
         ui, logic, value = self.ui, self.panel.logic, self.panel.bindings.value
         table, baseline = ui.measureTableSelector.currentNode(), ui.baselineSelector.currentNode()
         folder = value("ReportFolder") or None
-        if not mayOverwrite(table) or (folder and not mayOverwriteFile(self.report)):
+        if not mayOverwrite(table):
             return
 
         def show(tableNode: Node) -> str:
@@ -83,9 +84,10 @@ class MeasureSection:
             "settings": self.form.values(),
         }
         if baseline:
-            self.panel.run(stepsOf(logic.compare, baseline, measured, table, **options), show)
+            steps = partial(stepsOf, logic.compare, baseline, measured, table, **options)
         else:
-            self.panel.run(stepsOf(logic.measure, measured, table, **options), show)
+            steps = partial(stepsOf, logic.measure, measured, table, **options)
+        self.panel.runWriting(steps, show)
 
 
 class BatchSection:
@@ -128,7 +130,8 @@ class BatchSection:
             failures = [f"{name}: {cause}" for name, cause in result.failures.items()]
             return "\n".join([result.describe(), *failures[:LISTED_FAILURES]])
 
-        steps = stepsOf(
+        steps = partial(
+            stepsOf,
             panel.logic.batch,
             value("BatchList") or value("BatchFolder"),
             value("BatchOutput"),
@@ -139,4 +142,4 @@ class BatchSection:
             scheme=value("MeasureScheme").strip() or None,
             jobs=self.ui.batchJobsSpinBox.value or None,
         )
-        panel.run(steps, show)
+        panel.runWriting(steps, show)

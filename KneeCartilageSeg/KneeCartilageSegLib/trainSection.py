@@ -1,12 +1,12 @@
 """The panel's Train section."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.table import METHODS
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.panels.overwriting import mayOverwriteFile
 from KneeCommon.panels.pairList import PairList
 from KneeCommon.panels.settingsForm import SettingsForm
 
@@ -77,13 +77,12 @@ class TrainSection:
         """Train in the background, and then choose the new model for segmenting."""
         value = self.panel.bindings.value
         method, output = value("TrainMethod"), value("TrainOutput")
-        if not mayOverwriteFile(output):
-            return
         folders = {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
         source: dict[str, Any] = (
             {"pairs": self.pairList.pairs()} if value("TrainSource") == "scene" else folders
         )
-        steps = stepsOf(
+        steps = partial(
+            stepsOf,
             self.panel.logic.train,
             method,
             output,
@@ -99,4 +98,4 @@ class TrainSection:
             remarks = self.panel.logic.describeModel(path)
             return "\n".join([*remarks, f"Wrote {path}. Apply now uses it."])
 
-        self.panel.run(steps, choose)
+        self.panel.runWriting(steps, choose)

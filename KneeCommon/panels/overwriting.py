@@ -1,7 +1,9 @@
-"""Ask before a panel replaces what a user made or loaded. A selector is easily left on it."""
+"""Ask before a panel replaces what a user made or loaded. A selector is easily left on it.
+
+This is about nodes. Files follow the engine's rule, about which `Panel.runWriting` asks.
+"""
 
 from collections.abc import Collection
-from pathlib import Path
 
 import qt
 import slicer
@@ -22,11 +24,6 @@ def mayOverwrite(*outputs: Node, segmentIDs: Collection[str] = (), sourceNode: N
     """
     reasons = ((node, _objection(node, segmentIDs, sourceNode)) for node in outputs if node)
     return all(confirm(f"'{node.GetName()}' {why}. Replace?") for node, why in reasons if why)
-
-
-def mayOverwriteFile(path: Path | str) -> bool:
-    """Whether a file may be written: it does not exist, or the user agrees to replace it."""
-    return not Path(path).exists() or confirm(f"{path} exists. Replace it?")
 
 
 def _objection(node: Node, segmentIDs: Collection[str], sourceNode: Node) -> str | None:

@@ -9,10 +9,11 @@ import slicer
 import vtk
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from kneecart.errors import Cancelled, KneeCartError
+from kneecart.errors import Cancelled, KneeCartError, OutputKeptError
 from KneeCommon.jobs.actions import Logic, Steps
 from KneeCommon.jobs.runner import BackgroundRunner
 from KneeCommon.panels.binding import Bindings
+from KneeCommon.panels.overwriting import confirm
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         self.logic = logic
         self.bindings = Bindings()
         self.runner = BackgroundRunner(self._onProgress, self._onFailure)
+        self._runOverwriting: Callable[[], None] | None = None
         slicer.util.VTKObservationMixin.__init__(self)
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
@@ -82,8 +84,17 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
             self._showBusy(False)
             self.ui.statusLabel.text = onDone(result)
 
+        self._runOverwriting = None
         self._showBusy(True)
         self.runner.start(steps, finish)
+
+    def runWriting(self, makeSteps: Callable[..., Steps[T]], onDone: Callable[[T], str]) -> None:
+        """`run` an action that writes files, and ask if the engine refuses to replace a user's.
+
+        `makeSteps` gives the action's steps, and takes the keyword `overwrite`.
+        """
+        self.run(makeSteps(overwrite=False), onDone)
+        self._runOverwriting = lambda: self.run(makeSteps(overwrite=True), onDone)
 
     def _showBusy(self, busy: bool) -> None:
         self.ui.controls.enabled = not busy
@@ -96,6 +107,11 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
 
     def _onFailure(self, error: Exception) -> None:
         self._showBusy(False)
+        if isinstance(error, OutputKeptError) and self._runOverwriting:
+            self.ui.statusLabel.text = f"{error.reason} Nothing was replaced."
+            if confirm(f"{error.reason} Replace?"):
+                self._runOverwriting()
+            return
         known = isinstance(error, KneeCartError)
         self.ui.statusLabel.text = (
             str(error) if known else f"The step failed unexpectedly: {error!r}"

@@ -87,6 +87,22 @@ def test_train_on_folders_names_the_fault(panel, study, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("agrees", [False, True])
+def test_a_users_file_is_asked_about_before_the_work(panel, tmp_path, monkeypatch, agrees):
+    questions, ui = [], panel.ui
+    monkeypatch.setattr(
+        slicer.util, "confirmOkCancelDisplay", lambda text, **_: questions.append(text) or agrees
+    )
+    (model := tmp_path / "m.kcmodel").write_text("mine")
+    ui.imagesPath.currentPath = ui.labelsPath.currentPath = str(tmp_path)
+    ui.trainOutputPath.currentPath = str(model)
+    click(panel, ui.trainButton)
+    assert len(questions) == 1
+    assert questions[0].startswith(f"{model} was edited")
+    assert ("holds no NRRD" if agrees else "Nothing was replaced") in ui.statusLabel.text
+    assert model.read_text() == "mine"
+
+
 def test_the_forms_show_what_a_preset_or_a_model_sets(panel, knn_model):
     pick(panel.ui.trainMethodSelector, "knn")
     pick(panel.ui.presetSelector, "thesis")

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from kneecart.errors import KneeCartError, UsageError
+from kneecart.errors import OutputKeptError, UsageError
 from kneecart.io.atomic import check_writable, write_errors_named
 from kneecart.io.images import detached_data
 from kneecart.io.scan import Scan
@@ -44,7 +44,7 @@ def check_outputs(
     for path in {path.parent: path for path in paths}.values():
         check_writable(path)
     if not overwrite and (kept := [path for path in paths if is_users(path)]):
-        raise KneeCartError(_refusal(kept))
+        raise OutputKeptError(_refusal(kept))
 
 
 def is_users(path: Path) -> bool:
@@ -111,8 +111,5 @@ def _refusal(kept: list[Path]) -> str:
     names = ", ".join(map(str, kept[:NAMED_FILES]))
     if len(kept) > NAMED_FILES:
         names += f" and {len(kept) - NAMED_FILES} more"
-    was, it = ("was", "it") if len(kept) == 1 else ("were", "them")
-    return (
-        f"{names} {was} edited, or {was} not written by this version of KneeCartilage. Choose "
-        f"another output, or give `overwrite` to replace {it}."
-    )
+    was = "was" if len(kept) == 1 else "were"
+    return f"{names} {was} edited, or {was} not written by this version of KneeCartilage."

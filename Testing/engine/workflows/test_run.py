@@ -5,6 +5,7 @@ from support import run
 
 import kneecart
 from kneecart.io.images import write_volume
+from kneecart.io.json_files import read_json
 from kneecart.workflows.run import running
 
 
@@ -35,7 +36,7 @@ def test_run_reads_the_scan_once_and_writes_the_files_of_a_batchs_case(ran):
     assert (outcome.exit_code, len(read)) == (0, 1)
     assert {path.name for path in folder.glob("[!.]*")} == {
         "segmentation.seg.nrrd", "measurements.csv", "measurements.json", "report.html",
-        "preview.jpg", "record.json",
+        "preview.jpg", "record.json", "common_mesh",
     }  # fmt: skip
     assert "Knee cartilage: knee 7" in (folder / "report.html").read_text("utf-8")
 
@@ -45,7 +46,7 @@ def test_run_gives_what_measure_gives_for_its_segmentation_and_both_print_only_j
     files = sorted(folder.iterdir())
     again = run("measure", folder / "segmentation.seg.nrrd", "--json", "--set", "femoral_cut=75")
     printed, measured = json.loads(outcome.stdout), json.loads(again.stdout)
-    assert printed | {"meshes": []} == json.loads((folder / "measurements.json").read_bytes())
+    assert printed | {"meshes": []} == read_json(folder / "measurements.json")
     assert printed["settings"]["femoral_cut"] == 75
     assert [row["value"] for row in printed["measurements"]] == pytest.approx(
         [row["value"] for row in measured["measurements"]], abs=0.011

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kneecart.errors import KneeCartError
+from kneecart.errors import KneeCartError, OutputKeptError
 from kneecart.image.volume import Volume
 from kneecart.io.images import detached_data, stem_of
 from kneecart.io.json_files import read_json, read_json_or_refuse, write_json
@@ -43,10 +43,7 @@ def claim_folder(folder: Path, *, overwrite: bool = False) -> None:
     names = (MARKER, *STUDY_FILES, "cases", "changes")
     taken = [name for name in names if (folder / name).exists()]
     if taken and not overwrite:
-        raise KneeCartError(
-            f"{folder} is no batch's folder, but holds {taken[0]}. Choose another, or give "
-            "`overwrite`."
-        )
+        raise OutputKeptError(f"{folder} is no batch's folder, but holds {taken[0]}.")
     write_json(folder / MARKER, {"format": FORMAT, "format_version": FORMAT_VERSION})
 
 

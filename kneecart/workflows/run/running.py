@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kneecart.errors import KneeCartError, UsageError
+from kneecart.errors import OutputKeptError, UsageError
 from kneecart.image.orientation import Side, check_side
 from kneecart.io.images import stem_of
 from kneecart.io.json_files import write_json
@@ -119,6 +119,4 @@ def _check_folder(
     check_outputs(*files, folder / RECORD, inputs=inputs, overwrite=overwrite)
     # A correction that `correct` or a review wrote is sealed like any output; the record tells it.
     if not overwrite and (folder / RECORD).exists() and holds_correction(folder):
-        raise KneeCartError(
-            f"{labels} was corrected. Choose another output, or give `overwrite` to replace it."
-        )
+        raise OutputKeptError(f"{labels} was corrected.")
