@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from kneecart.workflows.sample import sample
     from kneecart.workflows.segment.result import Segmentation
     from kneecart.workflows.segment.road import segment
+    from kneecart.workflows.summarise.result import Summary
+    from kneecart.workflows.summarise.summarising import summarise
     from kneecart.workflows.train.training import train
 
 __version__ = "0.1.0"
@@ -53,6 +55,7 @@ __all__ = [
     "Scan",
     "Segmentation",
     "Severity",
+    "Summary",
     "UsageError",
     "Volume",
     "__version__",
@@ -68,6 +71,7 @@ __all__ = [
     "run",
     "sample",
     "segment",
+    "summarise",
     "train",
 ]
 
@@ -85,6 +89,7 @@ _MODULES = {
     "run": "workflows.run.running",
     "sample": "workflows.sample",
     "segment": "workflows.segment.road",
+    "summarise": "workflows.summarise.summarising",
     "train": "workflows.train.training",
     "BatchResult": "workflows.batch.running",
     "Comparison": "workflows.compare.result",
@@ -101,6 +106,7 @@ _MODULES = {
     "Scan": "io.scan",
     "Segmentation": "workflows.segment.result",
     "Severity": "labels.findings",
+    "Summary": "workflows.summarise.result",
     "Volume": "image.volume",
 }
 

@@ -13,7 +13,7 @@ from kneecart.errors import KneeCartError, UsageError
 
 VERBS = (
     "run", "segment", "measure", "compare", "batch", "train", "evaluate", "edges", "corners",
-    "sample", "relax", "correct",
+    "sample", "relax", "correct", "summarise",
 )  # fmt: skip
 """Each is the `command` of the module of its name, beside this one."""
 
