@@ -27,7 +27,7 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 @click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
 @common.overwrite_option
 def command(labels: Path, output: Path | None, as_json: bool, **options: Any) -> None:
-    """Measure the cartilage in LABELS: tables, thickness maps and a report."""
+    """Measure cartilage and menisci in LABELS: tables, thickness maps and a report."""
     if not (output or as_json):
         raise click.UsageError("Missing option '-o' / '--output', or '--json'.")
     with common.progress_bar() as progress:
@@ -47,6 +47,8 @@ def echo_measurement(result: "kneecart.Measurement", folder: Path | None, as_jso
 def echo_result(result: "kneecart.Measurement | kneecart.Comparison", folder: Path) -> None:
     """Print the main regions' main measures, the findings, and where the report is."""
     click.echo(result.format_table(REGIONS[:MAIN_REGIONS]))
+    if menisci := result.format_menisci():
+        click.echo(menisci)
     for finding in result.findings:
         click.echo(finding.message)
     report = click.format_filename(folder / result.files.report)

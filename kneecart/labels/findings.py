@@ -52,6 +52,7 @@ class FindingKind(StrEnum):
     REJECTED = "rejected"
     NO_BONE = "no"
     NO_CARTILAGE = "no-cartilage"
+    NO_BODY = "no-body"
     NO_FIT = "no-fit"
     UNNAMED = "unnamed"
     OFF_BONE = "off-bone"

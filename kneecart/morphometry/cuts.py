@@ -34,6 +34,10 @@ class Cut:
         inside = (self.index - self.grid.indices(points)[:, self.axis]) * self.outwards
         return (inside - 0.5) * self.grid.spacing[self.axis] < NEAR
 
+    def holds(self, points: Array) -> Array:
+        """Which voxel centres `(n, 3)` in mm lie in that very slice."""
+        return np.abs(self.grid.indices(points)[:, self.axis] - self.index) < 0.5
+
 
 def find_cuts(labels: Volume) -> list[Cut]:
     """The sides on which the labels end at the edge of their grid, or look cut.

@@ -37,6 +37,19 @@ MEASURES = {
         Measure("ThCmax", "mm", "mean of the thickest 1 % of cAB", 3),
     )
 }
+MENISCUS_MEASURES = {
+    measure.name: measure
+    for measure in (
+        Measure("V", "mm3", "the meniscus's volume", 1),
+        Measure("extrusion", "mm", "how far its body's edge lies beyond the tibial plate", 2),
+        Measure("coverage", "%", "the share of the tibial plate that lies under it", 2),
+        Measure("height_anterior", "mm", "the greatest height of its anterior horn", 2),
+        Measure("height_body", "mm", "the greatest height of its body", 2),
+        Measure("height_posterior", "mm", "the greatest height of its posterior horn", 2),
+    )
+}
+ALL_MEASURES = MEASURES | MENISCUS_MEASURES
+MENISCUS_REGIONS = ("MM", "LM")
 OF_TAB = ("tAB", "dABp", "VCtAB", "ThCtAB")
 COMPARTMENTS = {"MFTC": ("MT", "cMF"), "LFTC": ("LT", "cLF")}
 SUMMED = ("ThCtAB", "ThCcAB")

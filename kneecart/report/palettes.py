@@ -34,6 +34,7 @@ THICKNESS = Palette(
     ((45, 20, 90), (45, 105, 160), (35, 165, 140), (130, 205, 80), (245, 230, 50), (255, 255, 215)),
     6,
 )
+HEIGHT = Palette("height", 0, 10, THICKNESS.colours, 6)
 CHANGE = Palette(
     "change",
     -1.5,

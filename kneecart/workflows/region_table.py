@@ -13,7 +13,13 @@ from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.morphometry.common_maps import CommonMaps
-from kneecart.morphometry.measures import MEASURES, Values
+from kneecart.morphometry.measures import (
+    ALL_MEASURES,
+    MENISCUS_MEASURES,
+    MENISCUS_REGIONS,
+    Measure,
+    Values,
+)
 from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
 from kneecart.shape.mesh import Mesh
 from kneecart.workflows.map_files import common_surfaces, write_maps
@@ -23,6 +29,7 @@ Surface = tuple[Mesh, dict[str, Array]]
 """A mesh in LPS mm, and named values `(vertices,)` on it."""
 MAIN_MEASURES = {"VC": 0, "tAB": 2, "dABp": 2, "ThCtAB": 2}
 """The measures that are printed, with their decimals."""
+MAIN_OF_MENISCI = {"V": 0, "extrusion": 1, "coverage": 1}
 
 
 class RegionTable(ABC):
@@ -77,7 +84,7 @@ class RegionTable(ABC):
         columns = self._value_columns()
         rows: list[list[Cell]] = []
         for region, names in next(iter(columns.values())).items():
-            for measure in (MEASURES[name] for name in names):
+            for measure in (ALL_MEASURES[name] for name in names):
                 values = (column[region][measure.name] for column in columns.values())
                 cells = (round_cell(value, measure.decimals) for value in values)
                 rows.append([region, measure.name, *cells, measure.unit])
@@ -96,15 +103,27 @@ class RegionTable(ABC):
             "region_numbers": {name: number for number, name in enumerate(UNDIVIDED_REGIONS, 1)},
         }
 
-    def format_table(self, regions: Iterable[str]) -> str:
-        """The main measures of some regions as aligned text, with `-` for an empty cell."""
+    def format_table(self, regions: Iterable[str], main: Mapping[str, int] = MAIN_MEASURES) -> str:
+        """The `main` measures of some regions as aligned text, with `-` for an empty cell."""
         *_, values = self._value_columns().values()
-        lines = {"": [f"{name} {MEASURES[name].unit}" for name in MAIN_MEASURES]}
-        lines |= {region: _main_cells(values[region]) for region in regions}
+        lines = {"": [f"{name} {ALL_MEASURES[name].unit}" for name in main]}
+        lines |= {region: _main_cells(values[region], main) for region in regions}
+        width = max(10, *(len(heading) + 1 for heading in lines[""]))
         return "\n".join(
-            f"{region:6}" + "".join(f"{cell:>10}" for cell in cells)
+            f"{region:6}" + "".join(cell.rjust(width) for cell in cells)
             for region, cells in lines.items()
         )
+
+    def format_menisci(self) -> str:
+        """Their main measures likewise, or nothing if neither has any."""
+        shown = self._meniscus_measures()
+        return self.format_table(MENISCUS_REGIONS, MAIN_OF_MENISCI) if shown else ""
+
+    def _meniscus_measures(self) -> list[Measure]:
+        """The columns of the menisci's table, which is left out where it would be empty."""
+        *_, values = self._value_columns().values()
+        any_value = any(values[region]["V"] is not None for region in MENISCUS_REGIONS)
+        return list(MENISCUS_MEASURES.values()) if any_value else []
 
     def save(self, folder: Path | str, *, meshes: bool = True, overwrite: bool = False) -> None:
         """Write the table as CSV and JSON, the HTML report and, with `meshes`, the surfaces.
@@ -125,8 +144,8 @@ class RegionTable(ABC):
         self._write_report(folder / self.files.report)
 
 
-def _main_cells(values: Mapping[str, float | None]) -> list[str]:
+def _main_cells(values: Mapping[str, float | None], main: Mapping[str, int]) -> list[str]:
     return [
         "-" if values.get(name) is None else f"{values[name]:.{decimals}f}"
-        for name, decimals in MAIN_MEASURES.items()
+        for name, decimals in main.items()
     ]

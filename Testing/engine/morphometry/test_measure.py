@@ -62,7 +62,12 @@ def test_menisci_change_no_measure_of_the_cartilage(knee, measured):
     menisci = np.isin(knee[1].array, MENISCI)
     assert menisci.any()
     without = kneecart.measure(knee[1].with_array(knee[1].array * ~menisci))
-    assert (without.rows(), without.findings) == (measured.rows(), measured.findings)
+    of_cartilage = [
+        [row for row in result.rows() if row[0] not in ("MM", "LM")]
+        for result in (without, measured)
+    ]
+    assert (of_cartilage[0], without.findings) == (of_cartilage[1], measured.findings)
+    assert {*without.values["MM"].values(), *without.values["LM"].values()} == {None}
 
 
 def test_a_measurement_prints_as_its_plates_and_findings(measured):
@@ -251,7 +256,7 @@ def test_the_command_writes_tables_meshes_and_a_self_contained_report(knee, meas
     assert "<script>é&" in page.text
     assert "not for diagnosis" in page.text
     assert not {"script", "link"} & {tag for tag, _ in page.tags}
-    assert [tag["src"][:11] for _, tag in page.tags if "src" in tag] == ["data:image/"] * 4
+    assert [tag["src"][:11] for _, tag in page.tags if "src" in tag] == ["data:image/"] * 5
 
 
 def motion(degrees, shift=(0, 0, 0)):

@@ -8,7 +8,15 @@ from kneecart.io.json_files import read_json
 from kneecart.io.overwriting import remove_outputs
 from kneecart.io.tables import Cell
 from kneecart.labels.findings import Finding, Severity
-from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, REGIONS, SUMMED
+from kneecart.morphometry.measures import (
+    ALL_MEASURES,
+    COMPARTMENTS,
+    MEASURES,
+    MENISCUS_MEASURES,
+    MENISCUS_REGIONS,
+    REGIONS,
+    SUMMED,
+)
 from kneecart.report.pages import write_page
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER, write_with_list_columns
 from kneecart.workflows.batch.records import RECORD
@@ -17,7 +25,8 @@ from kneecart.workflows.batch.visits import ChangeTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 
 KEYS = [(r, m) for r in REGIONS for m in (SUMMED if r in COMPARTMENTS else MEASURES)]
-VALUE_COLUMNS = [f"{r}_{m}_{MEASURES[m].unit.replace('%', 'percent')}" for r, m in KEYS]
+KEYS += [(r, m) for r in MENISCUS_REGIONS for m in MENISCUS_MEASURES]
+VALUE_COLUMNS = [f"{r}_{m}_{ALL_MEASURES[m].unit.replace('%', 'percent')}" for r, m in KEYS]
 
 
 def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str]) -> None:

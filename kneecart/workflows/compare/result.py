@@ -99,7 +99,7 @@ class Comparison(RegionTable):
         maps = draw_flat_maps({plate: self.baseline.maps[plate] for plate in changes}, changes)
         write_page(
             "comparison.html", path, result=self, measures=MEASURES.values(), maps=maps,
-            palette=palettes.CHANGE,
+            palette=palettes.CHANGE, menisci=self._meniscus_measures(),
         )  # fmt: skip
 
 

@@ -21,7 +21,7 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.schemes import TC
-from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.labels.structures import BONES, MENISCI, PLATES, PLATES_OF, STRUCTURES, TIBIA
 from kneecart.labels.verdicts import Standings, open_doubts, plate_standings
 from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee
@@ -164,8 +164,8 @@ def _without_padding(labels: Volume, source: Labelled, scan: Scan | None) -> Vol
 def _add_missing_bones(
     labels: Volume, scan: Scan, side: Side, progress: Progress
 ) -> tuple[Volume, tuple[Finding, ...]]:
-    """Let `auto` find, in the scan, each bone whose cartilage is labelled without it."""
-    plates = PLATES_OF | {TIBIA: (*PLATES_OF[TIBIA], TC)}
+    """Let `auto` find each bone whose cartilage or menisci are labelled without it."""
+    plates = PLATES_OF | {TIBIA: (*PLATES_OF[TIBIA], TC, *MENISCI)}
     missing = [
         b
         for b in BONES

@@ -11,6 +11,7 @@ from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import compartment_values
+from kneecart.morphometry.menisci.measuring import measure_menisci
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.withholding import withhold
@@ -34,7 +35,7 @@ def measure(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Measurement:
-    """Measure the volume, area and thickness of a knee's cartilage, region by region.
+    """Measure the volume, area and thickness of a knee's cartilage by region, and its menisci.
 
     Args:
         labels: A label map as a path, a `SimpleITK.Image` or a `Volume`, or a result of `segment`.
@@ -75,7 +76,9 @@ def build_measurement(
     for plate in sorted(knee.doubts.keys() & maps.keys()):
         withheld += withhold(values, plate, maps[plate], knee.doubts[plate])
     values |= compartment_values(values)
-    findings = merge_findings(knee.findings, measurable.findings, withheld)
+    menisci = measure_menisci(measurable, maps, withheld)
+    values |= menisci.values
+    findings = merge_findings(knee.findings, measurable.findings, withheld, menisci.findings)
     return Measurement(
         knee.name,
         values,
@@ -86,4 +89,5 @@ def build_measurement(
         maps,
         measurable.labels,
         knee.rotation.T @ mirroring(knee.side),
+        menisci=menisci.maps,
     )

@@ -12,11 +12,13 @@ from kneecart.labels.findings import Finding
 from kneecart.labels.structures import BONES, STRUCTURES
 from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.measures import MEASURES, Values
+from kneecart.morphometry.menisci.mapping import MeniscusMap
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
+from kneecart.report.menisci import draw_menisci
 from kneecart.report.pages import write_page
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
@@ -26,7 +28,7 @@ from kneecart.workflows.result_files import MEASUREMENT_FILES
 
 @dataclass(frozen=True, repr=False)
 class Measurement(RegionTable):
-    """One knee's cartilage volumes, areas and thicknesses, region by region."""
+    """One knee's cartilage volumes, areas and thicknesses by region, and its menisci's measures."""
 
     files = MEASUREMENT_FILES
 
@@ -50,6 +52,8 @@ class Measurement(RegionTable):
     """Further values such as T2, by name and plate: `(n,)` on the mesh in `maps`, NaN for none."""
     inputs: tuple[Path, ...] = ()
     """The files that it was made from, which `save` never replaces."""
+    menisci: dict[int, MeniscusMap] = field(default_factory=dict)
+    """Each meniscus from above its tibial plate, by its label, on the upright right knee."""
 
     def surfaces(self) -> dict[str, Surface]:
         """The subchondral bone area (tAB) of `FC`, `MT`, `LT` and `P`, as meshes in the patient.
@@ -98,4 +102,6 @@ class Measurement(RegionTable):
         write_page(
             "measurement.html", path, result=self, measures=MEASURES.values(),
             maps=draw_flat_maps(self.maps), palette=palettes.THICKNESS, denuded=palettes.DENUDED,
+            menisci=self._meniscus_measures(), from_above=draw_menisci(self.menisci),
+            heights=palettes.HEIGHT,
         )  # fmt: skip

@@ -1,0 +1,1 @@
+"""The menisci: volume, extrusion, coverage and heights."""
