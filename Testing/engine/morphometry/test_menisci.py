@@ -96,8 +96,8 @@ def test_a_knees_menisci_have_usual_measures_and_volumes_are_voxel_sums(plateau,
         values = measured.values[key]
         assert values["V"] == pytest.approx((plateau.array == label).sum() * 0.7 * 0.7 * 1.2)
         assert (-3 < values["extrusion"] < 4, 30 < values["coverage"] < 75) == (True, True)
-        tallest = (plateau.array == label).sum(0).max() * 0.7
-        assert max(measured.menisci[label].part_heights.values()) == pytest.approx(tallest, abs=1)
+        tallest = (plateau.array == label).sum(0).max() * 0.7  # a voxel too many at either end
+        assert max(measured.menisci[label].part_heights.values()) == pytest.approx(tallest, abs=1.4)
         margin, edge = measured.menisci[label].extrusion_line()
         assert (edge - margin)[0] * (1 if label == MM else -1) == pytest.approx(
             values["extrusion"], abs=0.1
