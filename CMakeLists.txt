@@ -2,17 +2,16 @@ cmake_minimum_required(VERSION 3.28)
 
 project(KneeCartilage)
 
-set(KneeCartilage_HOMEPAGE "" CACHE STRING "Where the repository is published")
-set(KneeCartilage_FILES_URL "" CACHE STRING "Where the repository's files are served as they are")
-
-set(EXTENSION_HOMEPAGE "${KneeCartilage_HOMEPAGE}")
+# The catalogue reads the addresses as literal text, so they cannot be built from variables.
+# docs/architecture.md says what to put in place of example.org.
+set(EXTENSION_HOMEPAGE "https://example.org/SlicerKneeCartilage")
 set(EXTENSION_CONTRIBUTORS "KneeCartilage contributors")
 set(EXTENSION_DESCRIPTION "Segments and measures cartilage in knee MRI, with no training and no GPU.")
-set(EXTENSION_ICONURL "${KneeCartilage_FILES_URL}/Resources/KneeCartilage.png")
-set(EXTENSION_SCREENSHOTURLS "${KneeCartilage_FILES_URL}/Resources/Screenshots/segmentation.png ${KneeCartilage_FILES_URL}/Resources/Screenshots/thickness.png")
+set(EXTENSION_ICONURL "https://example.org/SlicerKneeCartilage/raw/main/Resources/KneeCartilage.png")
+set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerKneeCartilage/raw/main/Resources/Screenshots/segmentation.png https://example.org/SlicerKneeCartilage/raw/main/Resources/Screenshots/thickness.png")
 set(EXTENSION_LICENSE_FILE ${CMAKE_CURRENT_SOURCE_DIR}/LICENSE)
 set(EXTENSION_README_FILE ${CMAKE_CURRENT_SOURCE_DIR}/README.md)
-set(EXTENSION_DEPENDS "NA")
+set(EXTENSION_DEPENDS "PyTorch")
 
 find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
@@ -34,13 +33,12 @@ endmacro()
 
 knee_install(KneeCartilageShared
   SCRIPTS kneecart/*.py KneeCommon/*.py
-  RESOURCES kneecart/*.kcmodel kneecart/*.html kneecart/py.typed KneeCommon/*.txt Resources/*.term.json
+  RESOURCES kneecart/*.kcmodel kneecart/*.html kneecart/*.js kneecart/py.typed
+    KneeCommon/*.txt Resources/*.term.json
   )
 add_subdirectory(KneeCartilageSeg)
 add_subdirectory(KneeFeatureDetect)
 add_subdirectory(KneeAAM)
-
-configure_file(KneeCartilage.json KneeCartilage.json @ONLY)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -11,16 +11,14 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 if (CHECKOUT / "KneeCommon").is_dir() and str(CHECKOUT) not in sys.path:
     sys.path.insert(0, str(CHECKOUT))
 
-from KneeAAMLib.logic import KneeAAMLogic
-from KneeAAMLib.selftest import KneeAAMTest
-from KneeAAMLib.widget import KneeAAMWidget
+from KneeCommon.startup import importOnFirstUse
 
-__all__ = [
-    "KneeAAM",
-    "KneeAAMLogic",
-    "KneeAAMTest",
-    "KneeAAMWidget",
-]
+__getattr__, __dir__ = importOnFirstUse(
+    globals(),
+    KneeAAMLogic="KneeAAMLib.logic",
+    KneeAAMTest="KneeAAMLib.selftest",
+    KneeAAMWidget="KneeAAMLib.widget",
+)
 
 
 class KneeAAM(ScriptedLoadableModule):

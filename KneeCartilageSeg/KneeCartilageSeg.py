@@ -12,18 +12,14 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 if (CHECKOUT / "KneeCommon").is_dir() and str(CHECKOUT) not in sys.path:
     sys.path.insert(0, str(CHECKOUT))
 
-from KneeCartilageSegLib.logic import KneeCartilageSegLogic
-from KneeCartilageSegLib.selftest import KneeCartilageSegTest
-from KneeCartilageSegLib.widget import KneeCartilageSegWidget
+from KneeCommon.startup import importOnFirstUse, loadTerminology
 
-from KneeCommon.nodes.segments import loadTerminology
-
-__all__ = [
-    "KneeCartilageSeg",
-    "KneeCartilageSegLogic",
-    "KneeCartilageSegTest",
-    "KneeCartilageSegWidget",
-]
+__getattr__, __dir__ = importOnFirstUse(
+    globals(),
+    KneeCartilageSegLogic="KneeCartilageSegLib.logic",
+    KneeCartilageSegTest="KneeCartilageSegLib.selftest",
+    KneeCartilageSegWidget="KneeCartilageSegLib.widget",
+)
 
 
 class KneeCartilageSeg(ScriptedLoadableModule):
@@ -35,6 +31,7 @@ class KneeCartilageSeg(ScriptedLoadableModule):
         parent.categories = ["Knee Cartilage"]
         parent.dependencies = [
             "SampleData",
+            "SegmentEditor",
             "Colors",
             "Markups",
             "Models",
@@ -46,7 +43,7 @@ class KneeCartilageSeg(ScriptedLoadableModule):
         parent.helpText = (
             "Segments femur, tibia, patella, the four cartilage plates and the menisci in a "
             "fat-suppressed knee MRI, and measures the cartilage. Choose the scan and press Apply, "
-            "then Measure. For research, not for diagnosis."
+            "review the doubtful places, and press Measure. For research, not for diagnosis."
         )
         parent.acknowledgementText = (
             "The built-in models learned from scans simulated from label maps by Woo, Engstrom, "
@@ -65,6 +62,10 @@ class KneeCartilageSeg(ScriptedLoadableModule):
             uris="",
             fileNames="SimulatedKnee.nrrd",
             nodeNames="Simulated knee",
-            customDownloader=lambda _source: KneeCartilageSegLogic().loadSample(seed=None),
+            customDownloader=_loadSample,
             thumbnailFileName=self.resourcePath("Icons/KneeCartilageSeg.png"),
         )
+
+
+def _loadSample(_source: Any) -> Any:
+    return __getattr__("KneeCartilageSegLogic")().loadSample(seed=None)

@@ -11,18 +11,15 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 if (CHECKOUT / "KneeCommon").is_dir() and str(CHECKOUT) not in sys.path:
     sys.path.insert(0, str(CHECKOUT))
 
-from KneeFeatureDetectLib.logic import KneeFeatureDetectLogic
-from KneeFeatureDetectLib.selftest import KneeFeatureDetectTest
-from KneeFeatureDetectLib.source import Source
-from KneeFeatureDetectLib.widget import KneeFeatureDetectWidget
+from KneeCommon.startup import importOnFirstUse
 
-__all__ = [
-    "KneeFeatureDetect",
-    "KneeFeatureDetectLogic",
-    "KneeFeatureDetectTest",
-    "KneeFeatureDetectWidget",
-    "Source",
-]
+__getattr__, __dir__ = importOnFirstUse(
+    globals(),
+    KneeFeatureDetectLogic="KneeFeatureDetectLib.logic",
+    KneeFeatureDetectTest="KneeFeatureDetectLib.selftest",
+    KneeFeatureDetectWidget="KneeFeatureDetectLib.widget",
+    Source="KneeFeatureDetectLib.source",
+)
 
 
 class KneeFeatureDetect(ScriptedLoadableModule):

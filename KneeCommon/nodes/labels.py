@@ -3,9 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import slicer
-import vtk
-from vtk.util import numpy_support
 
 from kneecart.errors import KneeCartError
 from kneecart.image.resample import resample
@@ -14,9 +11,9 @@ from kneecart.io.label_files import read_labels
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
 from kneecart.labels.naming import from_names
 from kneecart.labels.numbering import LabelMap
+from KneeCommon.nodes.layers import layersOf, segmentsOf
 from KneeCommon.nodes.reviews import readReviews, segmentTags
-from KneeCommon.nodes.segments import LABELMAP
-from KneeCommon.nodes.volumes import RAS_TO_LPS, Node, localGrid, scanOf, toWorld, volumeFromNode
+from KneeCommon.nodes.volumes import Node, localGrid, scanOf, toWorld, volumeFromNode
 
 
 def segmentMask(segmentationNode: Node, segmentID: str) -> Volume | None:
@@ -24,20 +21,13 @@ def segmentMask(segmentationNode: Node, segmentID: str) -> Volume | None:
 
     The grid is the one that Slicer stores the segment on, which may be cropped to its voxels.
     """
-    segmentation = segmentationNode.GetSegmentation()
-    if segmentation.GetSegment(segmentID or "") is None:
+    layer = next((each for each in layersOf(segmentationNode) if segmentID in each.values), None)
+    if layer is None:
         raise KneeCartError(f"'{segmentationNode.GetName()}' has no segment '{segmentID}'.")
-    if not segmentation.ContainsRepresentation(LABELMAP):
-        segmentationNode.CreateBinaryLabelmapRepresentation()
-    image, matrix = slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
-    segmentationNode.GetBinaryLabelmapRepresentation(segmentID, image)
-    if image.IsEmpty() or image.GetPointData().GetScalars() is None:
+    if (volume := layer.volume()) is None:
         return None
-    image.GetImageToWorldMatrix(matrix)
-    affine = toWorld(segmentationNode) @ RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix)
-    affine[:, 3] = affine @ [*image.GetExtent()[::2], 1]
-    mask = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()) > 0
-    return Volume(mask.reshape(image.GetDimensions()[::-1]), affine) if mask.any() else None
+    mask = volume.with_array(volume.array == layer.values[segmentID])
+    return mask.moved(toWorld(segmentationNode)) if mask.array.any() else None
 
 
 def enclosingGrid(*labelNodes: Node) -> Grid:
@@ -51,8 +41,8 @@ def enclosingGrid(*labelNodes: Node) -> Grid:
         if node.IsA("vtkMRMLVolumeNode"):
             grids.append(volumeFromNode(node).grid)
             continue
-        masks = (segmentMask(node, key) for key in node.GetSegmentation().GetSegmentIDs())
-        grids += [mask.grid for mask in masks if mask]
+        stored = (layer.volume() for layer in layersOf(node))
+        grids += [each.grid.moved(toWorld(node)) for each in stored if each and each.array.any()]
         if scan := scanOf(node):
             grids.append(localGrid(scan).moved(toWorld(scan)))
     if not grids:
@@ -73,22 +63,19 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
         return read_labels(
             resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
         )
-    segmentation, values = node.GetSegmentation(), np.zeros(grid.shape, np.uint16)
-    masks, numbers = [], []
-    for segmentID in segmentation.GetSegmentIDs():
-        segment, mask = segmentation.GetSegment(segmentID), segmentMask(node, segmentID)
-        voxels = (
-            resample(mask, grid, nearest=True).array.view(bool)
-            if mask
-            else np.zeros(grid.shape, bool)
-        )
-        masks.append((segment.GetName(), voxels))
-        numbers.append(segment.GetLabelValue())
-        values[voxels] = segment.GetLabelValue()
+    inLocalSpace, found = grid.moved(np.linalg.inv(toWorld(node))), {}
+    for layer in layersOf(node):
+        array = layer.onGrid(inLocalSpace).array
+        found |= {key: array == value for key, value in layer.values.items()}
+    segments = segmentsOf(node)
+    masks = [(segment.GetName(), found[key]) for key, segment in segments.items()]
+    numbers = [segment.GetLabelValue() for segment in segments.values()]
     name = f"'{node.GetName()}'"
-    labels = from_names(masks, grid.affine, name, scheme, numbers) or read_labels(
-        Volume(values, grid.affine), scheme, name=name
-    )
+    if (labels := from_names(masks, grid.affine, name, scheme, numbers)) is None:
+        values = np.zeros(grid.shape, np.uint16)
+        for (_, mask), number in zip(masks, numbers, strict=True):
+            values[mask] = number
+        labels = read_labels(Volume(values, grid.affine), scheme, name=name)
     return replace(labels, doubts=_readDoubts(node), reviews=readReviews(node))
 
 

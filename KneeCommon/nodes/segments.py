@@ -2,23 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
+import numpy as np
 import slicer
 import vtk
-from vtk.util import numpy_support
 
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Volume
 from kneecart.labels.doubt import DOUBT_TAG, Doubts
 from kneecart.labels.structures import STRUCTURES
-from kneecart.labels.terminology import terminology_entry
-from KneeCommon.nodes.volumes import RAS_TO_LPS, Node
+from kneecart.labels.terminology import ALGORITHM_TYPE_TAG, algorithm_tags, terminology_entry
+from KneeCommon.nodes.layers import LABELMAP, orientedImage
+from KneeCommon.nodes.volumes import Node
 
-LABELMAP = "Binary labelmap"
 SEGMENT_IDS = [structure.key for structure in STRUCTURES.values()]
-RESOURCES = Path(__file__).parents[2] / "Resources"
 
 
 @dataclass(frozen=True)
@@ -45,13 +44,6 @@ def kneeSegments(labels: Sequence[int], side: Side, doubts: Doubts | None = None
         )
         for structure in (STRUCTURES[label] for label in labels)
     ]  # fmt: skip
-
-
-def loadTerminology() -> None:
-    """Make our terms known to Slicer's terminology selector."""
-    logic = slicer.modules.terminologies.logic()
-    for file in sorted(RESOURCES.glob("KneeCartilage*.term.json")):
-        logic.LoadContextFromFile(str(file))
 
 
 def checkCanTake(segmentationNode: Node, segmentIDs: Collection[str], sourceNode: Node) -> None:
@@ -84,12 +76,7 @@ def writeSegments(
     Each of `segments` takes the voxels with its label value, and all share one layer. Segments with
     the same IDs, or with those in `replacing`, are removed first; the others stay.
     """
-    image = slicer.vtkOrientedImageData()
-    image.SetDimensions(labels.array.shape[::-1])
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(RAS_TO_LPS @ labels.affine))
-    image.GetPointData().SetScalars(
-        numpy_support.numpy_to_vtk(labels.array.ravel(), True, vtk.VTK_UNSIGNED_CHAR)
-    )
+    image = orientedImage(labels.with_array(labels.array.astype(np.uint8, copy=False)))
     segmentation = segmentationNode.GetSegmentation()
     segmentationNode.CreateDefaultDisplayNodes()
     with slicer.util.NodeModify(segmentationNode):
@@ -99,6 +86,7 @@ def writeSegments(
         segmentationNode.SetAndObserveTransformNodeID(sourceNode.GetTransformNodeID())
         if sourceNode.GetScene() and sourceNode.IsA("vtkMRMLScalarVolumeNode"):
             segmentationNode.SetReferenceImageGeometryParameterFromVolumeNode(sourceNode)
+            _putInStudyOf(sourceNode, segmentationNode)
         for description in segments:
             segment = slicer.vtkSegment()
             segment.SetName(description.name)
@@ -106,10 +94,28 @@ def writeSegments(
             segment.SetLabelValue(description.label)
             if description.terminology:
                 segment.SetTag(segment.GetTerminologyEntryTagName(), description.terminology)
+            for tag, text in algorithm_tags():
+                segment.SetTag(tag, text)
             if description.doubt:
                 segment.SetTag(DOUBT_TAG, description.doubt)
             segment.AddRepresentation(LABELMAP, image)
             segmentation.AddSegment(segment, description.key)
+
+
+def _putInStudyOf(volumeNode: Node, segmentationNode: Node) -> None:
+    """Slicer exports to DICOM only what lies under a study, in its subject hierarchy."""
+    tree = slicer.vtkMRMLSubjectHierarchyNode.GetSubjectHierarchyNode(slicer.mrmlScene)
+    scan, item = map(tree.GetItemByDataNode, (volumeNode, segmentationNode))
+    if scan and item and tree.GetItemParent(item) == tree.GetSceneItemID():
+        tree.SetItemParent(item, tree.GetItemParent(scan))
+
+
+def markCorrected(segment: Any) -> None:
+    """Record that a reader has changed a segment, as Segment Editor does and for DICOM export."""
+    logic, kind = slicer.vtkSlicerSegmentationsModuleLogic, vtk.reference("")
+    logic.SetSegmentStatus(segment, logic.InProgress)
+    if segment.GetTag(ALGORITHM_TYPE_TAG, kind) and kind.get() == "AUTOMATIC":
+        segment.SetTag(ALGORITHM_TYPE_TAG, "SEMIAUTOMATIC")
 
 
 def showIn3D(segmentationNode: Node, shown: bool) -> None:

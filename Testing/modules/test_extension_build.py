@@ -39,7 +39,13 @@ LOAD_FIRST = """
 import sys
 sys.path.insert(0, sys.argv[1])
 from host import application
-application.loadModule(sys.argv[2])
+application.start()
+before = set(sys.modules)
+module = application.loadModule(sys.argv[2])
+application.start().startupCompleted.emit()
+heavy = {"kneecart", "PIL", "scipy", "SimpleITK"} & (sys.modules.keys() - before)
+assert not heavy, f"imported while Slicer starts: {heavy}"
+assert f"{sys.argv[2]}Test" in dir(module) and not hasattr(module, f"{sys.argv[2]}FileWriter")
 application.closePanel(application.openPanel(sys.argv[2]))
 # Slicer lacks these until a step installs them, or has a version that we cannot rely on.
 early = {"jinja2", "onnx", "onnxruntime", "pydicom", "sklearn", "torch"} & sys.modules.keys()
@@ -58,7 +64,6 @@ def test_the_installed_extension_is_complete_and_loads(tmp_path):
             "-B",
             tmp_path / "build",
             f"-DSlicer_DIR={tmp_path}",
-            "-DKneeCartilage_HOMEPAGE=https://example.org/knee",
         ],
         check=True,
     )
@@ -76,12 +81,21 @@ def test_the_installed_extension_is_complete_and_loads(tmp_path):
     subprocess.run(
         [sys.executable, "-c", LOAD, ROOT / "Testing", installed, *names], check=True, cwd=tmp_path
     )
-    entry = json.loads((tmp_path / "build" / "KneeCartilage.json").read_bytes())
-    assert {"$schema", "category"} <= entry.keys()
-    assert entry["scm_url"] == "https://example.org/knee.git"
-    pictures = re.findall(r"FILES_URL}/([\w/.]+)", (ROOT / "CMakeLists.txt").read_text())
-    assert [(ROOT / name).exists() for name in pictures] == [True] * 3
     assert all((installed / "Resources" / "Icons" / f"{name}.png").exists() for name in names)
+
+
+def test_the_catalogue_can_read_the_entry_and_the_addresses_as_plain_text():
+    entry = json.loads((ROOT / "KneeCartilage.json").read_bytes())
+    text = (ROOT / "CMakeLists.txt").read_text()
+    stated = dict(re.findall(r'^set\(EXTENSION_(\w+) "([^"$]+)"\)$', text, re.MULTILINE))
+    assert re.search(r"project\s*\(\s*(\w+)", text, re.IGNORECASE)[1] == "KneeCartilage"
+    assert {"$schema", "category"} <= entry.keys()
+    assert "scm_revision" not in entry  # with one, the whole history counts towards 100 MB
+    assert re.fullmatch(r"https://.+/Slicer\w+\.git", entry["scm_url"])
+    assert entry["scm_url"] == f"{stated['HOMEPAGE']}.git"
+    assert entry["build_dependencies"] == stated["DEPENDS"].split()
+    for address in (stated["ICONURL"], *stated["SCREENSHOTURLS"].split()):
+        assert (ROOT / address.removeprefix(f"{stated['HOMEPAGE']}/raw/main/")).is_file()
 
 
 @pytest.mark.parametrize("name", ["KneeAAM", "KneeCartilageSeg", "KneeFeatureDetect"])

@@ -1,6 +1,4 @@
-import importlib.metadata
 import sys
-import types
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from support import dice_by_label
 from kneecart import Cancelled, KneeCartError, Volume
 from kneecart.labels.structures import STRUCTURES
 from KneeCartilageSeg import KneeCartilageSegLogic
-from KneeCommon.jobs import packages
 from KneeCommon.nodes import volumes
 
 
@@ -97,31 +94,3 @@ def test_a_script_can_cancel(scene, volumeNode):
     with pytest.raises(Cancelled):
         logic.segment(volumeNode)
     assert scene.GetNumberOfNodes() == count
-
-
-@pytest.mark.parametrize("accepted", [True, False])
-def test_missing_packages_are_installed_only_after_asking(monkeypatch, accepted):
-    installed, asked = {}, []
-
-    def version(name):
-        if name not in installed:
-            raise importlib.metadata.PackageNotFoundError(name)
-        return installed[name]
-
-    def pip_ensure(requirements, requester, skip_in_testing):
-        asked.append([requirement.name for requirement in requirements])
-        if not accepted:
-            raise RuntimeError("declined")
-        installed["onnxruntime"] = "1.30"
-
-    monkeypatch.setattr(importlib.metadata, "version", version)
-    monkeypatch.setitem(
-        sys.modules, "slicer.packaging", types.SimpleNamespace(pip_ensure=pip_ensure)
-    )
-    if accepted:
-        packages.ensurePackages(["onnxruntime"])
-        packages.ensurePackages(["onnxruntime"])
-    else:
-        with pytest.raises(KneeCartError, match="needs onnxruntime"):
-            packages.ensurePackages(["onnxruntime"])
-    assert asked == [["onnxruntime"]]

@@ -11,7 +11,7 @@ from kneecart.io.overwriting import remove_outputs
 from kneecart.labels.doubt import DOUBT_TAG, Doubts
 from kneecart.labels.review import REVIEW_TAGS, Reviews, review_texts
 from kneecart.labels.structures import STRUCTURES
-from kneecart.labels.terminology import terminology_entry
+from kneecart.labels.terminology import algorithm_tags, terminology_entry
 
 METHOD_KEY = "KneeCartilage_Method"
 
@@ -26,7 +26,7 @@ def write_labels(
     beside them, if there is a doubt or a verdict to keep.
     """
     doubts, reviews = doubts or {}, reviews or {}
-    segments = [segment_fields(label, side, doubts, reviews) for label in structures]
+    segments = [segment_fields(label, side, doubts, reviews, method) for label in structures]
     has_records = doubts or any(review.verdict for review in reviews.values())
     beside = has_records and ending_of(path) != ".seg.nrrd"
     if beside:
@@ -37,11 +37,12 @@ def write_labels(
 
 
 def segment_fields(
-    label: int, side: Side | None, doubts: Doubts, reviews: Reviews
+    label: int, side: Side | None, doubts: Doubts, reviews: Reviews, method: str | None = None
 ) -> dict[str, str]:
     """A structure's fields in a `.seg.nrrd` header. Its terminology needs the `side`."""
     structure = STRUCTURES[label]
     tags = [("TerminologyEntry", terminology_entry(structure, side))] if side else []
+    tags += algorithm_tags() if method else []
     return {
         "ID": structure.key,
         "Name": structure.name,

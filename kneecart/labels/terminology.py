@@ -14,6 +14,12 @@ BONE_CODES = {
 }
 SIDE_CODES = {"left": "SCT^7771000^Left", "right": "SCT^24028007^Right"}
 NO_CODE = "^^"
+ALGORITHM_TYPE_TAG = "DICOM.SegmentAlgorithmType"
+
+
+def algorithm_tags() -> list[tuple[str, str]]:
+    """The tags without which Slicer's DICOM SEG export would call a segment drawn by hand."""
+    return [(ALGORITHM_TYPE_TAG, "AUTOMATIC"), ("DICOM.SegmentAlgorithmName", "KneeCartilage")]
 
 
 def terminology_entry(structure: Structure, side: Side) -> str:
