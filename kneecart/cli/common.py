@@ -1,5 +1,6 @@
 """Options and output that the verbs share."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,27 @@ def _parse_settings(
         if not equals:
             raise click.BadParameter(f"'{name}' is not NAME=VALUE.")
     return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _parse_maps(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, Path]:
+    maps = {}
+    for name, _, file in (text.partition("=") for text in given):
+        if not file:
+            raise click.BadParameter(f"'{name}' is not NAME=FILE, such as T2=t2.nrrd.")
+        if name in maps:
+            raise click.BadParameter(f"Two maps are called {name}.")
+        maps[name] = Path(os.path.expanduser(file))  # noqa: PTH111 - `Path`'s fails at an unknown user
+    return maps
+
+
+def maps_option(flag: str, description: str) -> Callable[..., Any]:
+    """An option such as `--map NAME=FILE`, which may be repeated and gives the argument `maps`."""
+    name = f"{flag.lstrip('-').replace('-', '_')}s"
+    return click.option(
+        flag, name, multiple=True, metavar="NAME=FILE", callback=_parse_maps, help=description
+    )
 
 
 settings_option = click.option(

@@ -19,6 +19,8 @@ from kneecart.morphometry.settings import MeasureSettings
 @common.labels_side_option
 @click.option("--baseline-image", type=common.PATH, help="The scan, for labels without bones.")
 @click.option("--followup-image", type=common.PATH, help="Likewise.")
+@common.maps_option("--baseline-map", "Also compare this map, as in T2=t2.nrrd. May be repeated.")
+@common.maps_option("--followup-map", "Likewise.")
 @common.series_option
 @common.settings_option
 @common.overwrite_option

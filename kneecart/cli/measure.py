@@ -22,6 +22,7 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 @common.scheme_option
 @common.labels_side_option
 @click.option("--image", type=common.PATH, help="The scan: for the report, and for missing bones.")
+@common.maps_option("--map", "Also measure this map, as in T2=t2.nrrd. May be repeated.")
 @common.series_option
 @common.settings_option
 @click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
@@ -49,6 +50,8 @@ def echo_result(result: "kneecart.Measurement | kneecart.Comparison", folder: Pa
     click.echo(result.format_table(REGIONS[:MAIN_REGIONS]))
     if menisci := result.format_menisci():
         click.echo(menisci)
+    if maps := result.format_maps(REGIONS[:MAIN_REGIONS]):
+        click.echo(maps)
     for finding in result.findings:
         click.echo(finding.message)
     report = click.format_filename(folder / result.files.report)

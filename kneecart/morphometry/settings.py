@@ -12,3 +12,6 @@ class MeasureSettings:
     femoral_cut: float = setting(
         60.0, "cMF and cLF end at this percentage of the way from notch to back; 60 or 75.", 30, 90
     )
+    longest_time: float = setting(
+        100.0, "In a map of T2 or T1rho, a longer time in ms is not valid.", 10, 5000
+    )

@@ -12,7 +12,7 @@ from kneecart.relaxometry.decay import fit_decay
 from kneecart.relaxometry.dess import Dess
 from kneecart.relaxometry.settings import RelaxSettings
 
-LEAST_SIGNAL = 5.0  # times the noise, at the first time; noise alone gets there once in 270,000
+LEAST_SIGNAL = 4.0  # times the noise, at the first time; noise alone gets there once in 3,000
 LEAST_DECAY = 0.98  # the most that the last image's tissue may keep of the first one's signal
 MOST_RISE = 1.1  # from one time to the next
 

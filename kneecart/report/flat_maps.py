@@ -12,7 +12,7 @@ from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import UNDIVIDED_REGIONS
-from kneecart.report.palettes import CHANGE, DENUDED, THICKNESS
+from kneecart.report.palettes import CHANGE, DENUDED, THICKNESS, Palette
 from kneecart.shape.pose import transform_points
 
 PIXELS_PER_MM = 5.0
@@ -58,13 +58,15 @@ class FlatMap:
 
 
 def flatten_plates(
-    maps: Mapping[int, PlateMap], values: Mapping[int, Array] | None = None
+    maps: Mapping[int, PlateMap],
+    values: Mapping[int, Array] | None = None,
+    palette: Palette = CHANGE,
 ) -> dict[str, FlatMap]:
     """Lay the femur, the tibia and the patella out flat, and give the maps by their titles.
 
     `maps` holds each plate by its label. The pictures show its thickness and bare bone, or with
-    `values` a change in mm `(vertices,)`. Medial is to the right; the front, or the patella's top,
-    is up.
+    `values` `(vertices,)` those in `palette`. Medial is to the right; the front, or the patella's
+    top, is up.
     """
     flat_maps = {}
     for title, plates in VIEWS.items():
@@ -75,7 +77,7 @@ def flatten_plates(
                     plate_map.subchondral.extent >= 0.5,
                     plate_map.cartilage.thickness,
                 )
-                colours = CHANGE(values[plate]) if values else THICKNESS(thickness)
+                colours = palette(values[plate]) if values else THICKNESS(thickness)
                 colours[~plate_map.cartilage.covered & (values is None)] = DENUDED
                 arrays = (
                     layout.flat, colours, plate_map.middles, np.full(len(shown), plate),
@@ -93,10 +95,12 @@ def flatten_plates(
 
 
 def draw_flat_maps(
-    maps: Mapping[int, PlateMap], values: Mapping[int, Array] | None = None
+    maps: Mapping[int, PlateMap],
+    values: Mapping[int, Array] | None = None,
+    palette: Palette = CHANGE,
 ) -> dict[str, Image.Image]:
     """Only the pictures of `flatten_plates`."""
-    return {title: flat.picture for title, flat in flatten_plates(maps, values).items()}
+    return {title: flat.picture for title, flat in flatten_plates(maps, values, palette).items()}
 
 
 def _rasterise(points: Array, colours: Array, regions: Array) -> tuple[Image.Image, Array]:

@@ -9,7 +9,7 @@ from kneecart.image.volume import Array
 
 @dataclass(frozen=True)
 class Palette:
-    """Colours at even steps from `low` to `high` mm."""
+    """Colours at even steps from `low` to `high`."""
 
     name: str
     low: float
@@ -17,16 +17,18 @@ class Palette:
     colours: tuple[tuple[int, int, int], ...]
     labels: int
     """How many round numbers its legend shows."""
+    unit: str = "mm"
 
     def __call__(self, values: Array) -> Array:
-        """RGB from 0 to 255, in a new last axis."""
+        """RGB from 0 to 255, in a new last axis. NaN gets the grey of `NO_VALUE`."""
         stops = np.linspace(self.low, self.high, len(self.colours))
-        return np.stack(
+        colours = np.stack(
             [np.interp(values, stops, channel) for channel in np.transpose(self.colours)], -1
         )
+        return np.where(np.isnan(colours), NO_VALUE, colours)
 
 
-DENUDED = (230, 30, 140)
+DENUDED, NO_VALUE = (230, 30, 140), (205, 205, 205)
 THICKNESS = Palette(
     "thickness",
     0,
@@ -35,6 +37,15 @@ THICKNESS = Palette(
     6,
 )
 HEIGHT = Palette("height", 0, 10, THICKNESS.colours, 6)
+RELAXATION = Palette(
+    "relaxation time",
+    0,
+    80,
+    ((20, 15, 70), (40, 80, 190), (30, 175, 200), (120, 210, 90), (250, 215, 50), (240, 110, 30),
+     (160, 15, 25)),
+    5,
+    "ms",
+)  # fmt: skip
 CHANGE = Palette(
     "change",
     -1.5,

@@ -13,8 +13,8 @@ from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.morphometry.common_maps import CommonMaps
+from kneecart.morphometry.map_measures import map_measures, map_names, measure_named
 from kneecart.morphometry.measures import (
-    ALL_MEASURES,
     MENISCUS_MEASURES,
     MENISCUS_REGIONS,
     Measure,
@@ -84,7 +84,7 @@ class RegionTable(ABC):
         columns = self._value_columns()
         rows: list[list[Cell]] = []
         for region, names in next(iter(columns.values())).items():
-            for measure in (ALL_MEASURES[name] for name in names):
+            for measure in map(measure_named, names):
                 values = (column[region][measure.name] for column in columns.values())
                 cells = (round_cell(value, measure.decimals) for value in values)
                 rows.append([region, measure.name, *cells, measure.unit])
@@ -106,7 +106,7 @@ class RegionTable(ABC):
     def format_table(self, regions: Iterable[str], main: Mapping[str, int] = MAIN_MEASURES) -> str:
         """The `main` measures of some regions as aligned text, with `-` for an empty cell."""
         *_, values = self._value_columns().values()
-        lines = {"": [f"{name} {ALL_MEASURES[name].unit}" for name in main]}
+        lines = {"": [f"{name} {measure_named(name).unit}" for name in main]}
         lines |= {region: _main_cells(values[region], main) for region in regions}
         width = max(10, *(len(heading) + 1 for heading in lines[""]))
         return "\n".join(
@@ -118,6 +118,16 @@ class RegionTable(ABC):
         """Their main measures likewise, or nothing if neither has any."""
         shown = self._meniscus_measures()
         return self.format_table(MENISCUS_REGIONS, MAIN_OF_MENISCI) if shown else ""
+
+    def format_maps(self, regions: Iterable[str]) -> str:
+        """Each map's measures likewise, or nothing if no map was measured."""
+        *_, values = self._value_columns().values()
+        regions = [*regions, *(MENISCUS_REGIONS if self._meniscus_measures() else ())]
+        shown = (
+            {m.name: m.decimals - 1 for m in map_measures(name) if m.name != f"{name}_median"}
+            for name in map_names(values["FC"])
+        )
+        return "\n".join(self.format_table(regions, main) for main in shown)
 
     def _meniscus_measures(self) -> list[Measure]:
         """The columns of the menisci's table, which is left out where it would be empty."""

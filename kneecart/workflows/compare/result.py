@@ -13,6 +13,7 @@ from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
+from kneecart.report.map_views import MapSection, change_palette
 from kneecart.report.pages import write_page
 from kneecart.workflows.measure.result import Measurement
 from kneecart.workflows.region_table import RegionTable, Surface
@@ -67,11 +68,18 @@ class Comparison(RegionTable):
 
     def common_maps(self) -> CommonMaps:
         """`thickness_change` in mm, the change of each further map of both visits, and `region`."""
-        changes, later = {"thickness_change": self.change_maps()}, self.followup.vertex_maps
-        for name, before in self.baseline.vertex_maps.items():
-            if plates := before.keys() & later.get(name, {}).keys():
-                changes[f"{name}_change"] = {p: later[name][p] - before[p] for p in plates}
-        return to_common_mesh(self.baseline.maps, changes, self.changes)
+        changes = {"thickness": self.change_maps(), **self.vertex_changes()}
+        named = {f"{name}_change": by_plate for name, by_plate in changes.items()}
+        return to_common_mesh(self.baseline.maps, named, self.changes)
+
+    def vertex_changes(self) -> dict[str, dict[int, Array]]:
+        """The change in each of both visits' `vertex_maps`, such as T2, by name and plate."""
+        later = self.followup.vertex_maps
+        return {
+            name: {plate: later[name][plate] - before[plate] for plate in sorted(plates)}
+            for name, before in self.baseline.vertex_maps.items()
+            if (plates := before.keys() & later.get(name, {}).keys())
+        }
 
     def _title(self) -> str:
         first, second = self.baseline, self.followup
@@ -100,6 +108,10 @@ class Comparison(RegionTable):
         write_page(
             "comparison.html", path, result=self, measures=MEASURES.values(), maps=maps,
             palette=palettes.CHANGE, menisci=self._meniscus_measures(),
+            map_sections=MapSection.all(
+                {one.name: change_palette(one.palette) for one in self.baseline.overlays},
+                self.baseline.maps, self.vertex_changes(),
+            ),
         )  # fmt: skip
 
 

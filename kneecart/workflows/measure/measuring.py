@@ -18,6 +18,8 @@ from kneecart.morphometry.withholding import withhold
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_settings
 from kneecart.workflows.measure.labelled_knee import LabelledKnee
+from kneecart.workflows.measure.map_measuring import place_maps, with_map_measures
+from kneecart.workflows.measure.named_maps import MapSources, read_maps
 from kneecart.workflows.measure.result import Measurement
 from kneecart.workflows.segment.result import Labelled
 
@@ -27,6 +29,7 @@ def measure(
     output: Path | str | None = None,
     *,
     image: ScanSource | None = None,
+    maps: MapSources | None = None,
     series: str | None = None,
     scheme: str | None = None,
     side: Side | None = None,
@@ -41,6 +44,8 @@ def measure(
         labels: A label map as a path, a `SimpleITK.Image` or a `Volume`, or a result of `segment`.
         output: The folder into which to write the tables, the meshes and the report.
         image: The labels' scan. The report shows it, and bones that they lack are found in it.
+        maps: Maps to measure in each region, by name, such as `{"T2": "t2.nrrd"}`. Each is given
+            like a scan, or is a result of `relax`.
         series: Which series of `image` to read, where a DICOM folder holds several.
         scheme: The labels' numbering, such as `oai-zib` or `1=FC,2=TC`. Named segments need none.
         side: `left` or `right`, for labels that do not show it.
@@ -51,13 +56,17 @@ def measure(
 
     """
     measure_settings = build_settings(MeasureSettings, settings)
-    inputs = input_paths(labels, image)
+    inputs = input_paths(labels, image, maps)
     if output:
         check_outputs(*Measurement.files.paths(Path(output)), inputs=inputs, overwrite=overwrite)
-    knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.3))
+    named = read_maps(maps)
+    knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.25))
+    placed = place_maps(knee, named, measure_settings, subprogress(progress, 0.25, 0.3))
     measurable = knee.fit_bones(subprogress(progress, 0.3, 0.6))
-    maps = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
-    result = build_measurement(knee, measurable, maps, measure_settings)
+    plates = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
+    result = with_map_measures(
+        build_measurement(knee, measurable, plates, measure_settings), placed
+    )
     progress(0.8, "Making the report")
     result = replace(result, name=name or knee.name, slices=knee.draw_slices(), inputs=inputs)
     if output:

@@ -18,8 +18,10 @@ from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.report import palettes
 from kneecart.report.flat_maps import draw_flat_maps
+from kneecart.report.map_views import MapSection
 from kneecart.report.menisci import draw_menisci
 from kneecart.report.pages import write_page
+from kneecart.report.slice_stack import Overlay
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
 from kneecart.workflows.region_table import RegionTable, Surface
@@ -54,14 +56,21 @@ class Measurement(RegionTable):
     """The files that it was made from, which `save` never replaces."""
     menisci: dict[int, MeniscusMap] = field(default_factory=dict)
     """Each meniscus from above its tibial plate, by its label, on the upright right knee."""
+    overlays: tuple[Overlay, ...] = ()
+    """Each map that was measured, such as T2, as it lies on the upright right knee."""
 
     def surfaces(self) -> dict[str, Surface]:
         """The subchondral bone area (tAB) of `FC`, `MT`, `LT` and `P`, as meshes in the patient.
 
-        Each vertex has a `thickness` in mm, a flag `denuded`, and the number of its `region`.
+        Each vertex has a `thickness` in mm, a flag `denuded`, and the number of its `region`;
+        and for a map such as T2 also `T2`, `T2_deep` and `T2_superficial`.
         """
         return {
-            PLATE_REGION[plate]: self.move_to_patient(plate_map.surface())
+            PLATE_REGION[plate]: self.move_to_patient(
+                plate_map.surface(
+                    **{n: v[plate] for n, v in self.vertex_maps.items() if plate in v}
+                )
+            )
             for plate, plate_map in self.maps.items()
         }
 
@@ -104,4 +113,7 @@ class Measurement(RegionTable):
             maps=draw_flat_maps(self.maps), palette=palettes.THICKNESS, denuded=palettes.DENUDED,
             menisci=self._meniscus_measures(), from_above=draw_menisci(self.menisci),
             heights=palettes.HEIGHT,
+            map_sections=MapSection.all(
+                {one.name: one.palette for one in self.overlays}, self.maps, self.vertex_maps
+            ),
         )  # fmt: skip

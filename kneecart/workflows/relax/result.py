@@ -9,8 +9,9 @@ import numpy as np
 from kneecart import __version__
 from kneecart.image.volume import Volume
 from kneecart.io.images import check_output, ending_of, stem_of, write_volume
-from kneecart.io.json_files import write_json
+from kneecart.io.json_files import read_json, write_json
 from kneecart.io.overwriting import check_outputs
+from kneecart.io.seals import is_sealed
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.relaxometry.dess import Dess
 from kneecart.relaxometry.settings import RelaxSettings
@@ -21,12 +22,22 @@ MAP_ENDINGS = (".nrrd", ".nii.gz", ".nii", ".mha")
 def map_files(path: Path) -> tuple[Path, Path, Path]:
     """The files of a map that is saved as `path`: itself, its quality, and how it was made."""
     check_output(path, endings=MAP_ENDINGS)
-    stem = stem_of(path)
-    return (
-        path,
-        path.with_name(f"{stem}_quality{ending_of(path)}"),
-        path.with_name(f"{stem}_fit.json"),
-    )
+    return path, path.with_name(f"{stem_of(path)}_quality{ending_of(path)}"), _summary_beside(path)
+
+
+def read_fit_findings(path: Path) -> list[Finding]:
+    """What `relax` found when it wrote the map at `path`. A map from elsewhere has no findings."""
+    if not ending_of(path) or not all(map(_is_ours, (path, _summary_beside(path)))):
+        return []
+    return [Finding.from_json(stored) for stored in read_json(_summary_beside(path))["findings"]]
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and is_sealed(path)
+
+
+def _summary_beside(path: Path) -> Path:
+    return path.with_name(f"{stem_of(path)}_fit.json")
 
 
 @dataclass(frozen=True, repr=False)
