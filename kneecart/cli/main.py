@@ -3,6 +3,8 @@
 import importlib
 import signal
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -23,16 +25,28 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the verb."""
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
         try:
-            return super().invoke(ctx)
+            with _terminating_like_ctrl_c():
+                return super().invoke(ctx)
         except KneeCartError as error:
             message = with_flags(str(error), self.commands.get(ctx.invoked_subcommand or ""))
             failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
             raise failure(message) from error
         except MemoryError as error:
             raise click.ClickException("There is not enough memory for this input.") from error
+
+
+@contextmanager
+def _terminating_like_ctrl_c() -> Iterator[None]:
+    """So that drafts are removed. A program that calls a command gets its own handler back."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,6 +4,7 @@ Every choice is named in a finding. What the headers do not settle is left to th
 """
 
 from collections.abc import Hashable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -119,7 +120,7 @@ def _find_acquisitions(frames: list[Frame]) -> list[list[Frame]]:
             stack.append(frame)
     joined: list[list[Frame]] = []
     for stack in stacks:
-        earlier = next((other for other in joined if _are_echoes(other, stack)), None)
+        earlier = next((other for other in joined if are_echoes(other, stack)), None)
         if earlier is None:
             joined.append(stack)
         else:
@@ -127,27 +128,31 @@ def _find_acquisitions(frames: list[Frame]) -> list[list[Frame]]:
     return joined
 
 
-def _are_echoes(first: list[Frame], second: list[Frame]) -> bool:
-    """Whether the headers show two stacks to be different echoes of one acquisition.
+def are_echoes(first: list[Frame], second: list[Frame]) -> bool:
+    """Whether two stacks are different echoes of one acquisition, by their headers and places."""
+    echoes = [{frame.echo: frame for frame in stack}.values() for stack in (first, second)]
+    if not all(may_be_echoes(a, b) for a, b in product(*echoes)):
+        return False
+    positions = ([frame.position for frame in stack] for stack in (first, second))
+    return bool(distance.cdist(*positions).min() < SAME_PLACE)
 
-    Nothing may speak against it, and something must speak for it. Tags that are blank in both do
-    not: anonymised scans of two sequences, knees or people agree in those.
+
+def may_be_echoes(a: Frame, b: Frame) -> bool:
+    """Whether the headers of two slices state different echoes of one acquisition.
+
+    Nothing may speak against it, and something must speak for it. Tags that are blank do not:
+    anonymised scans of two sequences, knees or people agree in those.
     """
-    a, b = first[0], second[0]
     shared = ("visit", "reference", "description", "sequence")
     if not _are_parallel(a, b) or any(getattr(a, name) != getattr(b, name) for name in shared):
         return False
     # An anonymiser may give each folder a study of its own, and keep the frame of reference.
     if a.study != b.study and not a.reference:
         return False
-    echoes = [{frame.echo for frame in stack} for stack in (first, second)]
-    if echoes[0] & echoes[1] or (0, 0) in echoes[0] | echoes[1]:
-        return False
-    counted_on = bool(a.reference) and 0 != a.echo[1] != b.echo[1] != 0
-    if not (a.description or a.series_number == b.series_number != "" or counted_on):
-        return False
-    positions = ([frame.position for frame in stack] for stack in (first, second))
-    return bool(distance.cdist(*positions).min() < SAME_PLACE)
+    other_time, other_number = (0 != x != y != 0 for x, y in zip(a.echo, b.echo, strict=True))
+    one_series = a.series == b.series != "" or a.series_number == b.series_number != ""
+    named_alike = one_series or a.description or (a.reference and other_number)
+    return bool(named_alike and (other_time or other_number))
 
 
 def split_echoes(frames: list[Frame]) -> list[list[Frame]]:

@@ -184,7 +184,10 @@ def _kind(types: set[Any]) -> str:
 
 
 def _ge_component(header: pydicom.Dataset) -> str | None:
-    """GE marks phase, real and imaginary images only in its private (0043,102F)."""
+    """GE marks phase, real and imaginary images only in its private (0043,102F).
+
+    The values are those that dcm2niix documents, in the README of its folder GE.
+    """
     try:
         value = header.private_block(0x0043, "GEMS_PARM_01")[0x2F].value
     except KeyError:

@@ -6,10 +6,12 @@ import pytest
 import kneecart
 from kneecart import KneeCartError
 from kneecart.image.volume import Volume, bounding_box
-from kneecart.labels.structures import FC, LTC
+from kneecart.labels.structures import FC, LTC, MTC, TIBIA
 from kneecart.morphometry.cuts import find_cuts, with_standard_margin
 from kneecart.quality.padding import unpadded_box
 from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.workflows.evaluate.thickness import thickness_errors
+from kneecart.workflows.train.cases import read_training_case
 
 WIDTHS = np.array([[7, 0], [3, 20], [11, 5]])
 
@@ -51,6 +53,20 @@ def test_padded_labels_are_measured_on_the_same_grid(knee, lost):
     assert wide.grid.matches(plain.grid)
     assert np.array_equal(wide.array, plain.array)
     assert ((2, -1) in [(cut.axis, cut.outwards) for cut in find_cuts(wide)]) == bool(lost)
+
+
+def test_padding_has_no_part_in_a_training_case(knee):
+    pairs = knee, (padded(knee[0], 300), padded(knee[1]))
+    plain, wide = (read_training_case("", pair, None, "right").load() for pair in pairs)
+    for first, second in zip(plain, wide, strict=True):
+        assert first.grid.matches(second.grid)
+        assert np.array_equal(first.array, second.array)
+
+
+def test_padding_has_no_part_in_the_thickness_error(knee):
+    tibia = knee[1].with_array(knee[1].array * np.isin(knee[1].array, (TIBIA, MTC, LTC)))
+    errors = thickness_errors(tibia, padded(tibia))
+    assert errors == pytest.approx({"MTC": 0, "LTC": 0}, abs=1e-9)
 
 
 def test_the_regions_that_the_edge_cuts_get_no_values_and_the_others_do(knee):

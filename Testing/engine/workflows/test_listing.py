@@ -5,7 +5,7 @@ import pytest
 from dicom_files import GRID, write_series
 from support import oblique_grid
 
-from kneecart import KneeCartError
+from kneecart import KneeCartError, read_scan
 from kneecart.workflows.batch.listing import Case, list_cases
 from kneecart.workflows.batch.pools import job_count
 from kneecart.workflows.batch.tasks import CaseTask
@@ -140,6 +140,7 @@ def test_every_file_that_is_passed_over_is_named(tmp_path):
 
 FRAME = {"FrameOfReferenceUID": "1.5", "SeriesDescription": "DESS"}
 OTHER_KNEE = oblique_grid(GRID.shape, (1.5, 0.4, 0.3), centre=(155, -60, 20))
+HALF_A_SLICE_ON = oblique_grid(GRID.shape, (1.5, 0.4, 0.3), centre=(5.5, -60, 20))
 
 
 @pytest.mark.parametrize(
@@ -151,12 +152,21 @@ OTHER_KNEE = oblique_grid(GRID.shape, (1.5, 0.4, 0.3), centre=(155, -60, 20))
         (FRAME, {"PatientID": "other"}, 2),
         (FRAME, {"EchoTime": None, "EchoNumbers": None}, 2),
         (FRAME | {"SeriesDescription": ""}, {"SeriesNumber": 9}, 2),
+        (FRAME | {"SeriesDescription": ""}, {"SeriesNumber": 9, "EchoNumbers": 2}, 1),
+        (FRAME, {"StudyInstanceUID": "1.7"}, 1),
+        (FRAME, {"EchoTime": None}, 2),
+        (FRAME, {"grid": HALF_A_SLICE_ON}, 2),
     ],
 )
 def test_two_folders_are_one_scan_only_if_their_tags_show_it(tmp_path, both, second, count):
     write_series(tmp_path / "a", **both)
     write_series(tmp_path / "b", **both | {"SeriesInstanceUID": "1.9", "EchoTime": 30} | second)
     assert len(listed(tmp_path)[0]) == count
+    if count == 1:
+        assert [finding.code for finding in read_scan(tmp_path).findings] == ["first-echo"]
+    elif both:
+        with pytest.raises(KneeCartError, match="several series"):
+            read_scan(tmp_path)
 
 
 def test_folders_that_hold_both_echoes_are_two_scans(tmp_path):

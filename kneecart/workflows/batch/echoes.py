@@ -5,16 +5,13 @@ nothing.
 """
 
 import re
-import warnings
 from contextlib import suppress
 from functools import cache
 from itertools import combinations
 from pathlib import Path
 
-import numpy as np
-import pydicom
-
 from kneecart.errors import KneeCartError
+from kneecart.io.dicom_choice import are_echoes, may_be_echoes
 from kneecart.io.dicom_frames import Frame, read_frames
 from kneecart.io.images import ending_of, sidecar_of, stem_of
 from kneecart.io.json_files import read_json
@@ -23,9 +20,6 @@ from kneecart.io.json_files import read_json
 CONVERTED = re.compile(
     r"(?P<scan>.*?)(?:_e(?P<echo>\d+))?(?P<part>_ph|_real|_imaginary)?", re.DOTALL
 )
-# Not the study's UID: anonymisers give each folder its own, and keep the frame of reference.
-SHARED_BY_ECHOES = ("PatientID", "PatientName", "StudyDate", "RepetitionTime", "FlipAngle")
-SAME_PLACE = 2.0  # mm between two stacks' centres; the other knee lies 100 mm or more away
 SERIES_TAGS = ("SeriesNumber", "SeriesDescription", "SeriesInstanceUID", "PatientID")
 
 
@@ -38,7 +32,10 @@ def holds_dicom(folder: Path) -> bool:
 
 
 def later_echo_folders(folders: list[Path]) -> dict[Path, Path]:
-    """The folders that hold only a later echo of another one, each with the first echo's folder."""
+    """The folders that hold only a later echo of another one, each with the first echo's folder.
+
+    Nobody has given these folders as one scan, so they must also have a UID in common.
+    """
     acquisitions: dict[tuple[str, str], list[tuple[Frame, Path]]] = {}
     for folder in folders:
         with suppress(KneeCartError, OSError):
@@ -53,7 +50,7 @@ def later_echo_folders(folders: list[Path]) -> dict[Path, Path]:
         for (a, first), (b, second) in combinations(group, 2):
             if first not in later and second not in later:
                 with suppress(KneeCartError, OSError):
-                    if _may_be_echoes(a, b) and _are_one_scan(frames_in(first), frames_in(second)):
+                    if may_be_echoes(a, b) and _are_one_scan(frames_in(first), frames_in(second)):
                         later[second] = first
         frames_in.cache_clear()
     return later
@@ -107,29 +104,7 @@ def _first_frame(folder: Path) -> Frame | None:
     return next((frame for file in _files_in(folder) for frame in read_frames([file])), None)
 
 
-def _may_be_echoes(a: Frame, b: Frame) -> bool:
-    """Whether two slices state different echoes, of what they state to be one acquisition."""
-    one_series = a.series == b.series != "" or a.series_number == b.series_number != ""
-    return (
-        any(x and y and x != y for x, y in zip(a.echo, b.echo, strict=True))
-        and bool(one_series or a.description)
-        and a.shape == b.shape
-        and np.allclose(a.orientation + a.spacing, b.orientation + b.spacing, atol=2e-3)
-        and _shared_tags(a.file) == _shared_tags(b.file)
-    )
-
-
 def _are_one_scan(first: list[Frame], second: list[Frame]) -> bool:
-    """Whether each folder holds one echo of one series, and both lie in the same place."""
-    stacks = first, second
-    if any(len({(frame.series, frame.echo) for frame in stack}) != 1 for stack in stacks):
-        return False
-    a, b = (np.mean([frame.position for frame in stack], axis=0) for stack in stacks)
-    return bool(np.linalg.norm(a - b) < SAME_PLACE)
-
-
-def _shared_tags(file: Path) -> list[str]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about values that break the standard
-        header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
-        return [str(header.get(keyword) or "") for keyword in SHARED_BY_ECHOES]
+    """Whether each folder holds one echo of one series, and `read_scan` would join the two."""
+    counts = (len({(frame.series, frame.echo) for frame in stack}) for stack in (first, second))
+    return all(count == 1 for count in counts) and are_echoes(first, second)

@@ -5,8 +5,10 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Volume, mask_of
 from kneecart.labels.compartments import upright_labels
+from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.structures import BONES, PLATES, STRUCTURES
 from kneecart.localise.side import side_of_labels
+from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
@@ -28,6 +30,8 @@ def thickness_errors(found: Volume, truth: Volume) -> dict[str, float]:
         else labels.with_array(np.where(labels.array > 0, labels.array, other_bones))
         for labels, its_bones, other_bones in zip((found, truth), bones, bones[::-1], strict=True)
     ]
+    both = [with_standard_margin(labels) for labels in both]
+    both = [labels.moved(rotation_to_upright(labels)) for labels in both]
     try:
         side = side_of_labels(both[1], None)
     except KneeCartError:

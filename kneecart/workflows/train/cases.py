@@ -17,6 +17,7 @@ from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.base import TrainingCase
 from kneecart.progress import Progress
+from kneecart.quality.padding import unpadded_box
 from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.workflows.label_checks import log_findings, side_of_label_map
 
@@ -85,7 +86,8 @@ def _read(pair: Pair, scheme: str | None, series: str | None) -> tuple[Scan, Lab
     scan = read_scan(pair[0], series)
     labels = read_labels(pair[1], scheme, scan)
     volume = on_grid(labels.volume, scan.volume.grid, "The label map", "its scan")
-    return scan, replace(labels, volume=volume)
+    box = unpadded_box(scan.volume.array)  # a method is trained on what `segment` will show it
+    return replace(scan, volume=scan.volume.crop(box)), replace(labels, volume=volume.crop(box))
 
 
 def _load(pair: Pair, scheme: str | None, series: str | None, side: Side) -> tuple[Volume, Volume]:
