@@ -29,11 +29,25 @@ class Standing:
     """Whether the plate has changed since that verdict."""
 
     @property
+    def is_judged(self) -> bool:
+        """Whether it has a verdict on its present outline."""
+        return self.verdict is not None and not self.edited_since
+
+    @property
     def needs_a_look(self) -> bool:
         """Whether no reader has dealt with it, or its rejection is of an earlier outline."""
         if self.status == Status.REJECTED:
             return self.edited_since
         return self.status in (Status.AUTOMATIC, Status.EXTERNAL)
+
+    def describe(self) -> str:
+        """The verdict in words, with its note. It is empty if there is none."""
+        if not (verdict := self.verdict):
+            return ""
+        by = verdict.reader and f" by {verdict.reader}"
+        edited = ", and edited since" if self.edited_since else ""
+        note = verdict.note and f": {verdict.note}"
+        return f"{verdict.word.capitalize()}{by} on {verdict.time[:10]}{edited}{note}"
 
     def to_json(self) -> dict[str, str | bool | None]:
         """As it stands in the JSON files."""
@@ -49,6 +63,11 @@ class Standing:
 
 Standings = dict[int, Standing]
 """By the plate's label. A plate that the labels do not provide for has none."""
+
+
+def standings_to_json(standings: Standings) -> dict[str, dict[str, str | bool | None]]:
+    """By the plates' segment IDs."""
+    return {STRUCTURES[plate].key: standing.to_json() for plate, standing in standings.items()}
 
 
 def named_plates(labels: LabelMap) -> list[int]:

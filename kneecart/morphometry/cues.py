@@ -29,8 +29,9 @@ from kneecart.shape.profiles import sample_profiles
 BLUR = 2.0  # mm; a smaller error hardly changes a region's mean
 ACROSS_AN_EDGE = np.linspace(-1.5, 1.5, 11)  # mm along the ray
 AT_THE_OUTLINE = slice(3, 6)  # of the nine gradients across an edge: those within 0.3 mm
-USUAL_SCATTER = 0.4  # mm by which a sound plate departs from the usual thickness
-USUAL_SHADING = 0.25  # share by which sound cartilage's signal varies, by depth and by angle
+USUAL_RELIEF = 0.4  # mm by which sound cartilage departs from that around it
+USUAL_SCATTER = 0.8  # mm by which it falls short of the usual thickness
+USUAL_SHADING = 0.3  # share by which sound cartilage's signal varies, by depth and by angle
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ def find_cues(
     """Gather a plate's cues, if it has any area. `image` is the scan in the plate's space."""
     whole, cartilage = measured.subchondral.mesh, measured.cartilage
     in_tab = measured.subchondral.extent >= 0.5
-    mesh, kept = whole.submesh(in_tab | cartilage.covered)
+    # With a border that has no cues, so that a sliver at the rim does not blur into a peak.
+    mesh, kept = whole.submesh(whole.grown(in_tab | cartilage.covered, 3))
     if not len(kept):
         return None
     thickness = cartilage.thickness[kept]
@@ -77,15 +79,16 @@ def _of_shape(mesh: Mesh, thickness: Array, in_tab: Array, usual: Array) -> dict
     covered = thickness > 0
     usual = usual * (thickness @ mesh.areas) / max(usual @ mesh.areas, 1e-6)
     around = _mean_around(mesh.vertices, thickness, mesh.areas * covered, 5)
-    # Every plate thins out towards its rim, so a dent counts only where it is also unusual.
-    dent = np.minimum(around, usual + USUAL_SCATTER) - thickness
-    thinner = _over(dent, USUAL_SCATTER) + 0.3 * _over(usual - thickness, USUAL_SCATTER)
+    # Every plate thins out towards its rim, so a dent counts only away from that.
+    away_from_rim = ~mesh.grown(~covered, 4)
+    dent = _over(around - thickness, USUAL_RELIEF) * away_from_rim
+    thin = 0.4 * _over(usual - thickness, USUAL_SCATTER) + dent
+    thick = 0.35 * _over(thickness - np.minimum(usual, around + USUAL_RELIEF), USUAL_RELIEF)
     return {
-        "The bone is outlined as bare": 2.0 * ~covered,
-        "The cartilage is thinner than around it, or than is usual here": thinner * covered,
-        "The cartilage is thicker than is usual here": 0.7
-        * _over(thickness - usual, USUAL_SCATTER),
-        "Cartilage is outlined beyond the plate, or on an osteophyte": 0.5 * ~in_tab,
+        "The bone is outlined as bare": 1.0 * (in_tab & ~covered),
+        "The cartilage is thinner than around it, or than is usual here": thin * covered,
+        "The cartilage is thicker than around it, or than is usual here": thick,
+        "Cartilage is outlined beyond the plate, or on an osteophyte": 0.5 * (covered & ~in_tab),
     }
 
 
@@ -102,16 +105,20 @@ def _of_scan(mesh: Mesh, thickness: Array, image: Volume) -> dict[str, Array]:
         mesh.smoothed(rays.clip(0, 3), mesh.rounds_for(1)), [1, 1 + len(ACROSS_AN_EDGE)], axis=1
     )
     shallow = np.where(thickness > 1.2, outer[:, 2:4].mean(1), middle[:, 0])
-    unlike = np.maximum(np.abs(middle[:, 0] - 1), np.abs(shallow - 1))
+    # The shallow zone is bright in many a sound scan, so there only darkness counts.
+    unlike = np.maximum(np.abs(middle[:, 0] - 1), 1 - shallow)
     inner_edges, outer_edges = (np.abs(ray[:, 2:] - ray[:, :-2]) for ray in (inner, outer))
     # Under thin cartilage each ray meets the plate's other face, which is no rival.
     inner_edges[depths - ACROSS_AN_EDGE[1:-1] < 0.8] = 0
     outer_edges[depths + ACROSS_AN_EDGE[1:-1] < 0.8] = 0
+    # The cartilage's signal goes on for a little beyond the outline, and ends only then.
+    goes_on = np.clip(1 - np.abs(outer[:, 6:8] - 1).max(1) / USUAL_SHADING, 0, 1)
+    then_ends = np.clip(np.abs(outer[:, 9:].mean(1) - 1) / USUAL_SHADING, 0, 1)
+    beside = 1.3 * _rival(outer_edges) + 0.4 * goes_on * then_ends
     cues = {
-        "What is outlined as cartilage has another signal than the cartilage around it": 2.5
-        * _over(unlike, USUAL_SHADING),
-        "The cartilage's surface lies beside the scan's edge": _rival(outer_edges),
-        "The bone's surface lies beside the scan's edge": 3 * _rival(inner_edges),
+        "The signal is unlike that of the cartilage around": 1.5 * _over(unlike, USUAL_SHADING),
+        "The cartilage's surface lies beside the scan's edge": beside,
+        "The bone's surface lies beside the scan's edge": 2 * _rival(inner_edges),
     }
     return {reason: cue * covered for reason, cue in cues.items()}
 

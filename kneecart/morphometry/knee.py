@@ -118,6 +118,11 @@ class MeasurableKnee:
         message = f"Part of the {structure.name} or of its bone is cut off. It is not measured."
         self.explain((plate,), FindingKind.CUT_OFF, message, plate)
 
+    def leave_out(self, finding: Finding) -> None:
+        """Leave unmeasured the plate that a finding is about."""
+        if plate := finding.structure:
+            self.volumes[plate], self.reasons[plate] = None, finding
+
     def cut_off_regions(self, plate: int, regions: tuple[str, ...]) -> None:
         """Leave unmeasured the regions of a plate that are only partly in the labels."""
         message = (

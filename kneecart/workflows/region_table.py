@@ -12,6 +12,7 @@ from kneecart.io.meshes import write_mesh
 from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
 from kneecart.labels.findings import Finding, describe_findings
+from kneecart.labels.verdicts import Standings
 from kneecart.morphometry.common_maps import CommonMaps
 from kneecart.morphometry.map_measures import map_measures, map_names, measure_named
 from kneecart.morphometry.measures import (
@@ -21,6 +22,7 @@ from kneecart.morphometry.measures import (
     Values,
 )
 from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS
+from kneecart.morphometry.statuses import region_status
 from kneecart.shape.mesh import Mesh
 from kneecart.workflows.map_files import common_surfaces, write_maps
 from kneecart.workflows.result_files import ResultFiles
@@ -46,6 +48,10 @@ class RegionTable(ABC):
     @abstractmethod
     def _value_columns(self) -> dict[str, dict[str, Values]]:
         """`[column][region][measure]`. The last column is the one to print."""
+
+    @abstractmethod
+    def _status_columns(self) -> dict[str, Standings]:
+        """The plates' standings behind each column of statuses, by its heading."""
 
     @abstractmethod
     def _provenance(self) -> dict[str, Any]:
@@ -77,7 +83,7 @@ class RegionTable(ABC):
         return ("region", "measure", *self._value_columns(), "unit")
 
     def rows(self) -> list[list[Cell]]:
-        """The rounded table as the CSV file has it, with `None` for an empty cell.
+        """The rounded table as the CSV file begins each row, with `None` for an empty cell.
 
         The last row states the femoral cut, on which the central femoral regions depend.
         """
@@ -92,14 +98,23 @@ class RegionTable(ABC):
         cuts = (0.0 if column == "change" else cut for column in columns)
         return [*rows, ["FC", "femoral_cut", *cuts, "%"]]
 
+    def table(self) -> tuple[tuple[str, ...], list[list[Cell]]]:
+        """The whole CSV file: `columns` and `rows`, each followed by its region's status."""
+        statuses = self._status_columns()
+        rows = [
+            [*row, *(region_status(str(row[0]), standings) for standings in statuses.values())]
+            for row in self.rows()
+        ]
+        return (*self.columns, *statuses), rows
+
     def summary(self) -> dict[str, Any]:
         """The table, the findings and how they came about, as the JSON file has them."""
-        columns = self.columns
+        columns, rows = self.table()
         return {
             "version": __version__,
             **self._provenance(),
             "findings": [finding.to_json() for finding in self.findings],
-            "measurements": [dict(zip(columns, row, strict=True)) for row in self.rows()[:-1]],
+            "measurements": [dict(zip(columns, row, strict=True)) for row in rows[:-1]],
             "region_numbers": {name: number for number, name in enumerate(UNDIVIDED_REGIONS, 1)},
         }
 
@@ -145,7 +160,7 @@ class RegionTable(ABC):
         folder, surfaces = Path(folder), self._mesh_files() if meshes else {}
         paths = *self.files.paths(folder, meshes=False), *(folder / name for name in surfaces)
         check_outputs(*paths, inputs=self.inputs, overwrite=overwrite)
-        write_csv(folder / self.files.table, self.columns, self.rows())
+        write_csv(folder / self.files.table, *self.table())
         self.files.remove_meshes(folder, keep=surfaces)
         write_json(folder / self.files.summary, self.summary() | {"meshes": list(surfaces)})
         for name, (mesh, values) in surfaces.items():

@@ -246,7 +246,7 @@ def test_the_command_writes_tables_meshes_and_a_self_contained_report(knee, meas
     assert run("measure", file, "-o", tmp_path / "out").exit_code == 0
     with (tmp_path / "out/measurements.csv").open() as table:
         rows = list(csv.reader(table))
-    assert rows[0] == ["region", "measure", "value", "unit"]
+    assert rows[0] == ["region", "measure", "value", "unit", "status"]
     value = next(float(row[2]) for row in rows if row[:2] == ["MT", "ThCtAB"])
     assert value == pytest.approx(measured.values["MT"]["ThCtAB"], abs=0.01)
     summary = json.loads((tmp_path / "out/measurements.json").read_bytes())
@@ -255,7 +255,8 @@ def test_the_command_writes_tables_meshes_and_a_self_contained_report(knee, meas
     page = Page(tmp_path / "out/report.html")
     assert "<script>é&" in page.text
     assert "not for diagnosis" in page.text
-    assert not {"script", "link"} & {tag for tag, _ in page.tags}
+    scripts = [(tag, attributes) for tag, attributes in page.tags if tag in ("script", "link")]
+    assert scripts == [("script", {"id": "stack", "type": "application/json"}), ("script", {})]
     assert [tag["src"][:11] for _, tag in page.tags if "src" in tag] == ["data:image/"] * 5
 
 

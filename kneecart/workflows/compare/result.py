@@ -8,11 +8,12 @@ import numpy as np
 
 from kneecart.image.volume import Array
 from kneecart.labels.findings import Finding
+from kneecart.labels.verdicts import Standings, standings_to_json
 from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.report import palettes
-from kneecart.report.flat_maps import draw_flat_maps
+from kneecart.report.flat_maps import FlatMap, flatten_plates
 from kneecart.report.map_views import MapSection, change_palette
 from kneecart.report.pages import write_page
 from kneecart.workflows.measure.result import Measurement
@@ -56,6 +57,18 @@ class Comparison(RegionTable):
             changes[plate] = mesh.smoothed(change, mesh.rounds_for(CHANGE_BLUR)).astype(np.float32)
         return changes
 
+    def flat_maps(self) -> dict[str, FlatMap]:
+        """The report's maps of change by their titles. Each pixel leads to the baseline's scan."""
+        changes, baseline = self.change_maps(), self.baseline
+        flat_maps = flatten_plates({plate: baseline.maps[plate] for plate in changes}, changes)
+        return {title: flat.moved(baseline.to_patient) for title, flat in flat_maps.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The table, the findings, and each visit's `review`, as the JSON file has them."""
+        visits = {"baseline": self.baseline, "followup": self.followup}
+        review = {name: standings_to_json(visit.standings) for name, visit in visits.items()}
+        return super().summary() | {"review": review}
+
     def surfaces(self) -> dict[str, Surface]:
         """The baseline's `surfaces`, with the `change` in mm at each vertex too."""
         baseline = self.baseline
@@ -92,6 +105,12 @@ class Comparison(RegionTable):
             "change": self.changes,
         }
 
+    def _status_columns(self) -> dict[str, Standings]:
+        return {
+            "baseline_status": self.baseline.standings,
+            "followup_status": self.followup.standings,
+        }
+
     def _provenance(self) -> dict[str, Any]:
         return {
             "method": [self.baseline.method, self.followup.method],
@@ -103,8 +122,7 @@ class Comparison(RegionTable):
         return {f"change_{name}.vtp": surface for name, surface in self.surfaces().items()}
 
     def _write_report(self, path: Path) -> None:
-        changes = self.change_maps()
-        maps = draw_flat_maps({plate: self.baseline.maps[plate] for plate in changes}, changes)
+        maps = {title: flat.picture for title, flat in self.flat_maps().items()}
         write_page(
             "comparison.html", path, result=self, measures=MEASURES.values(), maps=maps,
             palette=palettes.CHANGE, menisci=self._meniscus_measures(),

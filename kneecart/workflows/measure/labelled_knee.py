@@ -1,6 +1,6 @@
 """A user's labels as an upright right knee, with bones if they can be had."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,9 +22,11 @@ from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import BONES, MENISCI, PLATES, PLATES_OF, STRUCTURES, TIBIA
-from kneecart.labels.verdicts import Standings, open_doubts, plate_standings
+from kneecart.labels.verdicts import Standings, open_doubts, plate_standings, rejection_findings
 from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee
+from kneecart.morphometry.places import Place, find_places
+from kneecart.morphometry.plates import PlateMap
 from kneecart.progress import Progress
 from kneecart.quality.padding import unpadded_box
 from kneecart.quality.plausibility import check_result
@@ -120,14 +122,30 @@ class LabelledKnee:
         """Find the bones' surfaces and fit their models, on which the plates are measured.
 
         The bone shows whether its plate is whole. A plate without one counts as cut off if it
-        touches the edge of the scan.
+        touches the edge of the scan. A rejected plate is not measured.
         """
         measurable = MeasurableKnee.of(self.labels, progress, self.unnamed)
         for finding in self.findings:
             cut = finding.structure if finding.kind == FindingKind.CUT_OFF else None
             if cut and STRUCTURES[cut].bone not in measurable.bones:
                 measurable.cut_off(cut)
+        for finding in rejection_findings(self.standings):
+            measurable.leave_out(finding)
         return measurable
+
+    @property
+    def to_patient(self) -> Array:
+        """The 4 x 4 transform from the upright right knee back to the patient's LPS space."""
+        return self.rotation.T @ mirroring(self.side)
+
+    def find_places(
+        self, measurable: MeasurableKnee, maps: dict[int, PlateMap], findings: Collection[Finding]
+    ) -> tuple[Place, ...]:
+        """The doubtful places, in the patient's space. A plate with a verdict on it has none."""
+        plates = [plate for plate, standing in self.standings.items() if not standing.is_judged]
+        image = self.image and self.image.moved(mirroring(self.side))
+        places = find_places(measurable, maps, plates, image, self.doubts, findings)
+        return tuple(place.moved(self.to_patient) for place in places)
 
     def draw_slices(self) -> Image.Image:
         """Draw six slices with outlines."""

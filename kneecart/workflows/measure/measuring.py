@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kneecart.image.orientation import Side, mirroring
+from kneecart.image.orientation import Side
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
@@ -14,6 +14,7 @@ from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.menisci.measuring import measure_menisci
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.settings import MeasureSettings
+from kneecart.morphometry.statuses import without_rejected
 from kneecart.morphometry.withholding import withhold
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_settings
@@ -69,6 +70,8 @@ def measure(
     )
     progress(0.8, "Making the report")
     result = replace(result, name=name or knee.name, slices=knee.draw_slices(), inputs=inputs)
+    places = knee.find_places(measurable, plates, result.findings)
+    result = replace(result, places=places, stack=knee.stack_slices(result.overlays))
     if output:
         result.save(output, overwrite=overwrite)
     return result
@@ -90,13 +93,14 @@ def build_measurement(
     findings = merge_findings(knee.findings, measurable.findings, withheld, menisci.findings)
     return Measurement(
         knee.name,
-        values,
+        without_rejected(values, knee.standings),
         findings,
         knee.side,
         knee.method,
         settings,
         maps,
         measurable.labels,
-        knee.rotation.T @ mirroring(knee.side),
+        knee.to_patient,
+        standings=knee.standings,
         menisci=menisci.maps,
     )

@@ -10,18 +10,21 @@ from kneecart.image.orientation import Side
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.findings import Finding
 from kneecart.labels.structures import BONES, STRUCTURES
+from kneecart.labels.verdicts import Standings, standings_to_json
 from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.measures import MEASURES, Values
 from kneecart.morphometry.menisci.mapping import MeniscusMap
+from kneecart.morphometry.places import Place
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.report import palettes
-from kneecart.report.flat_maps import draw_flat_maps
+from kneecart.report.flat_maps import FlatMap, flatten_plates
 from kneecart.report.map_views import MapSection
 from kneecart.report.menisci import draw_menisci
 from kneecart.report.pages import write_page
-from kneecart.report.slice_stack import Overlay
+from kneecart.report.slice_stack import Overlay, SliceStack
+from kneecart.report.viewer import viewer_data
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
 from kneecart.workflows.region_table import RegionTable, Surface
@@ -58,6 +61,21 @@ class Measurement(RegionTable):
     """Each meniscus from above its tibial plate, by its label, on the upright right knee."""
     overlays: tuple[Overlay, ...] = ()
     """Each map that was measured, such as T2, as it lies on the upright right knee."""
+    standings: Standings = field(default_factory=dict)
+    """By each plate's label, whether it is automatic, accepted, corrected or rejected."""
+    places: tuple[Place, ...] = ()
+    """Where to look first for errors, worst first, in the patient's LPS mm."""
+    stack: SliceStack | None = None
+    """The slices that the report scrolls through."""
+
+    def flat_maps(self) -> dict[str, FlatMap]:
+        """The report's thickness maps by their titles. Each pixel leads to a point of the scan."""
+        return {t: flat.moved(self.to_patient) for t, flat in flatten_plates(self.maps).items()}
+
+    def summary(self) -> dict[str, Any]:
+        """The table, the findings, the plates' `review` and the `places`, as in the JSON file."""
+        places = [place.to_json() for place in self.places]
+        return super().summary() | {"review": standings_to_json(self.standings), "places": places}
 
     def surfaces(self) -> dict[str, Surface]:
         """The subchondral bone area (tAB) of `FC`, `MT`, `LT` and `P`, as meshes in the patient.
@@ -96,6 +114,9 @@ class Measurement(RegionTable):
     def _value_columns(self) -> dict[str, dict[str, Values]]:
         return {"value": self.values}
 
+    def _status_columns(self) -> dict[str, Standings]:
+        return {"status": self.standings}
+
     def _provenance(self) -> dict[str, Any]:
         return {"method": self.method, "side": self.side, "settings": asdict(self.settings)}
 
@@ -108,9 +129,13 @@ class Measurement(RegionTable):
         return files
 
     def _write_report(self, path: Path) -> None:
+        flat_maps = self.flat_maps()
+        viewer = viewer_data(self.stack, self.places, flat_maps)
         write_page(
             "measurement.html", path, result=self, measures=MEASURES.values(),
-            maps=draw_flat_maps(self.maps), palette=palettes.THICKNESS, denuded=palettes.DENUDED,
+            viewer=viewer, script="viewer.js" if viewer else None,
+            maps={title: flat.picture for title, flat in flat_maps.items()},
+            palette=palettes.THICKNESS, denuded=palettes.DENUDED,
             menisci=self._meniscus_measures(), from_above=draw_menisci(self.menisci),
             heights=palettes.HEIGHT,
             map_sections=MapSection.all(
