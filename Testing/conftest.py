@@ -26,6 +26,11 @@ def segmented(knee):
 
 
 @pytest.fixture(scope="session")
+def measured(knee):
+    return kneecart.measure(knee[1])
+
+
+@pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """`images` and cartilage-only `labels` of three coarse knees, one of them left."""
     folder = tmp_path_factory.mktemp("study")
