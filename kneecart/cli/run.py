@@ -12,7 +12,7 @@ from kneecart.methods.table import METHODS
 
 
 @click.command(
-    "run", epilog="--set takes the settings of `kneecart segment` and `kneecart measure`."
+    "run", epilog="--set takes the settings of `kneecart segment`, `measure` and `relax`."
 )
 @click.argument("scan", type=common.PATH)
 @click.option("-o", "--output", required=True, type=common.FOLDER, help="The folder to write into.")

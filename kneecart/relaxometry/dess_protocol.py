@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
 from kneecart.io.timed_image import Acquisition
@@ -26,9 +24,10 @@ def is_dess(stated: Sequence[Acquisition], settings: RelaxSettings) -> bool:
     if settings.sequence != "auto":
         return settings.sequence == "dess"
     given = settings.spoiler_area, settings.spoiler_time, settings.repetition_time
-    if NAMED_DESS.search(stated[0].description) or any(value is not None for value in given):
+    if NAMED_DESS.search(stated[0].description):
         return True
-    repetition = stated[0].repetition_time or np.inf
+    if (repetition := stated[0].repetition_time) is None:
+        return len(stated) == 2 and any(value is not None for value in given)
     last = max(acquisition.echo_time or 0 for acquisition in stated)
     return len(stated) == 2 and repetition < min(last, LONGEST_DESS_TR)
 

@@ -16,6 +16,13 @@ from kneecart.relaxometry.settings import Kind, RelaxSettings
 from kneecart.relaxometry.times import times_of
 
 NAMED_T1RHO = re.compile(r"(?i)t1[ _-]?(r(ho)?(?![a-z])|\u03c1)|spin[ _-]?lock|(?<![a-z])tsl")
+TWO_TIMES = Finding(
+    FindingKind.SEQUENCE_DOUBTFUL, "Two times cannot show whether the signal decays as it should."
+)
+GRADIENT_ECHO = Finding(
+    FindingKind.SEQUENCE_DOUBTFUL,
+    "The series is a gradient echo. Unless it is T2-prepared, the map is of T2*.",
+)
 
 
 @dataclass(frozen=True)
@@ -48,15 +55,21 @@ def plan_mapping(
             else "The scan has only one image a slice, and a map needs several echo or spin-lock "
             "times. Give them all. A DESS whose echoes are combined gives no T2."
         )
+    if dess and (kind != "t2" or len(stated) != 2):
+        raise KneeCartError(
+            f"A DESS gives T2, from two echoes; not {kind} from {len(stated)} images. If the "
+            "series is no DESS, set sequence=decay."
+        )
     if dess:
-        if kind != "t2" or len(stated) != 2:
-            raise KneeCartError(
-                f"A DESS gives T2, from two echoes; not {kind} from {len(stated)} images. If the "
-                "series is no DESS, set sequence=decay."
-            )
         sequence, times, assumed = dess_of(stated, given, settings)
         return Plan(kind, np.argsort(times), np.sort(times), sequence, findings + assumed)
-    times = times_of(stated, given)
+    return _plan_decay(stated, kind, times_of(stated, given), settings, findings)
+
+
+def _plan_decay(
+    stated: Sequence[Acquisition], kind: Kind, times: Array, settings: RelaxSettings,
+    findings: list[Finding],
+) -> Plan:  # fmt: skip
     order, times = np.argsort(times), np.sort(times)
     if kind == "t2" and settings.sequence == "auto" and not stated[0].repetition_time:
         check_is_no_dess(times)
@@ -70,7 +83,11 @@ def plan_mapping(
         message = f"The first echo ({times[0]:g} ms) was left out, {why}."
         findings.append(Finding(FindingKind.FIRST_ECHO_DROPPED, message))
         order, times = order[1:], times[1:]
-    return Plan(kind, order, times, None, findings + _doubts(stated[0], kind, times))
+    if len(times) == 2:
+        findings.append(TWO_TIMES)
+    if kind == "t2" and "GR" in stated[0].scanning_sequence:
+        findings.append(GRADIENT_ECHO)
+    return Plan(kind, order, times, None, findings)
 
 
 def _kind_of(stated: Sequence[Acquisition], kind: Kind | None) -> tuple[Kind, list[Finding]]:
@@ -93,12 +110,3 @@ def _is_spin_echo_train(stated: Sequence[Acquisition], times: Array) -> bool:
     if "SE" in codes:  # unless each time was a scan of its own
         return len({a.series for a in stated}) == 1 or len({a.echo_number for a in stated}) > 1
     return len(times) > 3 and bool(np.allclose(np.diff(times), times[1] - times[0], rtol=0.05))
-
-
-def _doubts(stated: Acquisition, kind: Kind, times: Array) -> list[Finding]:
-    messages = []
-    if len(times) == 2:
-        messages.append("Two times cannot show whether the signal decays as it should.")
-    if kind == "t2" and "GR" in stated.scanning_sequence:
-        messages.append("The series is a gradient echo. Unless it is T2-prepared, the map is T2*.")
-    return [Finding(FindingKind.SEQUENCE_DOUBTFUL, message) for message in messages]

@@ -11,7 +11,7 @@ from kneecart.morphometry.plates import PlateMap
 from kneecart.report.palettes import Palette
 from kneecart.shape.mesh import Mesh, normalise
 
-PIXELS_PER_MM = 3.0
+PIXELS_PER_MM = 4.0
 AROUND = 10.0  # mm of bone that are shown around the cartilage
 VIEWS = {
     "Femur, from the front and below": (FEMUR, (0, -1, -1)),
@@ -51,7 +51,7 @@ def _paint(mesh: Mesh, colours: Array, eye: Array, framed: Array) -> Image.Image
     light = mesh.normals @ eye
     faces = mesh.faces[(light[mesh.faces] > 0).any(1) & (flat[mesh.faces] > low).all((1, 2))]
     faces = faces[np.argsort(mesh.vertices[faces[:, 0]] @ eye)]
-    shaded = (colours * (0.55 + 0.45 * light.clip(0))[:, None])[faces].mean(1).astype(int)
+    shaded = (colours * (0.6 + 0.4 * light.clip(0))[:, None])[faces].mean(1).astype(int)
     corners = ((flat - low) * PIXELS_PER_MM)[faces].reshape(-1, 6)
     width, height = ((high - low) * PIXELS_PER_MM).astype(int).tolist()
     picture = Image.new("RGB", (width, height), "white")

@@ -51,7 +51,13 @@ class MapSection:
             if (layers or not ending) and (values := vertex_maps.get(name + ending))
         }
         bones = draw_bones(maps, vertex_maps.get(name, {}), palette)
-        return cls(name, map_measures(name), palette, flat_maps, bones)
+        small = {title: _few_colours(pictures) for title, pictures in flat_maps.items()}
+        return cls(name, map_measures(name), palette, small, _few_colours(bones))
+
+
+def _few_colours(pictures: Mapping[str, Image.Image]) -> dict[str, Image.Image]:
+    """With a table of colours, a PNG is a third of the size."""
+    return {title: one.quantize(128, Image.Quantize.FASTOCTREE) for title, one in pictures.items()}
 
 
 def overlay_of(name: str, volume: Volume, values: Mapping[str, Values]) -> Overlay:

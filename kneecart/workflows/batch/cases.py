@@ -1,12 +1,30 @@
 """One case of a study."""
 
 import hashlib
+import os
 import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from kneecart.io.images import stem_of
+
+
+@dataclass(frozen=True)
+class ListedMap:
+    """A case's further series or ready map. `series` and `times` are as for `relax`."""
+
+    name: str
+    paths: tuple[str, ...]
+    series: str = ""
+    times: str = ""
+
+
+def listed_path(folder: Path, text: str) -> Path:
+    """A listed path. macOS writes an accent as a character of its own, and other systems do not."""
+    text = text.replace("\\", "/")
+    paths = [folder / text, *(folder / unicodedata.normalize(f, text) for f in ("NFC", "NFD"))]
+    return next(filter(os.path.exists, paths), paths[0])
 
 
 @dataclass(frozen=True)
@@ -25,6 +43,9 @@ class Case:
     """A number that places the visit among its subject's others, whatever their names."""
     extras: tuple[tuple[str, str], ...] = ()
     """The heading and the cell of each other column of its list."""
+    maps: tuple[ListedMap, ...] = ()
+    second_echo: str = ""
+    """The folder of the scan's second echo, where that is not within `scan`."""
 
     @property
     def title(self) -> str:

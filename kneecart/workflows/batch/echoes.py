@@ -78,6 +78,15 @@ def later_echo_files(images: list[Path]) -> dict[Path, Path]:
     return later
 
 
+def with_second_echo(scan: Path) -> list[Path]:
+    """A scan, and the converted file beside it that the sidecars show to be its second echo."""
+    if ending_of(scan):
+        second = scan.with_name(f"{_converted_name(scan)[0]}_e2{ending_of(scan)}")
+        if second.is_file() and second in later_echo_files([scan, second]):
+            return [scan, second]
+    return [scan]
+
+
 def is_named_as_later_echo(image: Path) -> bool:
     """Whether a file's name marks it as a later echo or a phase, and the first lies beside it."""
     scan, is_part, echo = _converted_name(image)

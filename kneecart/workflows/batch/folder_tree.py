@@ -19,12 +19,15 @@ OTHER_IMAGES = (".hdr", ".img", ".h5", ".hdf5", ".im", ".mat", ".npy", ".npz", "
 NAMED_SINGLY = 5  # more files of one ending in one folder are counted
 
 
-def find_inputs(root: Path, label_maps: bool, notes: list[str]) -> list[Path]:
-    """The image files and DICOM folders in a tree. `notes` gains what is passed over, and why."""
+def find_inputs(root: Path, label_maps: bool, notes: list[str]) -> dict[Path, Path | None]:
+    """The image files and DICOM folders in a tree, each with any folder of its second echo.
+
+    `notes` gains what is passed over, and why.
+    """
     search = _Search(root, label_maps)
     found = list(search.walk())
     notes += search.notes + search.minor_notes
-    return found
+    return {path: search.second_echoes.get(path) for path in found}
 
 
 class _Search:
@@ -33,6 +36,7 @@ class _Search:
         self.notes: list[str] = []
         self.minor_notes: list[str] = []  # about what is hardly a scan, so they come last
         self.accounted: set[Path] = set()  # DICOM folders that are an echo of another case
+        self.second_echoes: dict[Path, Path] = {}  # by the folder of the first
 
     def walk(self) -> Iterator[Path]:
         seen: dict[Path, Path] = {}
@@ -88,6 +92,7 @@ class _Search:
             return True
         self.accounted.update(later)
         for folder, first in later.items():
+            self.second_echoes.setdefault(first, folder)
             self._pass_over(folder, f"it is a later echo of {self._name(first)}")
         return False
 

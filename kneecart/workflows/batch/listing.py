@@ -23,8 +23,12 @@ def list_cases(source: Path, *, label_maps: bool, notes: list[str] | None = None
     source = source.resolve()
     if source.is_dir():
         cases = [
-            Case(path.relative_to(source).as_posix().removeprefix(".") or source.name, str(path))
-            for path in find_inputs(source, label_maps, notes)
+            Case(
+                path.relative_to(source).as_posix().removeprefix(".") or source.name,
+                str(path),
+                second_echo=str(second_echo or ""),
+            )
+            for path, second_echo in find_inputs(source, label_maps, notes).items()
         ]
     else:
         cases = read_list(source, notes)

@@ -10,7 +10,8 @@ from pathlib import Path
 from kneecart.errors import KneeCartError
 from kneecart.io.images import ending_of
 from kneecart.io.tables import Table, read_csv
-from kneecart.workflows.batch.cases import Case
+from kneecart.workflows.batch.cases import Case, listed_path
+from kneecart.workflows.batch.listed_maps import find_map_columns, maps_of_row
 
 _FILE = "(file|filename|path|filepath|folder|dir|directory|location)"
 _ID = "(id|identifier|no|nr|num|number|code|name|label)?"
@@ -50,8 +51,11 @@ def read_list(file: Path, notes: list[str]) -> list[Case]:
     if table is None:
         raise KneeCartError(f"{file} has no header with a column named scan or labels.")
     columns = _choose_columns(table, file)
-    notes += _unused_columns(table.header, columns)
-    others = _other_columns(table.header, columns)
+    of_maps = find_map_columns(table, file.parent)
+    used = {n for parts in of_maps.values() for n in parts.values()}
+    header = ["" if n in used else heading for n, heading in enumerate(table.header)]
+    notes += _unused_columns(header, columns)
+    others = _other_columns(header, columns)
     cases, seen = [], set()
     for line, cells in table.rows:
         where = f"Line {line} of {file}"
@@ -60,7 +64,10 @@ def read_list(file: Path, notes: list[str]) -> list[Case]:
         if place in seen:
             raise KneeCartError(f"{where} lists {case.name} a second time.")
         seen.add(place)
-        cases.append(replace(case, extras=tuple((name, cells[n]) for name, n in others.items())))
+        extras = tuple((name, cells[n]) for name, n in others.items())
+        given = ["" if cell.casefold() in NOT_GIVEN else cell for cell in cells]
+        maps = maps_of_row(of_maps, given, case.scan, file.parent)
+        cases.append(replace(case, extras=extras, maps=maps))
     notes += _pairing_notes(cases)
     return cases
 
@@ -166,15 +173,9 @@ def _case_of(row: dict[str, str], folder: Path, where: str) -> Case:
     if not re.fullmatch(r"(-?\d+(\.\d+)?)?", row.get("order", "")):
         raise KneeCartError(f"{where} has the visit order '{row['order']}'. Write a number.")
     name = (given["labels"] or given["scan"]) + (f" ({row['series']})" if row.get("series") else "")
-    paths = {key: str(_as_stored(folder, text)) for key, text in given.items() if text}
+    paths = {key: str(listed_path(folder, text)) for key, text in given.items() if text}
     visit = row.get("visit") or row.get("date") or row.get("order", "")
     return Case(name, **row | paths | {"side": side, "visit": visit})
-
-
-def _as_stored(folder: Path, text: str) -> Path:
-    """A listed path. macOS writes an accent as a character of its own, and other systems do not."""
-    paths = [folder / text, *(folder / unicodedata.normalize(f, text) for f in ("NFC", "NFD"))]
-    return next(filter(os.path.exists, paths), paths[0])
 
 
 def _pairing_notes(cases: list[Case]) -> list[str]:

@@ -1,6 +1,6 @@
 """A study's tables and gallery, from what each case left in its folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +8,8 @@ from kneecart.io.json_files import read_json
 from kneecart.io.overwriting import remove_outputs
 from kneecart.io.tables import Cell
 from kneecart.labels.findings import Finding, Severity
+from kneecart.morphometry.map_measures import map_measures, measure_named
 from kneecart.morphometry.measures import (
-    ALL_MEASURES,
     COMPARTMENTS,
     MEASURES,
     MENISCUS_MEASURES,
@@ -23,10 +23,12 @@ from kneecart.workflows.batch.records import RECORD
 from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
 from kneecart.workflows.batch.visits import ChangeTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
+from kneecart.workflows.run.map_files import saved_maps
 
 KEYS = [(r, m) for r in REGIONS for m in (SUMMED if r in COMPARTMENTS else MEASURES)]
 KEYS += [(r, m) for r in MENISCUS_REGIONS for m in MENISCUS_MEASURES]
-VALUE_COLUMNS = [f"{r}_{m}_{ALL_MEASURES[m].unit.replace('%', 'percent')}" for r, m in KEYS]
+Key = tuple[str, str]
+"""A region and a measure."""
 
 
 def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, str]) -> None:
@@ -34,6 +36,7 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
 
     The cases are read one at a time, so a large study takes no more memory.
     """
+    keys = _keys(tasks)
 
     def rows() -> Iterator[list[Cell]]:
         for task in tasks:
@@ -43,16 +46,17 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
             yield [
                 case.name, case.subject, case.visit, summary.get("side", case.side),
                 *_outcome(summary, failures.get(task.name), status), summary.get("method"),
-                f"cases/{case.folder}", *_values(summary, "value"),
+                f"cases/{case.folder}", *_values(summary, "value", keys),
             ]  # fmt: skip
 
     header = ["case", "subject", "visit", "side", "status", "cause", "findings", "method", "folder"]
-    header += [FIRST_NUMBER, *VALUE_COLUMNS]
+    header += [FIRST_NUMBER, *map(_heading, keys)]
     write_with_list_columns(folder / "study.csv", header, rows(), [[task.case] for task in tasks])
 
 
 def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[str, str]) -> None:
     """Write `change.csv`, with a row of follow-up less baseline for each later visit."""
+    keys = _keys(task.baseline for task in tasks)
 
     def rows() -> Iterator[list[Cell]]:
         for task in tasks:
@@ -61,12 +65,12 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
             yield [
                 first.subject, summary.get("side", first.side), first.visit, later.visit,
                 *_outcome(summary, failures.get(task.name), "ok"), f"changes/{task.folder.name}",
-                *_values(summary, "change"),
+                *_values(summary, "change", keys),
             ]  # fmt: skip
 
     header = ["subject", "side", "baseline", "followup", "status", "cause", "findings", "folder"]
     if tasks:
-        header += [FIRST_NUMBER, *VALUE_COLUMNS]
+        header += [FIRST_NUMBER, *map(_heading, keys)]
         cases = [[task.baseline.case, task.followup.case] for task in tasks]
         write_with_list_columns(folder / "change.csv", header, rows(), cases)
     else:
@@ -109,6 +113,17 @@ def write_gallery(
     )
 
 
+def _keys(tasks: Iterable[CaseTask]) -> list[Key]:
+    """Those of every knee, and then those of each map that any case has."""
+    names = sorted({name for task in tasks for name in saved_maps(task.folder)})
+    regions = (*REGIONS, *MENISCUS_REGIONS)
+    return [*KEYS, *((r, m.name) for name in names for r in regions for m in map_measures(name))]
+
+
+def _heading(key: Key) -> str:
+    return "_".join([*key, measure_named(key[1]).unit.replace("%", "percent")])
+
+
 def _summary(path: Path, name: str, failures: Mapping[str, str]) -> dict[str, Any]:
     return {} if name in failures else read_json(path)
 
@@ -120,8 +135,8 @@ def _outcome(summary: Mapping[str, Any], cause: str | None, status: str) -> list
     return ["failed" if cause else status, cause, " ".join(codes)]
 
 
-def _values(summary: Mapping[str, Any], column: str) -> list[Cell]:
+def _values(summary: Mapping[str, Any], column: str, keys: Sequence[Key]) -> list[Cell]:
     values = {
         (row["region"], row["measure"]): row[column] for row in summary.get("measurements", [])
     }
-    return [summary.get("settings", {}).get("femoral_cut"), *(values.get(key) for key in KEYS)]
+    return [summary.get("settings", {}).get("femoral_cut"), *(values.get(key) for key in keys)]

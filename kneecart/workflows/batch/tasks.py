@@ -21,6 +21,7 @@ from kneecart.io.seals import is_sealed
 from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.cases import Case
+from kneecart.workflows.batch.echoes import with_second_echo
 from kneecart.workflows.batch.records import (
     RECORD,
     SEGMENTATION,
@@ -32,6 +33,7 @@ from kneecart.workflows.batch.records import (
     voxel_digest,
 )
 from kneecart.workflows.result_files import MEASUREMENT_FILES
+from kneecart.workflows.run.map_files import maps_recipe
 from kneecart.workflows.run.options import Options
 from kneecart.workflows.run.steps import case_files, measure_case, remove_measures, save_case
 from kneecart.workflows.segment.outputs import extra_files_at_stake
@@ -138,6 +140,14 @@ class CaseTask:
     def _side(self) -> Any:
         return self.case.side or None
 
+    @property
+    def _echoes(self) -> list[Path]:
+        """The scan, and its second echo if that lies elsewhere."""
+        case = self.case
+        if case.second_echo:
+            return [Path(case.scan), Path(case.second_echo)]
+        return with_second_echo(Path(case.scan)) if case.scan else []
+
     def _tie_to_scan(self, scan: Scan, files: list[str], record: Record) -> None:
         """Note which run the segmentation stems from, and refuse a correction of another scan."""
         written, digest = record["written"], file_digest(self.labels)
@@ -177,6 +187,9 @@ class CaseTask:
             side=self._side or (run["summary"]["side"] if run else None),
             scheme=self.scheme,
             findings=findings,
+            echoes=self._echoes,
+            series=self.case.series or None,
+            listed=self.case.maps,
         )
         save_case(
             result, self.folder, self.labels, scan, self.options, scheme=self.scheme,
@@ -214,4 +227,6 @@ class CaseTask:
         return options | {
             "scan": self._scan_recipe(record), "labels": labels, "scheme": self.scheme,
             "side": self.case.side, "title": self.case.title, "version": kneecart.__version__,
+            "relaxing": self.options.relaxing,
+            "maps": maps_recipe(self._echoes[1:], self.case.maps, record["digests"]),
         }  # fmt: skip

@@ -13,6 +13,7 @@ from kneecart.workflows.batch.records import RECORD, Record
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.visit_order import date_conventions, order_visits
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
+from kneecart.workflows.run.maps import shared_maps
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,14 @@ class ChangeTask:
             images.append(
                 kneecart.read_scan(case.scan, case.series or None) if case.scan and needed else None
             )
-        recipe = self._recipe()
+        recipe, maps = self._recipe(), shared_maps([visit.folder for visit in visits])
         result = kneecart.compare(
             self.baseline.labels,
             self.followup.labels,
             baseline_image=images[0],
             followup_image=images[1],
+            baseline_maps=maps[0],
+            followup_maps=maps[1],
             scheme=self.baseline.scheme or self.followup.scheme,
             side=summaries[0]["side"],
             settings=self.baseline.options.measuring,

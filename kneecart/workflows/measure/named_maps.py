@@ -9,13 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.morphometry.map_measures import NAMED_AS_DECAY, STATISTICS, map_of
 from kneecart.morphometry.measures import ALL_MEASURES
-from kneecart.shape.profiles import inside_grid
 from kneecart.workflows.relax.result import RelaxationMap, read_fit_findings
 
 MOST_MAPS = 6
@@ -37,6 +35,8 @@ class NamedMap:
     findings: tuple[Finding, ...] = ()
     may_have_moved: bool = True
     """False for a map of the very scan that was segmented."""
+    optional: bool = False
+    """Whether the knee is still measured if this map is refused."""
 
 
 MapSources: TypeAlias = Mapping[str, ScanSource | RelaxationMap | NamedMap]
@@ -86,6 +86,11 @@ def of_map(name: str, findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(replace(finding, message=f"{name}: {finding.message}") for finding in findings)
 
 
+def no_map(name: str, error: KneeCartError) -> Finding:
+    """The finding that stands for a map which was refused."""
+    return Finding(FindingKind.NO_MAP, f"{name} is not measured. {error}", withholds=True)
+
+
 def valid_values(name: str, volume: Volume, longest_time: float) -> Volume:
     """A float copy with NaN for no value, which scanners write as 0.
 
@@ -99,9 +104,8 @@ def valid_values(name: str, volume: Volume, longest_time: float) -> Volume:
     return volume.with_array(values)
 
 
-def check_unit(name: str, volume: Volume, cartilage: Array, longest_time: float) -> None:
-    """Refuse a map of T2 or T1rho whose values at the cartilage's points `(n, 3)` are not ms."""
-    values = values_at(volume, cartilage[inside_grid(volume.grid, cartilage)])
+def check_unit(name: str, values: Array, longest_time: float) -> None:
+    """Refuse a map of T2 or T1rho whose values `(n,)` in the cartilage are not in ms."""
     values = values[values > 0]
     if NAMED_AS_DECAY.search(name) and len(values):
         usual = float(np.median(values))

@@ -48,7 +48,7 @@ def relax(
         progress: Called with the share done and what is being done.
 
     """
-    relax_settings, given = build_settings(RelaxSettings, settings), _parse_times(times)
+    relax_settings, given = build_settings(RelaxSettings, settings), parse_times(times)
     if kind not in (None, *MAP_NAMES):
         raise UsageError(f"`kind` is t2 or t1rho, not '{kind}'.")
     if output:
@@ -101,7 +101,8 @@ def map_images(
     )
 
 
-def _parse_times(times: Sequence[float] | str | None) -> list[float] | None:
+def parse_times(times: Sequence[float] | str | None) -> list[float] | None:
+    """The times as numbers, if they are given; text has commas between them."""
     if times is None:
         return None
     try:

@@ -1,7 +1,7 @@
 """The options of `run`, which all cases of a batch share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from kneecart.io.model_file import BUILTIN, Model
 from kneecart.labels.schemes import numbering_of
 from kneecart.methods.table import METHODS
 from kneecart.morphometry.settings import MeasureSettings
+from kneecart.relaxometry.settings import RelaxSettings
 from kneecart.settings import build_several_settings, settings_to_json
 from kneecart.workflows.batch.records import Record, digest_of
 from kneecart.workflows.models import load_model
@@ -26,6 +27,7 @@ class Options:
     scheme: str | None
     meshes: bool
     dicom_seg: bool
+    relaxing: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def checked(
@@ -38,8 +40,9 @@ class Options:
         """
         loaded = load_model(method, model)
         entry = METHODS[loaded.method]
-        segmenting, measuring = build_several_settings(
-            [entry.settings, MeasureSettings], {**entry.defaults_of(loaded), **settings}
+        segmenting, measuring, relaxing = build_several_settings(
+            [entry.settings, MeasureSettings, RelaxSettings],
+            {**entry.defaults_of(loaded), **settings},
         )
         numbering_of(scheme or "kneecart")
         path = Path(model).resolve() if model and not isinstance(model, Model) else None
@@ -54,6 +57,7 @@ class Options:
             scheme,
             meshes,
             dicom_seg,
+            settings_to_json(relaxing),
         )
 
     def segmenting_recipe(self, scan: list[str] | None, side: str) -> Record:

@@ -13,6 +13,7 @@ from kneecart.io.model_file import Model
 from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.progress import Progress, silent, subprogress
+from kneecart.workflows.batch.echoes import with_second_echo
 from kneecart.workflows.batch.records import (
     RECORD,
     SEGMENTATION,
@@ -56,7 +57,8 @@ def run(
 ) -> RunResult:
     """Segment a knee scan, measure it and write its report, as `batch` does for each of its scans.
 
-    This is faster than `segment` and then `measure`, because the scan is read and checked once.
+    This is faster than `segment` and then `measure`, because the scan is read and checked once. A
+    two-echo DESS also gives T2.
 
     Args:
         scan: A DICOM folder, a NRRD, NIfTI or MetaImage file, a `SimpleITK.Image` or a `Volume`.
@@ -64,7 +66,7 @@ def run(
         method: By default the model's method, or else `auto`.
         model: A model file or a result of `train`. By default the method's built-in model.
         side: `left` or `right`, to override what the anatomy shows.
-        settings: Values for the settings of the method and of `measure`.
+        settings: Values for the settings of the method, of `measure` and of `relax`.
         series: Which series to read, where a DICOM folder holds several.
         meshes: Whether to write the VTP and STL files too.
         dicom_seg: Whether to write a DICOM SEG too. The scan must be DICOM.
@@ -82,18 +84,21 @@ def run(
     source = read_scan(scan, series)
     if dicom_seg and not source.sources:
         raise UsageError("A DICOM SEG refers to DICOM images, and the scan is none.")
+    later_steps = options.measuring | options.relaxing
     segmentation = segment(
         source,
         method=method,
         model=model,
         side=side,
-        settings={name: value for name, value in settings.items() if name not in options.measuring},
+        settings={name: value for name, value in settings.items() if name not in later_steps},
         progress=subprogress(progress, 0.02, 0.7),
     )
     title = stem_of(Path(scan).absolute()) if isinstance(scan, (str, Path)) else "knee"
     measurement = measure_case(
-        segmentation, source, options, title=title, progress=subprogress(progress, 0.7, 0.95)
-    )
+        segmentation, source, options, title=title, series=series,
+        echoes=with_second_echo(Path(scan)) if isinstance(scan, (str, Path)) else (),
+        progress=subprogress(progress, 0.7, 0.95),
+    )  # fmt: skip
 
     progress(0.95, "Writing the files")
     _check_folder(folder, options, inputs, overwrite=overwrite)

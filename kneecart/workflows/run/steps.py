@@ -1,6 +1,6 @@
 """What follows segmenting, for `run` and for each case of a batch: measure, and write the files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,9 @@ from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan import Scan
 from kneecart.labels.findings import Finding, merge_findings
 from kneecart.progress import Progress, silent
+from kneecart.workflows.batch.cases import ListedMap
 from kneecart.workflows.result_files import MEASUREMENT_FILES
+from kneecart.workflows.run.map_files import map_file, save_maps, saved_maps
 from kneecart.workflows.run.options import Options
 
 if TYPE_CHECKING:
@@ -32,17 +34,24 @@ def measure_case(
     side: Side | None = None,
     scheme: str | None = None,
     findings: Iterable[Finding] = (),
+    echoes: Sequence[Path] = (),
+    series: str | None = None,
+    listed: Iterable[ListedMap] = (),
     progress: Progress = silent,
 ) -> "Measurement":
     """Measure a case's labels: a file, or a segmentation that is still in memory.
 
-    `findings` are those of the run that made a file, which the file itself does not hold.
+    `findings` are those of the run that made a file, which the file itself does not hold. `echoes`,
+    `series` and `listed` say where its maps come from; see `make_maps`.
     """
+    from kneecart.workflows.run.maps import make_maps  # noqa: PLC0415 - as slow as `measure`
+
+    maps, failed = make_maps(scan, echoes, series, listed, options.relaxing)
     result = kneecart.measure(
         labels, image=scan, scheme=scheme, side=side, settings=options.measuring, name=title,
-        progress=progress,
+        maps=maps, progress=progress,
     )  # fmt: skip
-    return replace(result, findings=merge_findings(findings, result.findings))
+    return replace(result, findings=merge_findings(findings, result.findings, failed))
 
 
 def save_case(
@@ -59,7 +68,9 @@ def save_case(
 
     `labels` is the file that was measured, and `automatic` says that nobody has edited it.
     """
-    check_outputs(*case_files(folder, options), overwrite=False)
+    maps = [map_file(folder, overlay.name) for overlay in result.overlays]
+    check_outputs(*dict.fromkeys([*case_files(folder, options), *maps]), overwrite=False)
+    save_maps(result, folder)
     result.save(folder, meshes=options.meshes)
     with atomic_write(folder / PREVIEW) as draft:
         result.slices.reduce(PREVIEW_REDUCTION).save(draft)
@@ -73,10 +84,11 @@ def save_case(
 def case_files(folder: Path, options: Options) -> list[Path]:
     """Every file that `save_case` may write."""
     further = [PREVIEW, DICOM_SEG] if options.dicom_seg else [PREVIEW]
-    return [*MEASUREMENT_FILES.paths(folder, options.meshes), *(folder / name for name in further)]
+    files = [*MEASUREMENT_FILES.paths(folder, options.meshes), *(folder / name for name in further)]
+    return [*files, *saved_maps(folder).values()]
 
 
 def remove_measures(folder: Path) -> None:
     """Remove what `save_case` wrote, which must not stand beside another segmentation."""
     MEASUREMENT_FILES.remove(folder)
-    remove_outputs(folder / PREVIEW, folder / DICOM_SEG)
+    remove_outputs(folder / PREVIEW, folder / DICOM_SEG, *saved_maps(folder).values())
