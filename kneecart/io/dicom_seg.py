@@ -13,7 +13,7 @@ from pydicom.sr.coding import Code
 
 from kneecart import __version__
 from kneecart.errors import KneeCartError
-from kneecart.image.orientation import Side, Turn
+from kneecart.image.orientation import Side
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.atomic import atomic_write
 from kneecart.io.dicom_seg_reading import MAKER, RECORD_ELEMENT, RECORD_GROUP
@@ -21,12 +21,11 @@ from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.scan import Scan
 from kneecart.io.segmentations import record_texts
 from kneecart.labels import terminology
-from kneecart.labels.compartments import with_split_plates
+from kneecart.labels.compartments import with_named_plates
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.review import Reviews
-from kneecart.labels.schemes import TC
-from kneecart.labels.structures import LTC, MTC, STRUCTURES, Structure
+from kneecart.labels.structures import STRUCTURES, Structure
 from kneecart.labels.verdicts import carried_reviews
 
 # The standard wants these present even if empty, but anonymisers often remove them.
@@ -49,11 +48,7 @@ def export_labels(
     label_map = read_labels(file, scheme, scan)
     name = "The label map" if isinstance(file, LabelMap) else str(file)
     labels = on_grid(label_map.volume, grid, name, "its scan")
-    turn = Turn.of(grid, side)
-    labels = turn.undo(with_split_plates(turn.apply(labels.array)).array)
-    # An empty plate stays a segment: read back, it is then worn away and not just unnamed.
-    named = label_map.expressible | ({MTC, LTC} if TC in label_map.expressible else set())
-    structures = [label for label in STRUCTURES if label in named]
+    labels, structures = with_named_plates(labels, label_map.expressible, side)
     reviews = carried_reviews(label_map, labels)
     write_dicom_seg(labels, structures, side, scan.sources, path, method, label_map.doubts, reviews)
 

@@ -1,13 +1,15 @@
 """Tell the medial from the lateral tibial plate and meniscus."""
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import ndimage
 
 from kneecart.image.masks import connected_components
-from kneecart.image.orientation import Side, upright
+from kneecart.image.orientation import Side, Turn, upright
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.labels.schemes import TC
-from kneecart.labels.structures import LM, LTC, MM, MTC, TIBIA
+from kneecart.labels.structures import LM, LTC, MM, MTC, STRUCTURES, TIBIA
 
 PLATEAU_DEPTH = 30.0  # mm
 PAIRS = ((MTC, LTC), (MM, LM))
@@ -21,6 +23,19 @@ def with_split_plates(labels: Volume) -> Volume:
     result = labels.with_array(np.where(merged, MTC, labels.array))
     _split(result, MTC, LTC)
     return result
+
+
+def with_named_plates(
+    labels: Volume, expressible: Collection[int], side: Side
+) -> tuple[Volume, list[int]]:
+    """Labels in any orientation, with merged tibial plates told apart, and their segments.
+
+    An empty plate stays a segment: read back, it is then worn away and not just unnamed.
+    """
+    turn = Turn.of(labels.grid, side)
+    named = {*expressible, *((MTC, LTC) if TC in expressible else ())}
+    split = turn.undo(with_split_plates(turn.apply(labels.array)).array)
+    return split, [label for label in STRUCTURES if label in named]
 
 
 def split_compartments(labels: Volume) -> Array:

@@ -117,8 +117,8 @@ def _of_scan(mesh: Mesh, thickness: Array, image: Volume) -> dict[str, Array]:
     beside = 1.3 * _rival(outer_edges) + 0.4 * goes_on * then_ends
     cues = {
         "The signal is unlike that of the cartilage around": 1.5 * _over(unlike, USUAL_SHADING),
-        "The cartilage's surface lies beside the scan's edge": beside,
-        "The bone's surface lies beside the scan's edge": 2 * _rival(inner_edges),
+        "The scan shows the cartilage's surface beside its outline": beside,
+        "The scan shows the bone's surface beside its outline": 2 * _rival(inner_edges),
     }
     return {reason: cue * covered for reason, cue in cues.items()}
 

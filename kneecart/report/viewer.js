@@ -119,8 +119,8 @@ function goTo(pixel, place) {
   Object.assign(state, { place, mark: pixel, centre: pixel.slice(1) });
   buttons.forEach((button, number) => button.setAttribute("aria-current", number === place));
   position.value = pixel[0] + 1;
-  canvas.scrollIntoView({ block: "nearest" });
   draw();
+  byId("viewer").scrollIntoView({ block: "nearest" });
 }
 
 function stepPlace(step) {
