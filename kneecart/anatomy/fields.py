@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from kneecart.filters.separable import smooth
 from kneecart.image.masks import distance_to, largest_component
 from kneecart.image.resample import resample, sample
-from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
+from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of, voxels_in
 from kneecart.labels.structures import BONES, FEMUR, MENISCI, PATELLA, PLATES_OF, TIBIA
 
 FIELD_SPACING = 0.6
@@ -100,7 +100,7 @@ class Anatomy:
     def surface_of(self, bone: int) -> Array:
         """Points about 1.8 mm apart on one bone's surface."""
         field = self.shapes[bone].bone.stored.downsample(1.8)
-        return field.grid.points(np.argwhere(np.abs(field.array) < 0.6 * UNITS_PER_MM))
+        return field.grid.points(voxels_in(np.abs(field.array) < 0.6 * UNITS_PER_MM))
 
     @cached_property
     def landmarks(self) -> Landmarks:

@@ -3,7 +3,6 @@
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from kneecart.image.volume import Array, Volume, bounding_box
 
@@ -34,20 +33,32 @@ def dice(first: Array, second: Array) -> float:
     return dice_of_counts(2 * int(np.count_nonzero(first & second)), total)
 
 
+def number_components(mask: Array, *, diagonal: bool = True) -> tuple[Array, int]:
+    """Number a 3-D boolean mask's components from 1, as `ndimage.label` does, and count them.
+
+    They are 26-connected, or without `diagonal` 6-connected. ITK works on runs of voxels, and is
+    three times faster than SciPy.
+    """
+    numbering = sitk.ConnectedComponentImageFilter()
+    numbering.SetFullyConnected(diagonal)
+    numbered = numbering.Execute(sitk.GetImageFromArray(mask.astype(np.uint8), isVector=False))
+    return sitk.GetArrayFromImage(numbered).view(np.int32), numbering.GetObjectCount()
+
+
 def connected_components(mask: Array) -> tuple[Array, Array]:
     """Number the 26-connected components of a 3-D boolean mask.
 
     Returns an array with each voxel's number, 0 for the background, and the voxel count of each
     number. The background's count is given as 0, so that it is never the largest.
     """
-    numbered, count = ndimage.label(mask, TOUCHING)
+    numbered, count = number_components(mask)
     return numbered, np.bincount(numbered[mask], minlength=count + 1)
 
 
 def largest_component(mask: Array) -> Array:
     """Keep only the largest 26-connected component of a 3-D boolean mask."""
-    numbered, sizes = connected_components(mask)
-    return mask & (numbered == sizes.argmax())
+    numbered, count = number_components(mask)
+    return mask & (numbered == (np.bincount(numbered[mask]).argmax() if count > 1 else 1))
 
 
 def main_components(mask: Array, smallest_share: float = 0, *, smallest_voxels: float = 0) -> Array:

@@ -160,7 +160,7 @@ class Volume:
 
     def points_of(self, *values: int) -> Array:
         """The positions `(n, 3)` in mm of the voxels that hold one of the values."""
-        return self.grid.points(np.argwhere(mask_of(self.array, *values)))
+        return self.grid.points(voxels_in(mask_of(self.array, *values)))
 
 
 def mask_of(labels: Array, *values: int) -> Array:
@@ -171,14 +171,20 @@ def mask_of(labels: Array, *values: int) -> Array:
     return mask
 
 
+def voxels_in(mask: Array) -> Array:
+    """The indices `(n, axes)` of a mask's voxels. Many times faster than `np.argwhere`."""
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))
+
+
 def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:
     """Find the slices that hold a mask, which must not be empty, and a margin in voxels.
 
     `margin` is one number, or one for each axis. The box ends at the array's faces.
     """
     box = []
-    for axis, extra in enumerate(np.broadcast_to(np.ceil(margin).astype(int), mask.ndim)):
-        used = np.flatnonzero(mask.any(tuple(a for a in range(mask.ndim) if a != axis)))
-        stop = min(used[-1] + 1 + extra, mask.shape[axis])
+    for extra in np.broadcast_to(np.ceil(margin).astype(int), mask.ndim):
+        used = np.flatnonzero(mask.any(tuple(range(1, mask.ndim))))
+        stop = min(used[-1] + 1 + extra, len(mask))
         box.append(slice(int(max(used[0] - extra, 0)), int(stop)))
+        mask = mask[used[0] : used[-1] + 1].any(0)  # the other axes need only its shadow
     return tuple(box)

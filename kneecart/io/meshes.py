@@ -52,6 +52,7 @@ def write_mesh(
             writer.SetHeader("KneeCartilage output. SPACE=LPS")
         else:
             writer = vtkXMLPolyDataWriter()
+            writer.SetCompressionLevel(1)  # several times faster than the default level
             for title, text in {"SPACE": "LPS", **(texts or {})}.items():
                 field = vtkStringArray()
                 field.SetName(title)

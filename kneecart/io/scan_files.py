@@ -47,4 +47,5 @@ def _scalar_volume(image: sitk.Image, name: str) -> Volume:
             f"{name} is a vector, colour or 4-D volume with several values a voxel. "
             "Save one of them (of several echoes, the first) as a 3-D file."
         )
-    return Volume.from_sitk(image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)])
+    more_axes = (0,) * (image.GetDimension() - 3)
+    return Volume.from_sitk(image[(slice(None),) * 3 + more_axes] if more_axes else image)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kneecart.anatomy.labelled_bones import BoneSurface
 from kneecart.anatomy.population import BoneModel, builtin_bones, fit_to_surface
 from kneecart.anatomy.template import joint_end
+from kneecart.image.masks import number_components
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.labels.structures import LTC, MTC, PLATES_OF
 from kneecart.morphometry.thickness import smooth_voxel_steps
@@ -115,10 +115,13 @@ def _fill_enclosed_gaps(labels: Volume, bone: int) -> Volume:
     cartilage = mask_of(labels.array, *PLATES_OF[bone])
     if not cartilage.any():
         return labels
-    box, result = bounding_box(cartilage, REACH / labels.grid.spacing), labels.array.copy()
-    gaps, count = ndimage.label(~(cartilage[box] | (result[box] == bone)))
+    box = bounding_box(cartilage, REACH / labels.grid.spacing)
+    gaps, count = number_components(~(cartilage[box] | (labels.array[box] == bone)), diagonal=False)
     enclosed = np.arange(count + 1) > 0
     for axis in range(3):
         enclosed[gaps.take([0, -1], axis)] = False
+    if not enclosed.any():
+        return labels
+    result = labels.array.copy()
     result[box][enclosed[gaps]] = bone
     return labels.with_array(result)

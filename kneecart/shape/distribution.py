@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -102,6 +103,11 @@ class ShapeModel:
             f"{prefix}_faces": self.mean.faces.astype(np.int32),
             f"{prefix}_modes": (np.round(self.modes * 128) / 128).astype(np.float16),
         }
+
+    @cached_property
+    def modes_by_vertex(self) -> Array:
+        """The modes as `(n, 3, count)`, from which some vertices' are quick to pick."""
+        return np.ascontiguousarray(self.modes.transpose(1, 2, 0), np.float32)
 
     def instance(self, weights: Array) -> Mesh:
         """Build the shape that has these weights, in SD, on the first modes."""

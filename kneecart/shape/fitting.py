@@ -49,10 +49,10 @@ class ShapeFit:
         is `(n, POSE + modes)`.
         """
         arms = self.shape.vertices[vertices] - self.model.mean.vertices.mean(0)
-        modes = np.einsum("kni,ni->nk", self.model.modes[:, vertices], directions, dtype=np.float32,
-                          casting="same_kind")  # fmt: skip
+        moves = self.model.modes_by_vertex[vertices]
+        modes = np.einsum("nik,ni->nk", moves, directions.astype(np.float32))
         pose = [np.cross(arms, directions), directions, dot(arms, directions)]
-        return np.column_stack([*pose, modes]).astype(np.float32)
+        return np.hstack([np.column_stack(pose), modes], dtype=np.float32)
 
     def step(self, jacobian: Array, wanted: Array, precisions: Array) -> "ShapeFit":
         """Take one Gauss-Newton step towards `n` wanted changes, weighed against the prior.

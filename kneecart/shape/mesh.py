@@ -11,6 +11,9 @@ from scipy.spatial import KDTree
 from kneecart.image.volume import Array
 from kneecart.shape.pose import transform_points
 
+OF_FACES = ("adjacency", "edges", "_averaging")
+"""The cached properties of a `Mesh` that do not depend on where its vertices lie."""
+
 
 def normalise(vectors: Array) -> Array:
     """Vectors `(..., 3)` scaled to length 1; zero stays zero."""
@@ -55,8 +58,10 @@ class Mesh:
         return Mesh, (self.vertices, self.faces)  # without what is cached
 
     def with_vertices(self, vertices: Array) -> "Mesh":
-        """The same faces elsewhere."""
-        return Mesh(vertices, self.faces)
+        """The same faces elsewhere. What is known of how they connect is kept."""
+        mesh = Mesh(vertices, self.faces)
+        vars(mesh).update({name: vars(self)[name] for name in OF_FACES if name in vars(self)})
+        return mesh
 
     def moved(self, matrix: Array) -> "Mesh":
         """Apply a 4 x 4 transform. If it mirrors, the faces are reversed to still face out."""
@@ -68,14 +73,15 @@ class Mesh:
 
         Returns the new mesh, and for each of its vertices the index in this one.
         """
-        faces = self.faces[kept[self.faces].all(1)]
-        old, renumbered = np.unique(faces, return_inverse=True)
-        return Mesh(self.vertices[old], renumbered.reshape(faces.shape)), old
+        first, second, third = kept[self.faces.T]
+        faces, used = self.faces[first & second & third], np.zeros(len(kept), bool)
+        used[faces] = True
+        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[faces]), np.flatnonzero(used)
 
     @cached_property
     def face_vectors(self) -> Array:
         """Each face's normal times its area in mm2, `(m, 3)`."""
-        a, b, c = (self.vertices[corner] for corner in self.faces.T)
+        a, b, c = (self.vertices.take(corner, 0) for corner in self.faces.T)
         return np.cross(b - a, c - a) / 2
 
     @cached_property
@@ -93,8 +99,11 @@ class Mesh:
         """The sparse `(n, n)` matrix that is 1 where two vertices share an edge."""
         starts, ends = self.faces.ravel(), self.faces[:, [1, 2, 0]].ravel()
         count = len(self.vertices)
-        one_way = sparse.csr_array((np.ones(len(starts)), (starts, ends)), (count, count))
-        return ((one_way + one_way.T) > 0).astype(np.float32)
+        pairs = starts.astype(np.int32), ends.astype(np.int32)
+        one_way = sparse.csr_array((np.ones(len(starts), np.float32), pairs), (count, count))
+        both_ways = one_way + one_way.T
+        both_ways.data[:] = 1
+        return both_ways
 
     @cached_property
     def edges(self) -> Array:
@@ -109,7 +118,9 @@ class Mesh:
     @cached_property
     def _averaging(self) -> sparse.csr_array:
         ring = self.adjacency + sparse.eye_array(len(self.vertices), dtype=np.float32)
-        return sparse.csr_array(ring / ring.sum(1)[:, None])
+        sizes = np.diff(ring.indptr)
+        weights = np.repeat(1 / sizes, sizes).astype(np.float32)
+        return sparse.csr_array((weights, ring.indices, ring.indptr), ring.shape)
 
     def smoothed(self, values: Array, rounds: int) -> Array:
         """Average values `(n, ...)` at the vertices with their neighbours', `rounds` times over."""
@@ -119,7 +130,7 @@ class Mesh:
 
     def rounds_for(self, sigma: float) -> int:
         """How many rounds of `smoothed` come closest to a Gaussian of `sigma` mm."""
-        edges = np.subtract(*self.vertices[self.edges])
+        edges = np.subtract(*self.vertices.take(self.edges, 0))
         return round(sigma**2 / (3 / 7 * float(dot(edges, edges).mean())))
 
     def grown(self, region: Array, rings: int = 1) -> Array:
@@ -133,7 +144,9 @@ class Mesh:
         inside = np.flatnonzero(region)
         numbers = np.zeros(len(region), np.intp)
         if len(inside):
-            numbers[inside] = 1 + csgraph.connected_components(self.adjacency[inside][:, inside])[1]
+            # Edges run both ways, so "strong" finds the same components, without a transpose.
+            graph = self.adjacency[inside][:, inside]
+            numbers[inside] = 1 + csgraph.connected_components(graph, connection="strong")[1]
         return numbers
 
     def distance_along(self, sources: Array, limit: float = np.inf) -> Array:

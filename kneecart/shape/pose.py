@@ -78,10 +78,9 @@ def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
     damping = 0.01 * len(points) * np.array([400.0] * 3 + [1] * 3 + [2000])
     for step in range(STEPS):
         moved = transform_points(matrix, points)
-        residuals = values_at(distance, moved)
-        slopes = np.column_stack(
-            [values_at(distance, moved + unit) - residuals for unit in np.eye(3)]
-        )
+        probes = (moved + np.eye(4, 3, -1)[:, None]).reshape(-1, 3)  # here, and 1 mm on in x, y, z
+        residuals, *ahead = values_at(distance, probes).reshape(4, -1)
+        slopes = np.column_stack(ahead) - residuals[:, None]
         tolerance = OUTLIER_DISTANCE * max(1, 4 - step / 2)
         matrix = robust_pose_step(moved, slopes, residuals, residuals / tolerance, damping) @ matrix
     distances = np.abs(values_at(distance, transform_points(matrix, points)))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kneecart.image.masks import dilate
 from kneecart.image.resample import values_at
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.volume import Array, Grid, Volume, voxels_in
 
 RAY_STEP = 0.2  # mm
 RAY = np.arange(-1.2, 9, RAY_STEP)
@@ -50,10 +51,33 @@ def measure_layer(mask: Volume, points: Array, normals: Array) -> Layer:
     The layer must begin within `WIDEST_GAP` of the surface, and ends at the first `BREAK`; what the
     ray meets later is another structure. The mask holds 0 and 1, and 0 on its array's faces.
     """
-    values = sample_profiles(mask, points_along(points, normals, RAY))
-    filled, steps = values > 0.05, np.arange(len(RAY))
-    last = np.maximum.accumulate(np.where(filled, steps, -1), axis=1)
-    ended = np.logical_or.accumulate((last >= 0) & ((steps - last) * RAY_STEP > BREAK), axis=1)
+    rays, values = _rays_through(mask, points, normals)
+    filled, steps = values > 0.05, np.arange(len(RAY), dtype=np.int8)
+    last = np.maximum.accumulate(np.where(filled, steps, np.int8(-1)), axis=1)
+    ended = np.logical_or.accumulate((last >= 0) & (steps - last > round(BREAK / RAY_STEP)), axis=1)
     values[ended | (RAY[(values > 0.3).argmax(1)] > WIDEST_GAP)[:, None]] = 0
-    total = values.sum(1)
-    return Layer(total * RAY_STEP, values @ RAY / np.maximum(total, 1e-6), values.max(1))
+    total, layer = values.sum(1), np.zeros((3, len(points)))
+    layer[:, rays] = total * RAY_STEP, values @ RAY / np.maximum(total, 1e-6), values.max(1)
+    return Layer(*layer)
+
+
+def _rays_through(mask: Volume, points: Array, normals: Array) -> tuple[Array, Array]:
+    """The indices `(m,)` of the rays that touch a mask, and its values `(m, len(RAY))` along them.
+
+    Most of a ray runs through empty space, so only the samples beside the mask are interpolated.
+    """
+    starts = mask.grid.indices(points)
+    slopes = mask.grid.indices(points + normals) - starts
+    voxels = np.zeros((len(points), len(RAY)), np.intp)
+    for start, slope, count in zip(starts.T, slopes.T, mask.grid.shape, strict=True):
+        along = np.multiply.outer(slope.astype(np.float32), RAY.astype(np.float32))
+        along += (start[:, None] + 0.5).astype(np.float32)
+        voxels *= count
+        voxels += along.clip(0, count - 1, out=along).astype(np.int32)
+    beside = dilate(mask.array > 0).take(voxels)
+    rays = np.flatnonzero(beside.any(1))
+    row, step = voxels_in(beside[rays]).T
+    values = np.zeros((len(rays), len(RAY)), np.float32)
+    places = points.take(rays[row], 0) + RAY[step, None] * normals.take(rays[row], 0)
+    values[row, step] = values_at(mask, places)
+    return rays, values
