@@ -139,8 +139,8 @@ def _segments_of(
     file: LabelFile, scheme: str | None, numbering: dict[int, int], labels: LabelMap
 ) -> list[Segment]:
     """The file's own segments, and where its numbers count, one for each of the others."""
-    names, values = ([segment[n] for segment in file.segments] for n in (0, 2))
-    meanings = segment_labels(names, scheme, values)
+    values = [value for *_, value in file.segments]
+    meanings = segment_labels([name for name, *_ in file.segments], scheme, values)
     places = list(file.segments)
     if not any(meanings):
         array = file.layers[0].array

@@ -17,13 +17,13 @@ from scipy import ndimage
 
 from kneecart.image.volume import Array, Volume
 from kneecart.shape.graph import Constraints, optimal_nodes
-from kneecart.shape.patch import CENTRE, RADII, SPACING, Patch, fit_thin_plate
+from kneecart.shape.patch import ACROSS, CENTRE, RADII, SPACING, Patch, fit_thin_plate
 
 STEP = 0.2  # mm between nodes
 NODES = STEP * np.arange(-13, 14)
 """The nodes' heights over the guess, in mm."""
-STEEPEST = 3  # nodes by which neighbouring columns may differ
-PROFILE = 5  # nodes to either side that make up an edge's profile
+STEEPEST = 5  # nodes by which neighbouring columns may differ
+PROFILE = 4  # nodes to either side that make up an edge's profile
 
 DOUBTED = 4.5  # mm around the point in which the old surface has no say at first
 TRUSTED = (7.5, 10.5)  # mm between which it comes to be believed, whatever the guess
@@ -34,7 +34,7 @@ PULL = 0.25  # cost per mm from the guess, where a perfect edge gains 1
 STAY = 0.5  # gain for staying on the old surface, 8 mm from the point
 LEAST_MOVE = 0.25  # mm; less is within the steps that voxels leave in the old surface
 MISFIT = 0.4  # of the edge's own variance, at which a profile's likeness has fallen to 1/e
-BLUR = 0.8  # mm along the surface, against noise
+BLUR = 0.6  # mm along the surface, against noise
 
 
 def guess_surface(old: Array, trend: Array, held: Array) -> Array:
@@ -90,12 +90,15 @@ def search_surface(
 def _likeness_to_edge(patch: Patch, image: Volume, guess: Array) -> Array:
     """How much the profile at each node is like that at the point, from 0 to 1."""
     reach = len(NODES) // 2 + PROFILE
-    signal = patch.sample(image, guess[..., None] + STEP * np.arange(-reach, reach + 1))
+    offsets = STEP * np.arange(-reach, reach + 1)
+    # The guess has a tip at the point, which would shift the example. Its tangent plane has none.
+    tangent = ACROSS @ [slope[CENTRE] for slope in np.gradient(guess, SPACING)]
+    signal = np.stack([patch.sample(image, base[..., None] + offsets) for base in (guess, tangent)])
     signal = (signal - signal.mean()) / (signal.std() or 1)
-    smooth = ndimage.gaussian_filter(signal, (BLUR / SPACING, BLUR / SPACING, 0.5))
-    noise = np.median(np.abs(signal - smooth)) + 1e-3
-    profiles = sliding_window_view(smooth, 2 * PROFILE + 1, -1)
-    example = profiles[CENTRE][len(NODES) // 2]
+    smooth = ndimage.gaussian_filter(signal, (0, BLUR / SPACING, BLUR / SPACING, 0.5))
+    noise = np.median(np.abs(signal - smooth)[0]) + 1e-3
+    profiles, along_tangent = sliding_window_view(smooth, 2 * PROFILE + 1, -1)
+    example = along_tangent[CENTRE][len(NODES) // 2]
     misfit = ((profiles - example) ** 2).mean(-1)
     # Where the point shows no edge above the noise, the image has no say.
     clarity = example.var() / (example.var() + noise**2)

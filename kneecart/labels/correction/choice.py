@@ -8,58 +8,70 @@ well the point fits the shape of its surface further out, and the scan between t
 import numpy as np
 
 from kneecart.labels.correction.layers import Layer
-from kneecart.labels.correction.moves import THICKEST
 from kneecart.labels.correction.points import PointKind
 from kneecart.labels.correction.signal import Signal
+from kneecart.labels.correction.surfaces import THICKEST
 from kneecart.shape.patch import CENTRE, RADII, fit_quadric
 
-RING = (RADII > 4.5) & (RADII < 9)
+HOLE = 5.0  # mm; the radius of a hole or dent that one point is meant to mend
+RING = (RADII > HOLE - 0.5) & (RADII < 9)
 """The columns from which a surface is continued to the point."""
-FURTHEST = 3.0  # mm that a second plate rises on the scan's word alone
+ENCLOSED = 0.8  # of them that must be covered for that; at a margin it is a mere estimate
+ESTIMATE = 0.7  # mm by which such an estimate is taken to miss, at the least
+AT_MARGIN = 0.5  # of them are covered, at the most, at a plate's margin
+EFFORT = 0.3  # mm of misfit that a move of 1 mm counts as
+THIN = 1.2  # mm that a gap counts as at least: even a thin dark line parts two plates
 FITS = 0.5  # of the way to the point, that may be unexplained
+FURTHEST = 3.0  # mm that a second plate rises on the scan's word alone
 
 
 def choose_layers(kind: PointKind, layers: list[Layer], signal: Signal) -> list[Layer]:
-    """The layers that move, in their order. Two plates do where they meet at the point."""
-    if kind != "surface":
-
-        def distance(layer: Layer) -> float:
-            return 0 if kind == "bare" and layer.holds_point else abs(layer.floor[CENTRE])
-
-        return sorted(layers, key=distance)[:1]
+    """The layers that move, in their order. Two plates do where the line between them is wrong."""
+    if kind == "bone":
+        return sorted(layers, key=lambda layer: abs(layer.floor[CENTRE]))[:1]
+    if kind == "bare":
+        return sorted(layers, key=lambda one: (not one.holds_point, abs(one.floor[CENTRE])))[:1]
     layers = [layer for layer in layers if layer.inner[CENTRE] > -THICKEST]
     if len(layers) < 2:
         return layers
-    first, second, *_ = sorted(
-        layers,
-        key=lambda layer: (
-            not layer.holds_point,
-            _shape_miss(layer) + _signal_miss(layer, signal) + 0.3 * abs(layer.outer[CENTRE]),
-        ),
-    )
-    rise, other_rise = -second.outer[CENTRE], -first.outer[CENTRE]
-    settled = abs(other_rise) < 2 * first.half_voxel
-    touching = rise + other_rise < 2 * first.half_voxel
-    dented = _shape_miss(second) < FITS * rise
-    like_cartilage = second.covered[CENTRE] and _signal_miss(second, signal) < FITS * rise
-    follows = rise > second.half_voxel and (
-        dented or ((settled or touching) and like_cartilage and rise < FURTHEST)
-    )
-    return [first, second] if follows else [first]
+
+    def misfit(layer: Layer) -> tuple[bool, float]:
+        misses = _shape_miss(layer) + _unlike_cartilage(layer, signal) * max(layer.rise, THIN)
+        return not layer.holds_point, misses + EFFORT * abs(layer.rise)
+
+    first, second, *_ = sorted(layers, key=misfit)
+    voxel = 2 * first.half_voxel
+    if second.rise < max(first.rise, voxel / 2):
+        return [first]
+    dented = _shape_miss(second) < FITS * second.rise and second.covered[RING].mean() > AT_MARGIN
+    like_cartilage = _unlike_cartilage(second, signal) < FITS
+    like_cartilage &= bool(second.covered[RADII < HOLE].any()) and second.rise < FURTHEST
+    if first.holds_point:  # it gives way, and the other may take its place
+        touching = first.rise + second.rise < max(voxel, THIN)
+        return [first, second] if dented or (touching and like_cartilage) else [first]
+    # If the first is at the point already, the reader may well mean the other.
+    mends_more = dented and _mended(second) > _mended(first)
+    return [second] if mends_more or (first.rise < voxel and like_cartilage) else [first]
+
+
+def _mended(layer: Layer) -> float:
+    """How many mm of a dent the point fills, less what it leaves unexplained."""
+    return layer.rise - 2 * _shape_miss(layer)
 
 
 def _shape_miss(layer: Layer) -> float:
     """By how many mm the point misses the surface that the cartilage further out suggests."""
     around = RING & layer.covered
     thickness = np.where(around, layer.outer - layer.smooth_floor, np.nan)
-    if around.sum() > 0.8 * RING.sum():
-        expected = fit_quadric(thickness)[CENTRE]
-    else:
-        expected = np.nanmedian(thickness) if around.any() else 0
-    return float(abs(layer.smooth_floor[CENTRE] + expected))
+    wanted = -layer.smooth_floor[CENTRE]
+    if around.sum() > ENCLOSED * RING.sum():
+        return float(abs(wanted - fit_quadric(thickness)[CENTRE]))
+    miss = np.hypot(wanted - (np.nanmedian(thickness) if around.any() else 0), ESTIMATE)
+    beyond_margin = not layer.covered[CENTRE] and around.sum() < AT_MARGIN * RING.sum()
+    return float(miss + ESTIMATE * beyond_margin)
 
 
-def _signal_miss(layer: Layer, signal: Signal) -> float:
-    """How many mm of what is not like cartilage the plate would take in on its way to the point."""
-    rise, patch = max(-layer.outer[CENTRE], 0), layer.patch
-    return rise * signal.unlike_cartilage(patch.origin - rise * patch.axes[2], patch.origin)
+def _unlike_cartilage(layer: Layer, signal: Signal) -> float:
+    """The share of what the plate would take in on its way to the point that is not like it."""
+    point, start = layer.patch.origin, layer.patch.origin - layer.rise * layer.patch.axes[2]
+    return signal.unlike_cartilage(start, point) if layer.rise > 0 else 0

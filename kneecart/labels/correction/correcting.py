@@ -8,11 +8,12 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Box, Volume, mask_of
 from kneecart.labels.correction.choice import choose_layers
-from kneecart.labels.correction.layers import REACH, Layer
-from kneecart.labels.correction.moves import Move, move_bone, move_surface
+from kneecart.labels.correction.layers import Layer
+from kneecart.labels.correction.moves import Move
 from kneecart.labels.correction.points import CARTILAGE, TOLERANCE, Point
 from kneecart.labels.correction.rim import lay_bare
 from kneecart.labels.correction.signal import Signal
+from kneecart.labels.correction.surfaces import THICKEST, move_bone, move_surface
 from kneecart.labels.structures import BONES, STRUCTURES
 from kneecart.progress import Progress, silent
 from kneecart.shape.patch import CENTRE
@@ -45,8 +46,8 @@ def correct_at(labels: Volume, scan: Volume, point: Point, earlier: Sequence[Poi
     `moves.RADIUS` from the point changes. A point that is out of reach raises a `KneeCartError`.
 
     Args:
-        labels: With the values of `STRUCTURES` or `TC`, in any orientation and of either side. Bones
-            may be missing. Voxels of any other value are left alone.
+        labels: With the values of `STRUCTURES` or `TC`, in any orientation and of either side.
+            Bones may be missing. Voxels of any other value are left alone.
         scan: On any grid and of any contrast.
         point: The new point.
         earlier: Those that were applied before, which keep holding.
@@ -70,7 +71,7 @@ def correct_at(labels: Volume, scan: Volume, point: Point, earlier: Sequence[Poi
     if not layers:
         near = "a bone" if point.kind == "bone" else "the cartilage, or of a bone in the joint"
         raise KneeCartError(
-            f"{point.name} is out of reach: it is not within {REACH - 1:g} mm of {near}. Place it "
+            f"{point.name} is out of reach: it is not within {THICKEST:g} mm of {near}. Place it "
             "nearer, and work outwards with further points."
         )
     moves = []

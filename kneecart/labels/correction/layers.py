@@ -17,6 +17,8 @@ from kneecart.shape.profiles import WIDEST_GAP
 
 REACH = 9.0  # mm from a bone, or from a plate without one, in which a point can be placed
 STEEPEST = 2.0  # slope of a bone against the plane, beyond which the columns only graze it
+NORMAL_BLUR = 3.5  # mm
+SAME_PLATE = 12.0  # mm in which tibial cartilage belongs to one plate
 JOINT_SIDE = {TIBIA: np.array([0, 0, 1.0]), PATELLA: np.array([0, 1.0, 0])}
 """The direction from these bones into the joint, in LPS."""
 PLATE_BY = {MTC: MTC, LTC: LTC, TC: TC, MM: MTC, LM: LTC}
@@ -49,12 +51,8 @@ class Layer:
         solid = labels.with_array(labels.array == bone)
         plate = labels.with_array(mask_of(labels.array, *PLATES_ON[bone]))
         has_bone = bool(solid.array.any())
-        faces = (
-            solid.array & ~ndimage.binary_erosion(solid.array, border_value=1)
-            if has_bone
-            else plate.array
-        )
-        places = labels.grid.points(np.argwhere(faces))
+        rind = solid.array & ~ndimage.binary_erosion(solid.array, border_value=1)
+        places = labels.grid.points(np.argwhere(rind if has_bone else plate.array))
         away = np.linalg.norm(places - point, axis=1)
         if not len(away) or away.min() > REACH:
             return None
@@ -77,9 +75,8 @@ class Layer:
         # Some tools leave a gap between bone and cartilage, which new cartilage then keeps too.
         bare = floor + (np.median((inner - floor)[covered]) if covered.any() else 0)
         inner, outer = np.where(covered, inner, bare), np.where(covered, outer, bare)
-        return cls(
-            bone, patch, labels, has_bone, floor, inner, outer, np.isfinite(seen) | (not has_bone)
-        )
+        usable = np.isfinite(seen) | (not has_bone)
+        return cls(bone, patch, labels, has_bone, floor, inner, outer, usable)
 
     @property
     def plates(self) -> tuple[int, ...]:
@@ -108,6 +105,15 @@ class Layer:
         """Half a voxel along the columns, in mm: how exactly the faces are known."""
         return float(np.linalg.norm(self.patch.axes[2] @ self.labels.affine[:3, :3])) / 2
 
+    def is_passed(self, ceiling: Array) -> bool:
+        """Whether the point lies clearly beyond some heights."""
+        return bool(ceiling[CENTRE] < -2 * self.half_voxel)
+
+    @property
+    def rise(self) -> float:
+        """By how many mm the cartilage's surface would have to move outwards to the point."""
+        return -float(self.outer[CENTRE])
+
     @property
     def holds_point(self) -> bool:
         """Whether the point lies within the cartilage, and not just on its surface."""
@@ -117,14 +123,25 @@ class Layer:
         """The label that new cartilage gets, or `None` if nothing tells medial from lateral."""
         if self.bone != TIBIA:
             return self.plates[0]
-        for witnesses in (self.plates, (MM, LM)):
-            voxels = np.argwhere(mask_of(self.labels.array, *witnesses))
-            if len(voxels):
-                away = np.linalg.norm(self.labels.grid.points(voxels) - self.patch.origin, axis=1)
-                return PLATE_BY[self.labels.array[tuple(voxels[away.argmin()])]]
-        present = set(np.unique(whole.downsample(1.0).array).tolist())
-        absent = [TC] if TC in present else [p for p in (MTC, LTC) if p not in present]
-        return absent[0] if len(absent) == 1 else None
+        for witnesses, reach in ((self.plates, SAME_PLATE), ((MM, LM), 2 * SAME_PLATE)):
+            label, away = _nearest(self.labels, witnesses, self.patch.origin)
+            if away < reach:
+                return PLATE_BY[label]
+        # This compartment is bare. If the other is not, that tells which is which.
+        sparse = whole.downsample(1.0)
+        present = [plate for plate in self.plates if (sparse.array == plate).any()]
+        if present in ([MTC], [LTC]):
+            return MTC + LTC - present[0]
+        return _nearest(sparse, self.plates, self.patch.origin)[0] or None
+
+
+def _nearest(labels: Volume, values: tuple[int, ...], point: Array) -> tuple[int, float]:
+    """Which of some values lies nearest to a point, and how far off; or 0 and infinity."""
+    voxels = np.argwhere(mask_of(labels.array, *values))
+    away = np.linalg.norm(labels.grid.points(voxels) - point, axis=1)
+    return (
+        (int(labels.array[tuple(voxels[away.argmin()])]), away.min()) if len(away) else (0, np.inf)
+    )
 
 
 def _numeric(mask: Volume) -> Volume:
@@ -134,10 +151,8 @@ def _numeric(mask: Volume) -> Volume:
 def _bone_normal(bone: Volume, foot: Array) -> Array:
     """The direction away from the bone's mass within a few mm of a place on its surface."""
     offsets = Grid.around([0, 0, 0], [17] * 3, 1).points(np.argwhere(np.ones([17] * 3)))
-    weights = np.exp(-0.5 * (offsets**2).sum(1) / 3.5**2) * values_at(
-        _numeric(bone), foot + offsets
-    )
-    direction = -weights @ offsets
+    weights = np.exp(-0.5 * (offsets**2).sum(1) / NORMAL_BLUR**2)
+    direction = -(weights * values_at(_numeric(bone), foot + offsets)) @ offsets
     return normalise(direction) if direction.any() else JOINT_SIDE[TIBIA]
 
 
@@ -146,11 +161,8 @@ def _plate_normal(whole: Volume, bone: int, voxels: Array, foot: Array) -> Array
     near = voxels[np.linalg.norm(voxels - foot, axis=1) < REACH]
     normal = np.linalg.eigh(np.cov(near.T, bias=True))[1][:, 0]
     if bone == FEMUR:  # its plate is wrapped around an axis from left to right
-        outwards = (foot - np.vstack([whole.downsample(1.5).points_of(FC), foot]).mean(0)) * [
-            0,
-            1,
-            1,
-        ]
+        middle = np.vstack([whole.downsample(1.5).points_of(FC), foot]).mean(0)
+        outwards = (foot - middle) * [0, 1, 1]
     else:
         outwards = JOINT_SIDE[bone]
     return normal if normal @ outwards >= 0 else -normal
@@ -163,6 +175,7 @@ def _without_steep_parts(heights: Array) -> Array:
         return heights
     nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
     slopes = np.gradient(ndimage.gaussian_filter(heights[tuple(nearest)], 1.5), SPACING)
+    # Near the point, a steep wall is more likely the error that is to be mended.
     pieces, count = ndimage.label(known & ((np.hypot(*slopes) < STEEPEST) | (RADII < 5)))
     central = pieces.flat[np.where(pieces > 0, RADII, np.inf).argmin()]
     return np.where((pieces == central) & (count > 0), heights, np.nan)

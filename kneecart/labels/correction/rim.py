@@ -12,9 +12,10 @@ from scipy import ndimage
 
 from kneecart.image.volume import Array
 from kneecart.labels.correction.layers import Layer
-from kneecart.labels.correction.moves import HELD, RADIUS, Move, held_columns
+from kneecart.labels.correction.moves import RADIUS, Move
 from kneecart.labels.correction.points import Point
 from kneecart.labels.correction.signal import Signal
+from kneecart.labels.correction.surfaces import HELD, held_columns
 from kneecart.shape.graph import Constraints, optimal_nodes
 from kneecart.shape.patch import ACROSS, RADII, between_columns
 
