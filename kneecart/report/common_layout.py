@@ -24,7 +24,7 @@ SEAM = 2.5  # radians from the femur's lowest line over its front, where no cart
 
 @dataclass(frozen=True)
 class FlatLayout:
-    """A picture of the whole knee. Medial is to the right; the front, or the patella's top, is up."""
+    """A picture of the whole knee. Medial is right; the front, or the patella's top, is up."""
 
     blending: sparse.csr_array
     """`(pixels, vertices)`: the weights of the vertices near each pixel."""

@@ -27,7 +27,7 @@ class Course:
 def draw_courses(
     rows: Mapping[str, Mapping[str, Course]], visits: Sequence[str], times: Sequence[float]
 ) -> str:
-    """Draw a line for each knee. `rows` holds, by the vertical axis's title, each group's course."""
+    """Draw a line for each knee. `rows` has each group's course, by the vertical axis's title."""
     groups = list(next(iter(rows.values())))
     columns = min(len(groups), PANELS_IN_A_ROW)
     lines = math.ceil(len(groups) / columns)
@@ -62,8 +62,8 @@ def _draw_course(axes: Axes, course: Course, times: Array, colour: str) -> None:
         axes.scatter(x + spread, y, 9, linewidths=0, rasterized=many, **style)  # type: ignore[arg-type]
     mean, low, high = course.summary
     axes.errorbar(
-        times, mean, [mean - low, high - mean], fmt="o-", color="black", linewidth=1.2, markersize=3.5,
-        capsize=2.5,
+        times, mean, [mean - low, high - mean], fmt="o-", color="black", linewidth=1.2,
+        markersize=3.5, capsize=2.5,
     )  # fmt: skip
     axes.autoscale_view()
 

@@ -146,8 +146,9 @@ def _resampled_error(statistic: Callable[[Array], Array], people: int, seed: int
 
     def of_people(drawn: Array, axis: int) -> Array:
         rows = np.moveaxis(drawn, axis, -1).reshape(-1, people).astype(np.intp)
-        times = np.array([np.bincount(row, minlength=people) for row in rows], float)
-        return statistic(times).T.reshape(-1, *drawn.shape[:-1])
+        cells = rows + people * np.arange(len(rows))[:, None]
+        times = np.bincount(cells.ravel(), minlength=rows.size).reshape(rows.shape)
+        return statistic(times.astype(float)).T.reshape(-1, *drawn.shape[:-1])
 
     # SciPy warns that its own limits are NaN where a resample holds no value. They are not used.
     with warnings.catch_warnings(action="ignore"):

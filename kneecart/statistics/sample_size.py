@@ -26,4 +26,4 @@ def knees_per_arm(effect: float, sd: float, power: float, design_effect: float =
     if lacking_power(MOST_KNEES) > 0:
         return None
     knees = 2 if lacking_power(2) <= 0 else optimize.brentq(lacking_power, 2, MOST_KNEES)
-    return math.ceil(knees * (design_effect if design_effect > 1 else 1))
+    return math.ceil(knees * max(1, design_effect))

@@ -11,7 +11,7 @@ class SummarySettings:
 
     reference: str = setting(
         "",
-        "The group with which the others are compared. Default: a placebo or control, else the first.",
+        "The group to compare the others with. Default: a placebo or control, or the first.",
     )
     effect: float = setting(0.05, "The difference in mm that a trial should find.", 0.001, 5)
     slowing: float = setting(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import combinations
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
@@ -44,25 +45,12 @@ def choose_groups(
     for n, row in enumerate(rows):
         if not groups[n] and len(known := of_knee[knee_of(row)]) == 1:
             (groups[n],) = known
-    names = sorted(set(groups) - {""})
-    if not 0 < len(names) <= MOST_GROUPS:
-        raise KneeCartError(
-            f"The column '{heading}' has {len(names)} different values, and `group` takes one with "
-            f"1 to {MOST_GROUPS}."
-        )
+    _check_groups(groups, heading, notes)
     if moved := sum(len(known) > 1 for known in of_knee.values()):
         notes.append(
             f"Knees whose '{heading}' differs between visits: {moved}. Each scan counts in its own "
             "group, and each change in that of the first visit."
         )
-    if lacking := groups.count(""):
-        notes.append(
-            f"Scans without a '{heading}': {lacking}. Only the tables have them, with an empty group."
-        )
-    spellings: dict[str, str] = {}
-    for name in names:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            notes.append(f"'{other}' and '{name}' count as two groups.")
     return groups
 
 
@@ -77,6 +65,24 @@ def order_groups(groups: list[str], reference: str) -> list[str]:
     if reference and reference not in names:
         raise UsageError(f"There is no group '{reference}'. There are: {', '.join(names)}.")
     return names
+
+
+def _check_groups(groups: list[str], heading: str, notes: list[str]) -> None:
+    names = sorted(set(groups) - {""})
+    if not 0 < len(names) <= MOST_GROUPS:
+        raise KneeCartError(
+            f"The column '{heading}' has {len(names)} different values, and `group` takes one with "
+            f"1 to {MOST_GROUPS}."
+        )
+    if lacking := groups.count(""):
+        notes.append(
+            f"Scans with no '{heading}': {lacking}. Only the tables have them, with an empty group."
+        )
+    notes += [
+        f"'{one}' and '{other}' count as two groups."
+        for one, other in combinations(names, 2)
+        if one.casefold() == other.casefold()
+    ]
 
 
 def _group_name(cell: str) -> str:

@@ -30,6 +30,8 @@ class KneeMaps:
     """The quantities that the files read so far hold, such as `thickness` and `T2_change`."""
     problems: dict[Path, str] = field(default_factory=dict)
     """Why a folder's maps could not be read."""
+    subtracted: bool = False
+    """Whether some change had no map of its own."""
 
     def __post_init__(self) -> None:
         scans = self.study.scans
@@ -63,6 +65,21 @@ class KneeMaps:
         votes[0] = 0.5
         return votes.argmax(0)
 
+    def notes(self) -> list[str]:
+        """What the reader should know about the maps that were read."""
+        notes = []
+        if self.problems:
+            notes.append(
+                f"Maps that could not be read, and are left out: {len(self.problems)}. "
+                + next(iter(self.problems.values()))
+            )
+        if self.subtracted:
+            notes.append(
+                "The batch stored no maps of change, so each visit was mapped alone and the maps "
+                "were subtracted. Running the batch again gives more precise changes."
+            )
+        return notes
+
     def _change(self, changes: Rows, row: int, name: str, empty: list[str]) -> Array | float:
         """A change's own map. Release 0.1.0 stored none, and its visits' maps are subtracted."""
         own = changes.folders[row] / changes.files.maps
@@ -73,7 +90,9 @@ class KneeMaps:
             self._read(self._at_visit.get((knee, text[visit])), name.removesuffix(CHANGE), empty)
             for visit in ("baseline", "followup")
         )
-        return after - before
+        change = after - before
+        self.subtracted |= bool(np.isfinite(change).any())
+        return change
 
     def _read(self, folder: Path | None, name: str, empty: list[str]) -> Array | float:
         if folder is None:

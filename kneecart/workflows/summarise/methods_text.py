@@ -34,7 +34,7 @@ def methods_paragraph(
         f"{people} {'person' if people == 1 else 'people'}"
         + (f", grouped by '{group}'." if group else "."),
         *_processing(scans, measured),
-        f"Groups were summarised with KneeCartilage {__version__} and SciPy {scipy.__version__}. "
+        f"Groups were summarised with KneeCartilage {__version__} and SciPy {scipy.__version__}.",
         "Withheld and rejected values were left out. Means have 95 % intervals from Student's t.",
     ]
     if study.changes:

@@ -43,8 +43,8 @@ def _record(study: Study, rows: Rows, row: int, column: int, score: float) -> Re
     region, measure, unit = rows.table.columns[column]
     cells = (
         f"{text['subject']} {text['side']}" if text["subject"] else text["case"],
-        rows.groups[row], rows.visits[row], "change" if rows.of_change else "value", region, measure,
-        rounded(float(rows.table.values[row, column])), unit, round(score, 1),
+        rows.groups[row], rows.visits[row], "change" if rows.of_change else "value",
+        region, measure, rounded(float(rows.table.values[row, column])), unit, round(score, 1),
         (rows.folders[row] / rows.files.report).relative_to(study.folder).as_posix(),
     )  # fmt: skip
     return dict(zip(OUTLIER_COLUMNS, cells, strict=True))

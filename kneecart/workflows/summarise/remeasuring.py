@@ -6,7 +6,6 @@ that they were made from, so that the next summary finds them.
 
 import hashlib
 import json
-from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,44 +25,42 @@ RECIPE = ("labels", "scan", "scheme", "measuring")
 def find_scan_maps(
     scans: Rows, cache: Path, most: int, notes: list[str], progress: Progress
 ) -> dict[int, Path]:
-    """Give, by row, the folder of each scan's maps. Up to `most` are made, in the folder `cache`."""
-    folders, wanted, causes = {}, defaultdict(list), {}
-    for row, (text, folder) in enumerate(zip(scans.table.text, scans.folders, strict=True)):
-        if text["status"] == "failed":
-            continue
-        if (folder / scans.files.maps / MAP_ARCHIVE).exists():
-            folders[row] = folder / scans.files.maps
-        elif isinstance(recipe := read_json(folder / RECORD).get("measured"), dict):
-            made_from = [*map(recipe.get, RECIPE), text["side"], kneecart.__version__]
-            wanted[cache / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:20]].append(
-                row
-            )
-        else:
-            causes[row] = "Its folder or its record is missing."
-    lacking = [place for place in wanted if not (place / MAP_ARCHIVE).exists()]
+    """Give the folder of each scan's maps, by row. Up to `most` are made, in the folder `cache`."""
+    text = scans.table.text
+    places = {n: _place(scans, n, cache) for n in range(len(text)) if text[n]["status"] != "failed"}
+    lacking = {place: n for n, place in places.items() if place and not _has_maps(place)}
+    causes: dict[Path | None, str] = {None: "Its folder or its record is missing."}
     if len(lacking) > most:
-        notes.append(
-            f"{len(lacking)} cases have no maps on the common mesh, so the maps here leave them "
-            f"out. The setting remeasure={len(lacking)} has them measured, in a few seconds each."
-        )
-        lacking = []
-    for number, place in enumerate(lacking):
-        row = wanted[place][0]
-        progress(number / len(lacking), f"Measuring {scans.table.text[row]['case']} for its maps")
+        advice = f"The setting remeasure={len(lacking)} makes them, in a few seconds for each case."
+        causes |= dict.fromkeys(lacking, f"The batch stored no maps. {advice}")
+        lacking = {}
+    for number, (place, n) in enumerate(lacking.items()):
+        progress(number / len(lacking), f"Measuring {text[n]['case']} for its maps")
         try:
-            _remeasure(scans.folders[row], scans.table.text[row]["side"], place)
+            _remeasure(scans.folders[n], text[n]["side"], place)
         except KneeCartError as error:
-            causes |= dict.fromkeys(wanted[place], str(error))
-    for place, rows in wanted.items():
-        if (place / MAP_ARCHIVE).exists():
-            folders |= dict.fromkeys(rows, place)
-    if causes:
-        row = min(causes)
+            causes[place] = str(error)
+    if left_out := [n for n, place in places.items() if place in causes]:
         notes.append(
-            f"Cases that are in the tables but not in the maps: {len(causes)}, such as "
-            f"{scans.table.text[row]['case']}. {causes[row]}"
+            f"Cases that are in the tables but not in the maps: {len(left_out)}, such as "
+            f"{text[left_out[0]]['case']}. {causes[places[left_out[0]]]}"
         )
-    return folders
+    return {n: place for n, place in places.items() if place and place not in causes}
+
+
+def _has_maps(folder: Path) -> bool:
+    return (folder / MAP_ARCHIVE).exists()
+
+
+def _place(scans: Rows, row: int, cache: Path) -> Path | None:
+    """Where a scan's maps are, or are to be made. Without a record they cannot be."""
+    folder = scans.folders[row]
+    if _has_maps(folder / scans.files.maps):
+        return folder / scans.files.maps
+    if not isinstance(recipe := read_json(folder / RECORD).get("measured"), dict):
+        return None
+    made_from = [*map(recipe.get, RECIPE), scans.table.text[row]["side"], kneecart.__version__]
+    return cache / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:20]
 
 
 def _remeasure(case: Path, side: Any, place: Path) -> None:

@@ -73,7 +73,7 @@ class Summary:
         return f"Groups: {groups}. Visits: {visits}. Outliers: {len(self.outliers)}."
 
     def save(self, folder: Path | str, *, overwrite: bool = False) -> None:
-        """Write the tables, the maps, the figures and the page, and drop an earlier run's others."""
+        """Write the tables, the maps, the figures and the page, in place of an earlier run's."""
         folder = Path(folder)
         files = _unique(plain_name(drawing.name) for drawing in self.figures)
         figures = {

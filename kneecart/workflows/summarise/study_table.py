@@ -13,8 +13,8 @@ from kneecart.image.volume import Array
 from kneecart.io.tables import read_csv, unescape_formula
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.structures import FC, LTC, MTC, PLATES, STRUCTURES
-from kneecart.morphometry.statuses import PLATES_UNDER
 from kneecart.morphometry.regions import PLATE_REGION
+from kneecart.morphometry.statuses import PLATES_UNDER
 from kneecart.morphometry.withholding import OF_COVERAGE
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER
 

@@ -63,11 +63,7 @@ def summarise(
         stored = KneeMaps(study, find_scan_maps(study.scans, cache, chosen.remeasure, notes, step))
         maps = map_groups(study, stored, chosen, subprogress(progress, 0.3, 0.85))
         regions = stored.usual_regions()
-    if stored.problems:
-        cause = next(iter(stored.problems.values()))
-        notes.append(
-            f"Maps that could not be read, and are left out: {len(stored.problems)}. {cause}"
-        )
+    notes += stored.notes()
     if any(len(study.visits_of(rows)) > MOST_MAPPED_VISITS for rows in study.tables):
         notes.append(f"Only the {MOST_MAPPED_VISITS} visits with the most knees are mapped.")
     progress(0.85, "Drawing the figures")
