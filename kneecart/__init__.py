@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from kneecart.workflows.measure.result import Measurement
     from kneecart.workflows.relax.relaxing import relax
     from kneecart.workflows.relax.result import RelaxationMap
+    from kneecart.workflows.review.reviewing import KneeReview, review
+    from kneecart.workflows.review.worklist import Worklist
     from kneecart.workflows.run.running import RunResult, run
     from kneecart.workflows.sample import sample
     from kneecart.workflows.segment.result import Segmentation
@@ -48,6 +50,7 @@ __all__ = [
     "Finding",
     "FindingKind",
     "KneeCartError",
+    "KneeReview",
     "Measurement",
     "Model",
     "RelaxationMap",
@@ -58,6 +61,7 @@ __all__ = [
     "Summary",
     "UsageError",
     "Volume",
+    "Worklist",
     "__version__",
     "batch",
     "compare",
@@ -68,6 +72,7 @@ __all__ = [
     "measure",
     "read_scan",
     "relax",
+    "review",
     "run",
     "sample",
     "segment",
@@ -87,6 +92,9 @@ _MODULES = {
     "read_scan": "io.scan_files",
     "relax": "workflows.relax.relaxing",
     "run": "workflows.run.running",
+    "review": "workflows.review.reviewing",
+    "KneeReview": "workflows.review.reviewing",
+    "Worklist": "workflows.review.worklist",
     "sample": "workflows.sample",
     "segment": "workflows.segment.road",
     "summarise": "workflows.summarise.summarising",

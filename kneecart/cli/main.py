@@ -15,7 +15,7 @@ from kneecart.errors import KneeCartError, UsageError
 
 VERBS = (
     "run", "segment", "measure", "compare", "batch", "train", "evaluate", "edges", "corners",
-    "sample", "relax", "correct", "summarise",
+    "sample", "relax", "correct", "summarise", "review",
 )  # fmt: skip
 """Each is the `command` of the module of its name, beside this one."""
 

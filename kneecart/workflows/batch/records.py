@@ -17,6 +17,8 @@ from kneecart.io.json_files import read_json, read_json_or_refuse, write_json
 from kneecart.io.pairing import EXTRA_OUTPUT
 
 MARKER, RECORD, SEGMENTATION = "batch.json", "record.json", "segmentation.seg.nrrd"
+REVIEWED = "reviewed.seg.nrrd"
+"""A review of labels that the list gave, which are never written to themselves."""
 FORMAT, FORMAT_VERSION = "kneecart-batch", 1
 STUDY_FILES = ("study.csv", "change.csv", "index.html")
 Record = dict[str, Any]
@@ -115,7 +117,9 @@ def unused_corrections(cases: Path, listed: Collection[str]) -> list[str]:
             f"Passed over cases/{folder.name}/{file.name}: a correction is measured only under the "
             f"name {SEGMENTATION}."
             for file in sorted(folder.glob("[!.]*.seg.nrrd"))
-            if file.name != SEGMENTATION and not EXTRA_OUTPUT.search(stem_of(file))
+            if file.name != SEGMENTATION
+            and not (file.name == REVIEWED and folder.name in listed)
+            and not EXTRA_OUTPUT.search(stem_of(file))
         ]
     return notes
 

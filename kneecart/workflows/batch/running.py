@@ -15,6 +15,7 @@ from kneecart.methods.table import METHODS
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import describe_settings
 from kneecart.workflows.batch import tables
+from kneecart.workflows.batch.entries import NOT_MEASURED, Entry
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import run_locally, run_on_cluster
 from kneecart.workflows.batch.records import (
@@ -24,10 +25,12 @@ from kneecart.workflows.batch.records import (
     claim_folder,
     unused_corrections,
 )
+from kneecart.workflows.batch.study import Study
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.users_files import check_study_files, clear_the_way
 from kneecart.workflows.batch.visits import ChangeTask, Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
+from kneecart.workflows.result_files import CHANGE_FILES
 from kneecart.workflows.run.options import Options
 
 
@@ -114,11 +117,23 @@ def batch(
         output / "cases", {c.folder: (Path("" if c.labels else c.scan), c.series) for c in cases}
     )
     notes += unused_corrections(output / "cases", {case.folder for case in cases})
-    tasks = [CaseTask(case, output / "cases" / case.folder, options) for case in cases]
-    notes += clear_the_way(output, tasks, overwrite=overwrite)
-    end = 0.8 if any(case.visit for case in cases) else 0.98
-    outcomes = _perform(tasks, jobs, scheduler, subprogress(progress, 0, end))
+    study = Study(output, cases, options, notes)
+    return work_on(study, study.tasks, jobs, scheduler, overwrite=overwrite, progress=progress)
+
+
+def work_on(
+    study: Study, chosen: Sequence[CaseTask], jobs: int | None = None, scheduler: str | None = None,
+    *, overwrite: bool, progress: Progress,
+) -> BatchResult:  # fmt: skip
+    """Bring the `chosen` cases and their changes up to date, and write the tables of all cases."""
+    output, tasks, names = study.folder, study.tasks, {task.name for task in chosen}
+    notes = [*study.notes, *clear_the_way(output, chosen, overwrite=overwrite)]
+    study.save()  # so that a review can begin while the batch runs
+    end = 0.8 if any(task.case.visit for task in chosen) else 0.98
+    outcomes = _perform(chosen, jobs, scheduler, subprogress(progress, 0, end))
+    others = (Entry.of(t, study.failures.get(t.name)) for t in tasks if t.name not in names)
     counts, failures = Counter(outcomes.values()), _failures(outcomes)
+    failures |= {entry.name: entry.failure for entry in others if entry.failure}
     result = BatchResult(output, counts[DONE], counts[KEPT], failures, tuple(notes))
     check_study_files(output)
     tables.write_study(output, tasks, failures)
@@ -129,12 +144,17 @@ def batch(
     changes, refusals = pair_visits(tasks, failures, output / "changes")
     possible = [change for change in changes if change.name not in refusals]
     compared = {change.followup.name for change in possible}
-    for task in tasks:
+    for task in chosen:
         if task.name not in compared:  # it may have been, under an earlier order of the visits
             ChangeTask(task, task, output / "changes" / task.case.folder).forget()
+    for change in (change for change in possible if change.followup.name not in names):
+        if not (change.folder / CHANGE_FILES.summary).exists():
+            refusals[change.name] = study.failures.get(change.name, NOT_MEASURED)
+    possible = [change for change in possible if change.followup.name in names]
     refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
     check_study_files(output)
     tables.write_changes(output, changes, refusals)
+    replace(study, failures=failures | refusals).save()
     return replace(result, failures=failures | refusals)
 
 

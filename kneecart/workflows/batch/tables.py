@@ -7,7 +7,6 @@ from typing import Any
 from kneecart.io.json_files import read_json
 from kneecart.io.overwriting import remove_outputs
 from kneecart.io.tables import Cell
-from kneecart.labels.findings import Finding, Severity
 from kneecart.morphometry.map_measures import map_measures, measure_named
 from kneecart.morphometry.measures import (
     COMPARTMENTS,
@@ -18,6 +17,16 @@ from kneecart.morphometry.measures import (
     SUMMED,
 )
 from kneecart.report.pages import write_page
+from kneecart.workflows.batch.entries import (
+    CHANGE_STATUS_COLUMNS,
+    REVIEW_COLUMNS,
+    Entry,
+    change_status_cells,
+    count_states,
+    plate_records,
+    review_cells,
+    worst_first,
+)
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER, write_with_list_columns
 from kneecart.workflows.batch.records import RECORD
 from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
@@ -46,11 +55,12 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
             yield [
                 case.name, case.subject, case.visit, summary.get("side", case.side),
                 *_outcome(summary, failures.get(task.name), status), summary.get("method"),
-                f"cases/{case.folder}", *_values(summary, "value", keys),
+                f"cases/{case.folder}", *review_cells(plate_records(task, summary)),
+                *_values(summary, "value", keys),
             ]  # fmt: skip
 
     header = ["case", "subject", "visit", "side", "status", "cause", "findings", "method", "folder"]
-    header += [FIRST_NUMBER, *map(_heading, keys)]
+    header += [*REVIEW_COLUMNS, FIRST_NUMBER, *map(_heading, keys)]
     write_with_list_columns(folder / "study.csv", header, rows(), [[task.case] for task in tasks])
 
 
@@ -65,12 +75,12 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
             yield [
                 first.subject, summary.get("side", first.side), first.visit, later.visit,
                 *_outcome(summary, failures.get(task.name), "ok"), f"changes/{task.folder.name}",
-                *_values(summary, "change", keys),
+                *change_status_cells(summary), *_values(summary, "change", keys),
             ]  # fmt: skip
 
     header = ["subject", "side", "baseline", "followup", "status", "cause", "findings", "folder"]
     if tasks:
-        header += [FIRST_NUMBER, *map(_heading, keys)]
+        header += [*CHANGE_STATUS_COLUMNS, FIRST_NUMBER, *map(_heading, keys)]
         cases = [[task.baseline.case, task.followup.case] for task in tasks]
         write_with_list_columns(folder / "change.csv", header, rows(), cases)
     else:
@@ -84,33 +94,12 @@ def write_gallery(
     summary: str,
     notes: Sequence[str] = (),
 ) -> None:
-    """Write `index.html`, with failed cases first and then those with the most findings."""
-    cases = []
-    for task in tasks:
-        measured = _summary(task.folder / MEASUREMENT_FILES.summary, task.name, failures)
-        cases.append(
-            {
-                "name": task.name,
-                "folder": task.case.folder,
-                "error": failures.get(task.name),
-                "side": measured.get("side"),
-                "corrected": read_json(task.folder / RECORD).get("corrected"),
-                "findings": [
-                    f
-                    for f in measured.get("findings", [])
-                    if Finding.from_json(f).severity != Severity.NOTE
-                ],
-            }
-        )
-    cases.sort(key=lambda case: (not case["error"], -len(case["findings"] or ())))
+    """Write `index.html`, with the cases in the order of the worklist."""
+    entries = worst_first(Entry.of(task, failures.get(task.name)) for task in tasks)
     write_page(
-        "gallery.html",
-        folder / "index.html",
-        name=folder.name,
-        cases=cases,
-        summary=summary,
-        notes=notes,
-    )
+        "gallery.html", folder / "index.html", name=folder.name, cases=entries, summary=summary,
+        counts=count_states(entries), notes=notes,
+    )  # fmt: skip
 
 
 def _keys(tasks: Iterable[CaseTask]) -> list[Key]:

@@ -2,7 +2,7 @@
 
 The case's record holds a recipe for each step: the digests of its inputs, and its settings. A step
 is done again when its recipe has changed. The record also holds the digest of each segmentation
-that a run wrote, so any other one is the user's correction, and is never replaced. A
+that a run wrote, so any other one holds the user's correction or verdict, and is never replaced. A
 correction holds only for the scan that it was drawn on: with another, the case fails.
 """
 
@@ -18,12 +18,16 @@ from kneecart.io.atomic import DRAFT_PREFIX, atomic_write
 from kneecart.io.json_files import write_json
 from kneecart.io.scan import Scan
 from kneecart.io.seals import is_sealed
+from kneecart.io.segmentations import doubt_file
 from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
+from kneecart.labels.numbering import LabelMap
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.echoes import with_second_echo
+from kneecart.workflows.batch.edits import read_with_history
 from kneecart.workflows.batch.records import (
     RECORD,
+    REVIEWED,
     SEGMENTATION,
     Record,
     digest_of,
@@ -45,6 +49,10 @@ SCAN_CHANGED = Finding(
     f"measured. Put the earlier scan back, or move {SEGMENTATION} out of the case's folder to have "
     "it made anew.",
 )
+LABELS_CHANGED = (
+    "The listed labels have changed since they were reviewed. The review is kept, and not "
+    f"measured. Put the earlier labels back, or move {REVIEWED} out of the case's folder."
+)
 
 
 @dataclass(frozen=True)
@@ -63,12 +71,21 @@ class CaseTask:
     @property
     def labels(self) -> Path:
         """The file that is measured."""
-        return Path(self.case.labels) if self.case.labels else self.folder / SEGMENTATION
+        if not self.case.labels:
+            return self.folder / SEGMENTATION
+        reviewed = self.folder / REVIEWED
+        return reviewed if reviewed.exists() else Path(self.case.labels)
 
     @property
     def scheme(self) -> str | None:
         """The numbering of `labels`, if they are the user's own."""
-        return self.options.scheme if self.case.labels else None
+        return self.options.scheme if self.labels.parent != self.folder else None
+
+    def listed_digest(self, known: Record) -> str:
+        """The `digest_of` the listed labels, and of any doubts and verdicts beside them."""
+        labels = Path(self.case.labels)
+        beside = digest_of(doubt_file(labels), known) if doubt_file(labels).exists() else ""
+        return digest_of(labels, known) + beside
 
     def files(self) -> list[Path]:
         """What a run may replace, but for the segmentation and the record."""
@@ -177,10 +194,18 @@ class CaseTask:
         recipe, origin = self._measuring_recipe(record) | {"scan": files}, self._origin(record)
         run = None if self.case.labels else origin or last_run(record)
         findings = [Finding.from_json(f) for f in run["summary"]["findings"]] if run else []
-        if not (origin or self.case.labels):
+        if self.labels.name == REVIEWED and record.get("reviewed") != recipe["listed"]:
+            raise kneecart.KneeCartError(LABELS_CHANGED)
+        labels: Path | kneecart.Segmentation | LabelMap = (
+            made.get(file_digest(self.labels), self.labels) if made else self.labels
+        )
+        if corrected := not (origin or self.case.labels):
+            with suppress(kneecart.KneeCartError):  # measuring names the fault
+                labels, corrected = read_with_history(self.labels, scan, run or {"summary": {}})
+        if corrected:
             findings = [CORRECTED, *(f for f in findings if f.kind in OUTLAST_A_CORRECTION)]
         result = measure_case(
-            made.get(file_digest(self.labels), self.labels) if made else self.labels,
+            labels,
             scan,
             self.options,
             title=self.case.title,
@@ -193,9 +218,9 @@ class CaseTask:
         )
         save_case(
             result, self.folder, self.labels, scan, self.options, scheme=self.scheme,
-            automatic=bool(origin),
+            automatic=not (corrected or self.case.labels),
         )  # fmt: skip
-        record.update(measured=recipe, corrected=not (origin or self.case.labels))
+        record.update(measured=recipe, corrected=corrected)
         write_json(self.folder / RECORD, record)
 
     def _origin(self, record: Record) -> Record | None:
@@ -228,5 +253,6 @@ class CaseTask:
             "scan": self._scan_recipe(record), "labels": labels, "scheme": self.scheme,
             "side": self.case.side, "title": self.case.title, "version": kneecart.__version__,
             "relaxing": self.options.relaxing,
+            "listed": self.listed_digest(record["digests"]) if self.case.labels else None,
             "maps": maps_recipe(self._echoes[1:], self.case.maps, record["digests"]),
         }  # fmt: skip

@@ -18,6 +18,7 @@ from kneecart.workflows.run.map_files import map_file, save_maps, saved_maps
 from kneecart.workflows.run.options import Options
 
 if TYPE_CHECKING:
+    from kneecart.labels.numbering import LabelMap
     from kneecart.workflows.measure.result import Measurement
     from kneecart.workflows.segment.result import Segmentation
 
@@ -26,7 +27,7 @@ DICOM_SEG = "segmentation.dcm"
 
 
 def measure_case(
-    labels: "Path | Segmentation",
+    labels: "Path | Segmentation | LabelMap",
     scan: Scan | None,
     options: Options,
     *,
@@ -39,7 +40,7 @@ def measure_case(
     listed: Iterable[ListedMap] = (),
     progress: Progress = silent,
 ) -> "Measurement":
-    """Measure a case's labels: a file, or a segmentation that is still in memory.
+    """Measure a case's labels: a file, or what is already in memory.
 
     `findings` are those of the run that made a file, which the file itself does not hold. `echoes`,
     `series` and `listed` say where its maps come from; see `make_maps`.
