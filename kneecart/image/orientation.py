@@ -52,6 +52,11 @@ class Turn:
 
     def apply(self, array: Array) -> Volume:
         """Turn a 3-D array on the source grid into an upright right knee."""
+        turned = self.view(array)
+        return turned.with_array(np.ascontiguousarray(turned.array))
+
+    def view(self, array: Array) -> Volume:
+        """As `apply`, without copying the voxels into their new order: for reading a few."""
         columns = self.source.affine[:3, 2::-1][:, list(self.order)]
         origin = self.source.affine[:3, 3].copy()
         for axis in self.flips:
@@ -59,8 +64,7 @@ class Turn:
             columns[:, axis] *= -1
         affine = np.eye(4)
         affine[:3] = np.column_stack([columns[:, ::-1], origin])
-        turned = np.ascontiguousarray(np.flip(array.transpose(self.order), self.flips))
-        return Volume(turned, self.matrix @ affine)
+        return Volume(np.flip(array.transpose(self.order), self.flips), self.matrix @ affine)
 
     def undo(self, array: Array) -> Volume:
         """Put an array of the shape that `apply` gives back onto the source grid."""

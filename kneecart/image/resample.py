@@ -39,7 +39,27 @@ def sample(image: sitk.Image, grid: Grid, *, nearest: bool = False, extend: bool
 
 def resample(volume: Volume, grid: Grid, *, nearest: bool = False, extend: bool = False) -> Volume:
     """Resample a volume onto another grid; the options are those of `sample`."""
-    return Volume(sample(volume.to_sitk(), grid, nearest=nearest, extend=extend), grid.affine)
+    array = _same_voxels(volume, grid) if nearest and not extend else None
+    if array is None:
+        array = sample(volume.to_sitk(), grid, nearest=nearest, extend=extend)
+    return Volume(array, grid.affine)
+
+
+def _same_voxels(volume: Volume, grid: Grid) -> Array | None:
+    """Copy the voxels if the grid is the volume's own in another crop or axis order, or `None`."""
+    exact = np.linalg.solve(volume.affine, grid.affine)[2::-1, [2, 1, 0, 3]]
+    whole = exact.round().astype(int)
+    steps, drift = whole[:, :3], np.abs(exact - whole) @ [*grid.shape, 1]
+    if volume.array.ndim > 3 or drift.max() > 0.1 or (steps @ steps.T != np.eye(3)).any():
+        return None
+    order = np.abs(steps).argmax(0)  # for each axis of the grid, the volume's that runs along it
+    source, forwards = volume.array.transpose(order), steps.sum(0) > 0
+    starts = np.where(forwards, whole[order, 3], np.array(source.shape) - 1 - whole[order, 3])
+    source = np.flip(source, np.flatnonzero(~forwards).tolist())
+    low, high = np.clip([-starts, source.shape - starts], 0, grid.shape)
+    result = np.zeros(grid.shape, np.uint8 if source.dtype == bool else source.dtype)
+    result[tuple(map(slice, low, high))] = source[tuple(map(slice, low + starts, high + starts))]
+    return result
 
 
 def interpolate(volume: Volume, grid: Grid) -> Array:

@@ -4,9 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from kneecart.anatomy.mean_knee import joint_poses
+from kneecart.anatomy.mean_knee import joint_poses, mean_knee
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side, upright
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Volume
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.frame import rotation_to_upright
@@ -49,7 +50,8 @@ def side_of_labels(labels: Volume, stated: Side | None, otherwise: Side | None =
         votes["the tibial plates' labels"] = (
             "left" if medial[:, 0].mean() < lateral[:, 0].mean() else "right"
         )
-    plain, mirrored = joint_poses(upright(sparse, "right")), joint_poses(upright(sparse, "left"))
+    mean_knee()  # loaded once, and not by each thread
+    plain, mirrored = in_threads(joint_poses, [upright(sparse, "right"), upright(sparse, "left")])
     if abs(leftness := _leftness_of_bones(plain, mirrored)) >= SURE:
         votes["the bones' shapes"] = "left" if leftness > 0 else "right"
     if stated:

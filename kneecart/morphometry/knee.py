@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kneecart.anatomy.labelled_bones import fit_bone_poses
+from kneecart.anatomy.population import builtin_bones
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Volume, bounding_box, mask_of
 from kneecart.labels.findings import Finding, FindingKind
-from kneecart.labels.structures import BONES, PLATES, PLATES_OF, STRUCTURES
+from kneecart.labels.structures import PLATES, PLATES_OF, STRUCTURES
 from kneecart.morphometry.bone import Bone
 from kneecart.morphometry.cuts import MARGIN, Cut, cut_regions, find_cuts
 from kneecart.morphometry.measures import (
@@ -100,9 +102,11 @@ class MeasurableKnee:
                 knee.explain((plate,), FindingKind.UNNAMED, message, plate)
             elif cut_areas[plate] > WIDEST_CUT:
                 knee.cut_off(plate)
-        for number, (bone, pose) in enumerate(fit_bone_poses(labels, usable).items()):
-            progress(number / len(BONES), f"Fitting the {STRUCTURES[bone].name}")
-            knee.bones[bone] = Bone.of(labels, bone, pose)
+        progress(0, "Fitting the bones")
+        poses = fit_bone_poses(labels, usable)
+        builtin_bones()  # loaded once, and not by each thread
+        bones = in_threads(lambda bone: Bone.of(labels, bone, poses[bone]), poses)
+        knee.bones.update(zip(poses, bones, strict=True))
         return knee
 
     def explain(
@@ -204,12 +208,14 @@ def map_plates(
     knee: MeasurableKnee, settings: MeasureSettings, progress: Progress
 ) -> dict[int, PlateMap]:
     """Map thickness, tAB and regions onto the bone, for each plate that can be measured."""
-    maps: dict[int, PlateMap] = {}
-    for number, (label, bone) in enumerate(knee.bones.items()):
-        progress(number / len(BONES), f"Measuring the cartilage on the {STRUCTURES[label].name}")
-        layers = {plate: Cartilage.on(bone.mesh, knee.mask(plate)) for plate in PLATES_OF[label]}
+
+    def plates_on(bone: Bone) -> dict[int, PlateMap]:
+        layers = {p: Cartilage.on(bone.mesh, knee.mask(p)) for p in PLATES_OF[bone.label]}
         areas = find_subchondral_areas(
             bone, {p: layer.covered for p, layer in layers.items()}, settings.femoral_cut
         )
-        maps |= {plate: PlateMap(areas[plate], layer) for plate, layer in layers.items()}
-    return knee.accepted(maps)
+        return {plate: PlateMap(areas[plate], layer) for plate, layer in layers.items()}
+
+    progress(0, "Measuring the cartilage")
+    by_bone = in_threads(plates_on, knee.bones.values())
+    return knee.accepted({plate: maps[plate] for maps in by_bone for plate in maps})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kneecart.anatomy.common_mesh import fit_common_mesh
+from kneecart.image.threads import Background
 from kneecart.image.volume import Array
 from kneecart.labels.structures import FC, FEMUR, PC, TIBIA
 from kneecart.morphometry.bone import Bone
@@ -64,6 +65,7 @@ def find_subchondral_areas(
     `covered` marks, by plate, the vertices of `bone.mesh` that have cartilage. `femoral_cut` is in
     percent. Where the shape model cannot tell tAB, the area is the covered bone and has no regions.
     """
+    common = Background(fit_common_mesh, bone.label, bone.surface, bone.fit.matrix)
     extents = {
         plate: subchondral_shares(bone.mesh, vertices, *bone.compare_with_model(plate))
         for plate, vertices in covered.items()
@@ -80,8 +82,7 @@ def find_subchondral_areas(
         layouts = (
             tibial_layouts(bone, extents) if bone.label == TIBIA else {PC: patellar_layout(bone)}
         )
-    common = fit_common_mesh(bone.label, bone.surface, bone.fit.matrix)
     return {
-        plate: SubchondralArea(bone.mesh, extent, layouts[plate], common)
+        plate: SubchondralArea(bone.mesh, extent, layouts[plate], common.result())
         for plate, extent in extents.items()
     }

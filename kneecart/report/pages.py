@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import io
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
@@ -12,6 +13,9 @@ from kneecart import __version__
 from kneecart.errors import KneeCartError
 from kneecart.io.atomic import write_text
 from kneecart.labels.structures import STRUCTURES
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def to_data_url(picture: Image.Image, kind: str = "png", quality: int = 88) -> str:
@@ -26,6 +30,14 @@ def write_page(template: str, path: Path, *, script: str | None = None, **values
 
     `script` names a file of this folder to embed. The page's policy lets nothing else run.
     """
+    write_text(
+        path, _environment(script).get_template(template).render(version=__version__, **values)
+    )
+
+
+@cache
+def _environment(script: str | None) -> "jinja2.Environment":
+    """It keeps the templates compiled, for a batch's next case."""
     try:
         import jinja2  # noqa: PLC0415 - Slicer installs it on first use
     except ImportError as error:
@@ -41,4 +53,4 @@ def write_page(template: str, path: Path, *, script: str | None = None, **values
     code = Path(__file__).with_name(script).read_text("utf-8") if script else ""
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     environment.globals.update(script=code, script_digest=digest, structures=STRUCTURES)
-    write_text(path, environment.get_template(template).render(version=__version__, **values))
+    return environment

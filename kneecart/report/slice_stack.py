@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from kneecart.image.orientation import Side, Turn
-from kneecart.image.resample import interpolate, sample
+from kneecart.image.resample import interpolate, resample
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.labels.structures import MENISCI, PLATES, STRUCTURES
 from kneecart.report.pages import to_data_url
@@ -106,8 +106,8 @@ def _with_larger_pixels(grid: Grid, factor: float) -> Grid:
 
 def _pack(greys: Volume, labels: Volume, overlays: Sequence[Overlay], grid: Grid) -> dict[str, Any]:
     slices = greys.array if grid.shape == greys.grid.shape else interpolate(greys, grid).round()
-    drawn = sample(labels.crop(labels.grid.box_around(grid.corners)).to_sitk(), grid, nearest=True)
-    drawn = drawn.astype(np.uint8, copy=False)
+    on_grid = resample(labels.crop(labels.grid.box_around(grid.corners)), grid, nearest=True)
+    drawn = on_grid.array.astype(np.uint8, copy=False)
     return {
         "shape": grid.shape,
         "spacing": grid.spacing.tolist(),
@@ -125,7 +125,7 @@ def _pack_overlay(overlay: Overlay, labels: Array, grid: Grid) -> dict[str, Any]
     palette, values = overlay.palette, overlay.values.array
     steps = np.interp(values, [palette.low, palette.high], [1.5, 255.5])
     steps = np.where(np.isfinite(values), steps, 0).astype(np.uint8)
-    shown = sample(overlay.values.with_array(steps).to_sitk(), grid, nearest=True)
+    shown = resample(overlay.values.with_array(steps), grid, nearest=True).array
     colours = palette(np.linspace(palette.low, palette.high, 255)).round().astype(int)
     return {
         "name": overlay.name,

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy import ndimage
 
-from kneecart.image.orientation import upright
-from kneecart.image.resample import sample
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.orientation import Turn
+from kneecart.image.resample import resample
+from kneecart.image.volume import Array, Grid, Volume, voxels_in
 from kneecart.io.atomic import atomic_write
 from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
 
@@ -28,7 +27,7 @@ def draw_slices(image: Volume, labels: Volume) -> Image.Image:
     The slices run through the tibial plates, the middle of the joint and the patella. Both volumes
     are in the patient's space, on any grids.
     """
-    image, labels = upright(image), upright(labels)
+    image, labels = (Turn.of(volume.grid).view(volume.array) for volume in (image, labels))
     sparse = labels.downsample(1.5)
     centre = _centroid(sparse, PLATES, _top_of_tibia(sparse))
     plateau = (_centroid(sparse, (LTC,), centre) + _centroid(sparse, (MTC,), centre)) / 2
@@ -44,14 +43,12 @@ def draw_slices(image: Volume, labels: Volume) -> Image.Image:
         ("Coronal, posterior", 1, plateau + np.array([0, 16, 0])),
         ("Axial", 2, _centroid(sparse, (PC, PATELLA), _centroid(sparse, (FC,), centre))),
     ]
-    signal = np.nan_to_num(image.array.astype(np.float32), posinf=0, neginf=0)
-    window = grey_window(signal)
-    sources = image.with_array(signal).to_sitk(), labels.to_sitk()
+    window = grey_window(image.array)
     sheet = Image.new("RGB", (3 * PIXELS, 2 * PIXELS))
     for index, (title, normal, through) in enumerate(views):
         grid = _plane(image.grid, normal, centre, through)
-        grey = to_greys(sample(sources[0], grid)[0], window)
-        tile = Image.fromarray(_draw_outlines(grey, sample(sources[1], grid, nearest=True)[0]))
+        grey = to_greys(_slice_at(image, grid), window)
+        tile = Image.fromarray(_draw_outlines(grey, _slice_at(labels, grid, nearest=True)))
         ImageDraw.Draw(tile).text((8, 6), title, font_size=15)
         sheet.paste(tile, (index % 3 * PIXELS, index // 3 * PIXELS))
     return sheet
@@ -59,7 +56,8 @@ def draw_slices(image: Volume, labels: Volume) -> Image.Image:
 
 def grey_window(signal: Array) -> Array:
     """The signals of a 3-D scan that are shown as black and as white."""
-    return np.percentile(np.nan_to_num(signal[::3, ::3, ::3], posinf=0, neginf=0), [0.5, 99.5])
+    some = signal[::3, ::3, ::3].astype(np.float32)
+    return np.percentile(np.nan_to_num(some, copy=False, posinf=0, neginf=0), [0.5, 99.5])
 
 
 def to_greys(signal: Array, window: Array) -> Array:
@@ -90,9 +88,23 @@ def _plane(scan: Grid, normal: int, centre: Array, through: Array) -> Grid:
     return Grid.around(scan.points(index), (1, PIXELS, PIXELS), VIEW / PIXELS, axes)
 
 
+def _slice_at(volume: Volume, plane: Grid, *, nearest: bool = False) -> Array:
+    """A volume's values in a plane. Only the voxels beside the plane are converted for that."""
+    beside = volume.crop(volume.grid.box_around(plane.corners))
+    if not beside.array.size:
+        return np.zeros(plane.shape[1:], np.uint8)
+    if not nearest:
+        beside = beside.with_array(
+            np.nan_to_num(beside.array.astype(np.float32), posinf=0, neginf=0)
+        )
+    return resample(beside, plane, nearest=nearest).array[0]
+
+
 def _draw_outlines(grey: Array, labels: Array) -> Array:
     colours = np.repeat(grey[..., None], 3, 2).astype(np.uint8)
+    around = np.pad(labels, 1)
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    outline = np.any([neighbour != labels for neighbour in neighbours], 0)
     for structure in STRUCTURES.values():
-        inside = labels == structure.label
-        colours[inside & ~ndimage.binary_erosion(inside)] = structure.colour
+        colours[*voxels_in(outline & (labels == structure.label)).T] = structure.colour
     return colours

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from kneecart import __version__
+from kneecart.image.threads import Background
 from kneecart.image.volume import Array
 from kneecart.io.json_files import write_json
 from kneecart.io.meshes import write_mesh
@@ -163,10 +164,16 @@ class RegionTable(ABC):
         write_csv(folder / self.files.table, *self.table())
         self.files.remove_meshes(folder, keep=surfaces)
         write_json(folder / self.files.summary, self.summary() | {"meshes": list(surfaces)})
+        writing = Background(self._write_surfaces, folder, surfaces)
+        try:
+            self._write_report(folder / self.files.report)
+        finally:
+            writing.result()
+
+    def _write_surfaces(self, folder: Path, surfaces: Mapping[str, Surface]) -> None:
         for name, (mesh, values) in surfaces.items():
             write_mesh(mesh, folder / name, values)
         write_maps(folder / self.files.maps, self.common_maps())
-        self._write_report(folder / self.files.report)
 
 
 def _main_cells(values: Mapping[str, float | None], main: Mapping[str, int]) -> list[str]:

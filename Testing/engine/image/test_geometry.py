@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from support import oblique_grid, positions
 
 from kneecart.image.orientation import Turn, upright
-from kneecart.image.resample import block_average, interpolate, resample
+from kneecart.image.resample import block_average, interpolate, resample, sample
 from kneecart.image.volume import Grid, Volume, bounding_box
 
 
@@ -72,3 +72,15 @@ def test_a_bounding_box_stays_inside_the_array():
     mask = np.zeros((5, 6, 7), bool)
     mask[0, 2:4, 6] = True
     assert bounding_box(mask, 1) == (slice(0, 2), slice(1, 5), slice(5, 7))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_same_voxels_in_another_order_and_crop_are_resampled_as_itk_does(seed):
+    rng, grid = np.random.default_rng(seed), oblique_grid((5, 6, 7), (0.7, 0.4, 0.3), seed)
+    volume = Volume(rng.integers(1, 200, grid.shape, np.uint8), grid.affine)
+    change = np.eye(4)
+    change[:3, :3] = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3)
+    change[:3, 3] = rng.integers(-3, 9, 3)
+    other = Grid((8, 4, 9), grid.affine @ change)
+    expected = sample(volume.to_sitk(), other, nearest=True)
+    assert np.array_equal(resample(volume, other, nearest=True).array, expected)

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image
 
 from kneecart.errors import Cancelled, KneeCartError
-from kneecart.image.orientation import Side, check_side, mirroring, upright
+from kneecart.image.orientation import Side, Turn, check_side, mirroring
 from kneecart.image.resample import resample
+from kneecart.image.threads import Background
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.io.images import stem_of
 from kneecart.io.label_files import on_grid, read_labels
@@ -35,7 +36,6 @@ from kneecart.report.slice_stack import Overlay, SliceStack, stack_slices
 from kneecart.report.slices import draw_slices
 from kneecart.workflows.label_checks import side_of_label_map
 from kneecart.workflows.segment.result import Labelled, Segmentation
-from kneecart.workflows.segment.road import segment
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class LabelledKnee:
     rotation: Array
     """4 x 4, which set the knee upright before it was mirrored."""
     method: str | None
-    findings: tuple[Finding, ...]
+    checks: Background[tuple[Finding, ...]]
+    """They go on while the bones are fitted; see `findings`."""
     image: Volume | None
     """The scan, if there is one: turned by `rotation`, but not mirrored."""
     unnamed: frozenset[int]
@@ -99,24 +100,30 @@ class LabelledKnee:
         rotation = rotation_to_upright(labels)
         labels = upright_labels(labels.moved(rotation), side)
         scan = scan and replace(scan, volume=scan.volume.moved(rotation))
-        findings = (
-            source.findings
-            if isinstance(source, Segmentation)
-            else _check_labels(labels, scan, side)
-        )
-        of_scan = scan.findings if scan and not isinstance(source, Segmentation) else ()
+
+        def check() -> tuple[Finding, ...]:
+            if isinstance(source, Segmentation):
+                return *source.findings, *added
+            of_scan = scan.findings if scan else ()
+            return *of_scan, *of_reading, *_check_labels(labels, scan, side), *added
+
         return cls(
             name,
             labels,
             side,
             rotation,
             method,
-            (*of_scan, *of_reading, *findings, *added),
+            Background(check),
             scan.volume if scan else None,
             frozenset(PLATES) - named,
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
             standings,
         )
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those of the scan, of reading the labels, and of checking them."""
+        return self.checks.result()
 
     def fit_bones(self, progress: Progress) -> MeasurableKnee:
         """Find the bones' surfaces and fit their models, on which the plates are measured.
@@ -160,8 +167,10 @@ class LabelledKnee:
     def _as_scanned(self) -> tuple[Volume, Volume]:
         """The scan and the labels, upright but not mirrored. Greys of the labels can stand in."""
         labels = self.labels.moved(mirroring(self.side))
-        greys = np.array([0, *(70 if label in BONES else 150 for label in STRUCTURES)], np.uint8)
-        return self.image or labels.with_array(greys[labels.array]), labels
+        if self.image:
+            return self.image, labels
+        greys = (labels.array > 0) * np.uint8(150) - mask_of(labels.array, *BONES) * np.uint8(80)
+        return labels.with_array(greys), labels
 
 
 def _check_overlap(labels: Volume, scan: Scan) -> None:
@@ -192,6 +201,8 @@ def _add_missing_bones(
     if not missing:
         return labels, ()
     labels = on_grid(labels, scan.volume.grid, "The label map", "the scan")
+    from kneecart.workflows.segment.road import segment  # noqa: PLC0415 - seldom needed
+
     try:
         found = segment(scan, side=side, progress=progress).labels.array
     except Cancelled:
@@ -218,11 +229,8 @@ def _check_labels(labels: Volume, scan: Scan | None, side: Side) -> list[Finding
     )
     image = labels.with_array(np.ones(labels.grid.shape, np.uint8))
     if scan:
-        image = resample(
-            upright(scan.volume.with_array(preprocess_signal(scan.volume)[0]), side),
-            labels.grid,
-            nearest=True,
-        )
+        signal = Turn.of(scan.volume.grid, side).view(preprocess_signal(scan.volume)[0])
+        image = resample(signal, labels.grid, nearest=True)
     try:
         findings = check_result(labels, structures, image)
     except KneeCartError:

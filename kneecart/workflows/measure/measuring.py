@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.image.orientation import Side
+from kneecart.image.threads import Background
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
+from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.menisci.measuring import measure_menisci
@@ -63,15 +65,20 @@ def measure(
     named = read_maps(maps)
     knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.25))
     placed = place_maps(knee, named, measure_settings, subprogress(progress, 0.25, 0.3))
+    slices = Background(knee.draw_slices)
+    stack = None if placed else Background(knee.stack_slices)  # maps' overlays come only later
     measurable = knee.fit_bones(subprogress(progress, 0.3, 0.6))
     plates = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
     result = with_map_measures(
         build_measurement(knee, measurable, plates, measure_settings), placed
     )
     progress(0.8, "Making the report")
-    result = replace(result, name=name or knee.name, slices=knee.draw_slices(), inputs=inputs)
+    stack = stack or Background(knee.stack_slices, result.overlays)
     places = knee.find_places(measurable, plates, result.findings)
-    result = replace(result, places=places, stack=knee.stack_slices(result.overlays))
+    result = replace(
+        result, name=name or knee.name, inputs=inputs, places=places, slices=slices.result(),
+        stack=stack.result(),
+    )  # fmt: skip
     if output:
         result.save(output, overwrite=overwrite)
     return result
@@ -89,11 +96,11 @@ def build_measurement(
         withheld += withhold(values, plate, maps[plate], knee.doubts[plate])
     values |= compartment_values(values)
     menisci = measure_menisci(measurable, maps, withheld)
-    values |= menisci.values
+    values = without_rejected(values | menisci.values, knee.standings)
     findings = merge_findings(knee.findings, measurable.findings, withheld, menisci.findings)
     return Measurement(
         knee.name,
-        without_rejected(values, knee.standings),
+        values,
         findings,
         knee.side,
         knee.method,
@@ -102,5 +109,5 @@ def build_measurement(
         measurable.labels,
         knee.to_patient,
         standings=knee.standings,
-        menisci=menisci.maps,
+        menisci={m: one for m, one in menisci.maps.items() if values[STRUCTURES[m].key]["V"]},
     )

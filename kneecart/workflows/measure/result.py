@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from kneecart.image.orientation import Side
+from kneecart.image.threads import Background, in_threads
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.findings import Finding
 from kneecart.labels.structures import BONES, STRUCTURES
@@ -25,6 +26,7 @@ from kneecart.report.menisci import draw_menisci
 from kneecart.report.pages import write_page
 from kneecart.report.slice_stack import Overlay, SliceStack
 from kneecart.report.viewer import viewer_data
+from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
 from kneecart.workflows.region_table import RegionTable, Surface
@@ -122,21 +124,24 @@ class Measurement(RegionTable):
 
     def _mesh_files(self) -> dict[str, Surface]:
         files = {f"thickness_{name}.vtp": surface for name, surface in self.surfaces().items()}
-        for label, structure in STRUCTURES.items():
-            if (mask := self.labels.array == label).any():
-                mesh = extract_surface(self.labels.with_array(mask), 1.0 if label in BONES else 0.6)
-                files[f"{structure.key}.stl"] = self.move_to_patient((mesh, {}))
+        for label, mesh in zip(STRUCTURES, in_threads(self._surface_of, STRUCTURES), strict=True):
+            if mesh:
+                files[f"{STRUCTURES[label].key}.stl"] = self.move_to_patient((mesh, {}))
         return files
 
+    def _surface_of(self, label: int) -> Mesh | None:
+        mask = self.labels.with_array(self.labels.array == label)
+        return extract_surface(mask, 1.0 if label in BONES else 0.6) if mask.array.any() else None
+
     def _write_report(self, path: Path) -> None:
-        flat_maps = self.flat_maps()
+        from_above, flat_maps = Background(draw_menisci, self.menisci), self.flat_maps()
         viewer = viewer_data(self.stack, self.places, flat_maps)
         write_page(
             "measurement.html", path, result=self, measures=MEASURES.values(),
             viewer=viewer, script="viewer.js" if viewer else None,
             maps={title: flat.picture for title, flat in flat_maps.items()},
             palette=palettes.THICKNESS, denuded=palettes.DENUDED,
-            menisci=self._meniscus_measures(), from_above=draw_menisci(self.menisci),
+            menisci=self._meniscus_measures(), from_above=from_above.result(),
             heights=palettes.HEIGHT,
             map_sections=MapSection.all(
                 {one.name: one.palette for one in self.overlays}, self.maps, self.vertex_maps
