@@ -182,10 +182,11 @@ def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = 
         try:
             sitk.WriteImage(image, name, useCompression=True, compressionLevel=2)
             # ITK does not notice if the disk fills up during the last bytes.
+            written = sitk.GetArrayViewFromImage(image)
+            if ending_of(path).startswith(".nii"):  # it writes NaN there, but reads it as 0
+                written = np.nan_to_num(written, posinf=0, neginf=0)
             if not np.array_equal(
-                sitk.GetArrayViewFromImage(back := read_image(draft)),
-                sitk.GetArrayViewFromImage(image),
-                True,
+                sitk.GetArrayViewFromImage(back := read_image(draft)), written, True
             ):
                 raise RuntimeError(back.GetSize())
         except (RuntimeError, KneeCartError) as error:

@@ -27,6 +27,8 @@ class Decay:
 
     time: Array
     """T in ms `(n,)`. It is NaN where the signal does not fall."""
+    relative_error: Array
+    """The standard error that the noise gives it, as a share of it, `(n,)`."""
     r2: Array
     """The share of the signal's variance over the times that the curve explains, `(n,)`."""
     squared_error: Array
@@ -51,16 +53,17 @@ def fit_decay(times: Array, signals: Array, noise: float = 0) -> Decay:
     span = float(times[-1] - times[0])
     elapsed = ((times - times[0]) / span).astype(np.float32)
     scale = float(np.abs(signals[0]).max(initial=TINY))  # fourth powers must fit in float32
-    rate, r2, error = results = np.empty((3, signals.shape[1]), np.float32)
+    rate, variance, r2, error = results = np.empty((4, signals.shape[1]), np.float32)
     for start in range(0, signals.shape[1], VOXELS_AT_ONCE):
         part = slice(start, start + VOXELS_AT_ONCE)
         scaled = np.multiply(signals[:, part], 1 / scale, dtype=np.float32, order="C")
         results[:, part] = _fit_scaled(elapsed, scaled, float(noise) / scale)
-    return Decay(span / np.where(rate > 0, rate, np.nan), r2, error * scale**2)
+    rate = np.where(rate > 0, rate, np.nan)
+    return Decay(span / rate, np.sqrt(variance) / rate, r2, error * scale**2)
 
 
-def _fit_scaled(elapsed: Array, signals: Array, noise: float) -> tuple[Array, Array, Array]:
-    """The rate, R² and squared error `(n,)` for times `elapsed` from 0 to 1."""
+def _fit_scaled(elapsed: Array, signals: Array, noise: float) -> tuple[Array, ...]:
+    """The rate, its variance, R² and the squared error `(n,)` for times `elapsed` from 0 to 1."""
     moments = np.array([elapsed**0, elapsed, elapsed**2])
     # The start: a line through the logarithms, each weighted by its power above the floor.
     power = np.maximum(signals * signals - noise**2, np.float32(0.04 * noise**2) + TINY)
@@ -73,11 +76,13 @@ def _fit_scaled(elapsed: Array, signals: Array, noise: float) -> tuple[Array, Ar
         if step < STEPS:
             power = curve * curve
             slope = power * (power + noise**2) / (expected * expected * expected + TINY)
-            change = _solve(moments @ (slope * slope), moments[:2] @ (slope * residuals))
+            sums = moments @ (slope * slope)
+            change = _solve(sums, moments[:2] @ (slope * residuals))
             level += np.clip(change[0], -1, 1)
             rate += np.clip(change[1], -1 - np.abs(rate) / 2, 1 + np.abs(rate) / 2)
     error = (residuals * residuals).sum(0)
-    return rate, 1 - error / (len(signals) * signals.var(0) + TINY), error
+    variance = noise**2 / np.maximum(sums[2] - sums[1] ** 2 / (sums[0] + TINY), TINY)
+    return rate, variance, 1 - error / (len(signals) * signals.var(0) + TINY), error
 
 
 def _solve(sums: Array, targets: Array) -> Array:

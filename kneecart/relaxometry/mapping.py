@@ -14,7 +14,11 @@ from kneecart.relaxometry.settings import RelaxSettings
 
 LEAST_SIGNAL = 4.0  # times the noise, at the first time; noise alone gets there once in 3,000
 LEAST_DECAY = 0.98  # the most that the last image's tissue may keep of the first one's signal
-MOST_RISE = 1.1  # from one time to the next
+MOST_RISE = 1.1, 1.3
+"""From one time to the next; and from the first, which in a spin echo may be the darker."""
+SKEW = 0.3
+"""Noise scatters T further up than down: many voxels' median is right, but their mean is too long
+by the square of the relative error. Taking off this share of that leaves both nearly right."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,9 @@ def check_decays(images: Sequence[Volume], times: Array) -> None:
         tissue = images[0].downsample(2).array > signal_level(images[0]) / 4
         if tissue.any():
             levels = np.array([image.downsample(2).array[tissue].mean() for image in images])
-    if levels[-1] > LEAST_DECAY * levels[0] or (levels[2:] > MOST_RISE * levels[1:-1]).any():
+    rises = levels[1:] / np.maximum(levels[:-1], 1e-30)
+    too_steep = (rises[1:] > MOST_RISE[0]).any() or rises[0] > MOST_RISE[1]
+    if too_steep or levels[-1] > LEAST_DECAY * levels[0]:
         raise KneeCartError(
             f"The signal does not fall with the time: at {', '.join(f'{t:g}' for t in times)} ms "
             f"it is {', '.join(f'{level:.3g}' for level in levels)}. Check that `times` are in "
@@ -55,8 +61,9 @@ def map_decay(
     decay = fit_decay(times, np.array([image[used] for image in images]), noise)
     if len(images) == 2:
         return _from_two_images(decay.time, images, used, times[1] - times[0], noise, settings)
-    good = (decay.r2 >= settings.lowest_r2) & (decay.time <= settings.longest_time)
-    return _spread(np.where(good, decay.time, np.nan), decay.r2, used)
+    values = decay.time / (1 + SKEW * decay.relative_error**2)
+    good = (decay.r2 >= settings.lowest_r2) & (values <= settings.longest_time)
+    return _spread(np.where(good, values, np.nan), decay.r2, used)
 
 
 def map_dess(dess: Dess, echoes: Sequence[Array], noise: float, settings: RelaxSettings) -> TimeMap:

@@ -23,8 +23,8 @@ class RelaxSettings:
     noise: float | None = setting(
         None, "The noise's SD, in the scan's units. With 0, a plain exponential is fitted.", 0
     )
-    lowest_r2: float = setting(0.75, "A fit with a lower R2 is poor.", 0, 1)
-    longest_time: float = setting(120.0, "A longer time in ms is no cartilage's.", 10, 5000)
+    lowest_r2: float = setting(0.7, "A fit with a lower R2 is poor.", 0, 1)
+    longest_time: float = setting(150.0, "A longer time in ms is no cartilage's.", 10, 5000)
     spoiler_area: float | None = setting(
         None, "DESS: the spoiler gradient's area in G/cm x us.", 0, 50_000
     )

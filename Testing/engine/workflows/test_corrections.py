@@ -37,6 +37,7 @@ class Result:
 @dataclass
 class Measured:
     findings: tuple = ()
+    overlays: tuple = ()
     slices = SimpleNamespace(reduce=lambda _: Result("picture"))
 
     def save(self, folder, meshes):

@@ -65,6 +65,7 @@ def _name_of(heading: str) -> str:
 
 def _is_path(cell: str, folder: Path) -> bool:
     """Whether a cell names a file that exists, or looks like one. A date does not."""
-    if re.search(r"[^\W\d]{2}", cell) and (re.search(r"[/\\]", cell) or ending_of(Path(cell))):
+    has_words = re.search(r"[^\W\d]", re.sub("(?i)^#?n/a$", "", cell))
+    if has_words and (re.search(r"[/\\]", cell) or ending_of(Path(cell))):
         return True
     return bool(cell) and os.path.exists(folder / cell)  # noqa: PTH110 - this one never raises
