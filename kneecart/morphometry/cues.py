@@ -32,6 +32,8 @@ AT_THE_OUTLINE = slice(3, 6)  # of the nine gradients across an edge: those with
 USUAL_RELIEF = 0.4  # mm by which sound cartilage departs from that around it
 USUAL_SCATTER = 0.8  # mm by which it falls short of the usual thickness
 USUAL_SHADING = 0.3  # share by which sound cartilage's signal varies, by depth and by angle
+BARE = "The bone is outlined as bare"
+THIN = "The cartilage is thinner than around it, or than is usual here"
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def find_cues(
     usual = bone.model.thickness[bone.fit.mesh.tree.query(mesh.vertices, eps=0.2)[1]]
     cues = _of_shape(mesh, thickness, in_tab[kept], usual if bone.has_its_shape else thickness)
     if image is not None and (thickness > 0).any():
-        cues |= _of_scan(mesh, thickness, image)
+        of_scan, beyond = _of_scan(mesh, thickness, image)
+        # A loss is likelier an error if what lies in its place looks like cartilage.
+        cues |= of_scan | {reason: cues[reason] * (0.7 + 1.3 * beyond) for reason in (BARE, THIN)}
     if doubt:
         cues["The method is unsure of the outline"] = 1.2 * errors_at(mesh.vertices, doubt)[:, 0]
     smooth = mesh.smoothed(np.column_stack(list(cues.values())), mesh.rounds_for(BLUR))
@@ -85,14 +89,15 @@ def _of_shape(mesh: Mesh, thickness: Array, in_tab: Array, usual: Array) -> dict
     thin = 0.4 * _over(usual - thickness, USUAL_SCATTER) + dent
     thick = 0.35 * _over(thickness - np.minimum(usual, around + USUAL_RELIEF), USUAL_RELIEF)
     return {
-        "The bone is outlined as bare": 1.0 * (in_tab & ~covered),
-        "The cartilage is thinner than around it, or than is usual here": thin * covered,
+        BARE: 1.0 * (in_tab & ~covered),
+        THIN: thin * covered,
         "The cartilage is thicker than around it, or than is usual here": thick,
         "Cartilage is outlined beyond the plate, or on an osteophyte": 0.5 * (covered & ~in_tab),
     }
 
 
-def _of_scan(mesh: Mesh, thickness: Array, image: Volume) -> dict[str, Array]:
+def _of_scan(mesh: Mesh, thickness: Array, image: Volume) -> tuple[dict[str, Array], Array]:
+    """The cues along the rays, and how like cartilage the scan is 1 mm beyond the outline."""
     covered, normals = thickness > 0, normalise(mesh.smoothed(mesh.normals, 6))
     depths = thickness[:, None]
     offsets = np.hstack([depths / 2, 0 * depths + ACROSS_AN_EDGE, depths + ACROSS_AN_EDGE])
@@ -112,15 +117,20 @@ def _of_scan(mesh: Mesh, thickness: Array, image: Volume) -> dict[str, Array]:
     inner_edges[depths - ACROSS_AN_EDGE[1:-1] < 0.8] = 0
     outer_edges[depths + ACROSS_AN_EDGE[1:-1] < 0.8] = 0
     # The cartilage's signal goes on for a little beyond the outline, and ends only then.
-    goes_on = np.clip(1 - np.abs(outer[:, 6:8] - 1).max(1) / USUAL_SHADING, 0, 1)
-    then_ends = np.clip(np.abs(outer[:, 9:].mean(1) - 1) / USUAL_SHADING, 0, 1)
+    goes_on = _likeness(outer[:, 6:8]).min(1)
+    then_ends = 1 - _likeness(outer[:, 9:].mean(1))
     beside = 1.3 * _rival(outer_edges) + 0.4 * goes_on * then_ends
     cues = {
         "The signal is unlike that of the cartilage around": 1.5 * _over(unlike, USUAL_SHADING),
         "The scan shows the cartilage's surface beside its outline": beside,
         "The scan shows the bone's surface beside its outline": 2 * _rival(inner_edges),
     }
-    return {reason: cue * covered for reason, cue in cues.items()}
+    return {reason: cue * covered for reason, cue in cues.items()}, _likeness(outer[:, 8])
+
+
+def _likeness(signal: Array) -> Array:
+    """1 at the cartilage's own signal, and 0 from `USUAL_SHADING` away."""
+    return np.clip(1 - np.abs(signal - 1) / USUAL_SHADING, 0, 1)
 
 
 def _rival(edges: Array) -> Array:

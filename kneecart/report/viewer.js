@@ -178,7 +178,7 @@ async function start() {
   loaded.labels = await inflate(stack.labels);
   loaded.overlays = await Promise.all(stack.overlays.map((overlay) => inflate(overlay.values)));
   byId("viewer").hidden = false;
-  byId("viewer").addEventListener("input", draw);
+  for (const type of ["input", "change"]) byId("viewer").addEventListener(type, draw);
   canvas.addEventListener("wheel", onWheel, { passive: false });
   canvas.addEventListener("click", onSliceClick);
   addEventListener("keydown", onKey);
