@@ -1,10 +1,13 @@
 """Helpers that many tests share."""
 
 import importlib.util
+import re
 import subprocess
 import sys
+from contextlib import contextmanager
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from kneecart.cli.main import main
 from kneecart.image.volume import Grid, Volume
+from kneecart.io import atomic, overwriting
 from kneecart.shape.surfaces import even_out_triangles, isosurface
 
 ROOT = Path(__file__).parent.parent
@@ -22,14 +26,41 @@ REAL = SHARED / "data" / "real"
 NETWORKS = ("onnxruntime", "torch", "sklearn")
 """The libraries that a user's own model of a published method must segment without."""
 
+OWN_BOOKKEEPING = re.compile(
+    r"/\.kneecart-|/(record|worklist)\.json$|/cases/.*/segmentation\.seg\.nrrd$"
+)
+"""Drafts, and the files of a batch that its records watch over."""
+
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the maintainers' data in ../shared"
 )
 
 
 def run(*arguments):
-    """The `kneecart` command, in this process. Gives its `exit_code` and `output`."""
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    """The `kneecart` command, in this process. Gives its `exit_code` and `output`.
+
+    It fails if the command writes a file about which it has not asked the rule on overwriting.
+    """
+    with outputs_watched() as (checked, written):
+        outcome = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    unchecked = [path for path in written - checked if not OWN_BOOKKEEPING.search(path.as_posix())]
+    assert not unchecked, f"pass {unchecked} to `check_outputs` before the work starts"
+    return outcome
+
+
+@contextmanager
+def outputs_watched():
+    """The sets of the paths that `check_outputs` is asked about, and of those that are written."""
+    checked, written = set(), set()
+    with (
+        mock.patch.object(
+            overwriting, "_check_replaceable", wraps=overwriting._check_replaceable
+        ) as check,
+        mock.patch.object(atomic, "seal_and_move", wraps=atomic.seal_and_move) as write,
+    ):
+        yield checked, written
+    checked.update(call.args[0].absolute() for call in check.call_args_list)
+    written.update(call.args[1].absolute() for call in write.call_args_list)
 
 
 def run_without(packages, *arguments, **options):

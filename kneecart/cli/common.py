@@ -9,13 +9,31 @@ from typing import Any
 import click
 from tqdm import tqdm
 
+from kneecart.errors import KneeCartError
 from kneecart.labels.schemes import SCHEMES
 from kneecart.progress import Progress
 from kneecart.settings import Setting, as_text, describe_settings
 
-PATH = click.Path(path_type=Path)
-FILE = click.Path(dir_okay=False, path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
+
+class UsablePath(click.Path):
+    """A path that may be missing, but is no empty text, too long, a loop of links or barred."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """An empty text, as from a script's unset variable, would mean the current folder."""
+        if value == "":
+            self.fail("it is empty.", param, ctx)
+        try:
+            Path(value).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            pass  # whoever reads or writes it says so
+        except OSError as error:
+            raise KneeCartError(f"Cannot use {value}: {error.strerror}.") from error
+        return super().convert(value, param, ctx)
+
+
+PATH = UsablePath(path_type=Path)
+FILE = UsablePath(dir_okay=False, path_type=Path)
+FOLDER = UsablePath(file_okay=False, path_type=Path)
 
 
 def _parse_settings(

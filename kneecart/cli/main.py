@@ -32,6 +32,11 @@ class Commands(click.Group):
             message = with_flags(str(error), self.commands.get(ctx.invoked_subcommand or ""))
             failure = click.UsageError if isinstance(error, UsageError) else click.ClickException
             raise failure(message) from error
+        except BrokenPipeError:
+            raise  # click ends quietly, as is usual before `| head`
+        except OSError as error:  # such as a file in a scan's folder that may not be read
+            cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(f"{click.format_filename(cause)}.") from error
         except MemoryError as error:
             raise click.ClickException("There is not enough memory for this input.") from error
 

@@ -1,5 +1,6 @@
 """iMorphics contours: a MATLAB file of polygons, slice by slice."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,11 @@ FIELDS = {
     "FemoralCartilage": FC, "MedialTibialCartilage": MTC, "LateralTibialCartilage": LTC,
     "PatellarCartilage": PC,
 }  # fmt: skip
+READ_ERRORS = (
+    OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, NotImplementedError,
+    zlib.error, io.matlab.MatReadError,
+)  # fmt: skip
+FARTHEST = 1e6  # pixels
 
 
 def read_contours(path: Path, scan: Scan | None) -> Volume:
@@ -29,22 +35,14 @@ def read_contours(path: Path, scan: Scan | None) -> Volume:
     try:
         slices = io.loadmat(path, variable_names=["datastruct"])["datastruct"].ravel()
         contours = [
-            (number, label, np.asarray(polygon[:, :2], float))
+            (number, label, _corners(polygon))
             for number, fields in enumerate(slices)
             for name, label in FIELDS.items()
             if name in fields.dtype.names
             for polygon in fields[name].ravel()
             if polygon.size
         ]
-    except (
-        OSError,
-        KeyError,
-        ValueError,
-        TypeError,
-        IndexError,
-        NotImplementedError,
-        io.matlab.MatReadError,
-    ) as error:
+    except READ_ERRORS as error:
         raise KneeCartError(f"{path} is not a file of iMorphics contours.") from error
     if len(slices) != len(scan.sources):
         raise KneeCartError(f"{path} has {len(slices)} slices, and its scan {len(scan.sources)}.")
@@ -55,6 +53,14 @@ def read_contours(path: Path, scan: Scan | None) -> Volume:
     for number, label, polygon in contours:
         labels[places[number]][_fill_polygon(polygon, labels.shape[1:])] = label
     return scan.volume.with_array(labels)
+
+
+def _corners(polygon: Array) -> Array:
+    """A contour's x and y, `(n, 2)`. Its third column, if it has one, is the slice."""
+    corners = polygon[:, :2].astype(float, casting="same_kind")
+    if corners.shape[1:] != (2,) or not (np.abs(corners) < FARTHEST).all():
+        raise ValueError(polygon)
+    return corners
 
 
 def _fill_polygon(polygon: Array, shape: tuple[int, ...]) -> Array:

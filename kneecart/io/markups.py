@@ -15,6 +15,10 @@ SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
     "Schema/markups-schema-v1.0.3.json#"
 )
+READ_ERRORS = (
+    OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError,
+)  # fmt: skip
+FARTHEST = 1e9  # mm
 
 
 def point_description(values: Mapping[str, float]) -> str:
@@ -70,8 +74,8 @@ def read_points(path: Path) -> Array:
             for point in markup.get("controlPoints", ())
             if point.get("positionStatus", "defined") == "defined"
         ]
-        return np.array(points, float).reshape(len(points), 3)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        return _finite(points).reshape(len(points), 3)
+    except READ_ERRORS as error:
         raise KneeCartError(
             f"{path} is not a point list that Slicer saved as .mrk.json."
         ) from error
@@ -94,8 +98,16 @@ def read_roi(path: Path) -> Array:
     try:
         roi = next(m for m in json.loads(path.read_bytes())["markups"] if m["type"] == "ROI")
         matrix = np.eye(4)
-        matrix[:3, :3] = np.reshape(roi["orientation"], (3, 3)) * roi["size"]
-        matrix[:3, 3] = roi["center"]
-    except (OSError, ValueError, KeyError, TypeError, StopIteration) as error:
+        matrix[:3, :3] = _finite(roi["orientation"]).reshape(3, 3) * _finite(roi["size"]).reshape(3)
+        matrix[:3, 3] = _finite(roi["center"]).reshape(3)
+    except (*READ_ERRORS, StopIteration) as error:
         raise KneeCartError(f"{path} is not an ROI that Slicer saved as .mrk.json.") from error
     return np.diag([-1, -1, 1, 1]) @ matrix if roi.get("coordinateSystem") == "RAS" else matrix
+
+
+def _finite(values: ArrayLike) -> Array:
+    """JSON's `null` and Python's `NaN` would both pass for numbers."""
+    numbers = np.array(values, float)
+    if not (np.abs(numbers) < FARTHEST).all():
+        raise ValueError(numbers)
+    return numbers

@@ -1,6 +1,7 @@
 """Model files: a ZIP archive of one JSON manifest, NumPy arrays and ONNX networks."""
 
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -21,6 +22,12 @@ FORMAT, FORMAT_VERSION = "kneecart-model", 2
 MANIFEST = "model.json"
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_PACKING = 50
+FIELD_TYPES = {"method": str, "settings": dict, "trained_on": str, "values": dict}
+READ_ERRORS = (
+    OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error,
+    RuntimeError,  # an encrypted member, an unknown compression, or JSON nested too deep
+    AttributeError, OverflowError, SyntaxError, tokenize.TokenError,  # also from an array's header
+)  # fmt: skip
 BUILTIN = Path(__file__).parent.parent / "builtin"
 
 
@@ -117,15 +124,7 @@ def read_model(path: Path, *, manifest_only: bool = False) -> Model:
             return _read(archive, path, manifest_only)
     except FileNotFoundError as error:
         raise KneeCartError(f"The model file {path} does not exist.") from error
-    except (
-        OSError,
-        EOFError,
-        KeyError,
-        TypeError,
-        ValueError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except READ_ERRORS as error:
         raise KneeCartError(f"{path} is damaged or is not a KneeCartilage model file.") from error
 
 
@@ -137,14 +136,7 @@ def _read(archive: zipfile.ZipFile, path: Path, manifest_only: bool, folder: str
         raise KneeCartError(
             f"{path} unpacks to over {MAX_PACKING} times its size, which no model does."
         )
-    manifest = json.loads(archive.read(folder + MANIFEST))
-    if manifest["format"] != FORMAT:
-        raise ValueError(manifest["format"])
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise KneeCartError(
-            f"{path} was written by kneecart {manifest['written_by']} in a newer format. "
-            "Update KneeCartilage to open it."
-        )
+    manifest = _read_manifest(archive, path, folder)
     settings, values = Contents(manifest["settings"]), Contents(manifest["values"])
     model = Model(
         manifest["method"],
@@ -163,12 +155,28 @@ def _read(archive: zipfile.ZipFile, path: Path, manifest_only: bool, folder: str
             model.networks[Path(name).stem] = archive.read(name)
     for name, place in manifest.get("parts", {}).items():
         here = place == "here"
+        if not name.isidentifier() or (not here and name == model.method):
+            raise ValueError(name)  # it would name a file elsewhere, or build on itself
         model.parts[name] = (
             _read(archive, path, manifest_only, f"{folder}{name}/") if here else None
         )
     if manifest["format_version"] == 1 and model.method == "auto":
         _upgrade_auto(model)
     return model
+
+
+def _read_manifest(archive: zipfile.ZipFile, path: Path, folder: str) -> dict[str, Any]:
+    manifest = json.loads(archive.read(folder + MANIFEST))
+    if manifest["format"] != FORMAT:
+        raise ValueError(manifest["format"])
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise KneeCartError(
+            f"{path} was written by kneecart {manifest['written_by']} in a newer format. "
+            "Update KneeCartilage to open it."
+        )
+    if not all(isinstance(manifest[name], kind) for name, kind in FIELD_TYPES.items()):
+        raise TypeError(MANIFEST)
+    return manifest
 
 
 def _upgrade_auto(model: Model) -> None:

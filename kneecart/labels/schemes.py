@@ -8,6 +8,7 @@ from kneecart.labels.words import plain_words
 TC = len(STRUCTURES) + 1
 """Both tibial plates under one label, until they are told apart."""
 OTHER = 0
+MOST_DIGITS = 9  # of a value in a user's own scheme
 
 SCHEMES: dict[str, dict[int, int]] = {
     "kneecart": {label: label for label in STRUCTURES},
@@ -66,7 +67,8 @@ def numbering_of(scheme: str) -> dict[int, int]:
     for entry in scheme.split(","):
         value, _, name = entry.partition("=")
         label = structure_named(name)
-        if not value.strip().isdecimal() or label is None or int(value) in (0, *numbering):
+        is_number = value.strip().isdecimal() and len(value.strip()) <= MOST_DIGITS
+        if not is_number or label is None or int(value) in (0, *numbering):
             raise UsageError(
                 f"'{entry}' is no label scheme. Give one of {', '.join(SCHEMES)}, or a list "
                 "such as 1=femur,2=FC,3=tibia,4=MTC,5=LTC,6=patella,7=PC (TC is MTC with LTC)."

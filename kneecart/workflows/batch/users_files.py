@@ -14,6 +14,7 @@ from kneecart.io.atomic import write_errors_named
 from kneecart.io.json_files import read_json
 from kneecart.io.overwriting import check_outputs, is_users, remove_outputs
 from kneecart.io.seals import was_sealed
+from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.records import MARKER, STUDY_FILES
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
@@ -52,7 +53,7 @@ def check_study_files(output: Path) -> None:
 def _users_files(output: Path, tasks: Sequence[CaseTask], *, overwrite: bool) -> list[Path]:
     """Those that this run would replace. A finished case's files stay as they are."""
     files = [output / name for name in STUDY_FILES if is_users(output / name)]
-    listed = {Path(path) for task in tasks for path in (task.case.scan, task.case.labels)}
+    listed = {Path(path) for task in tasks for path in _listed_paths(task.case)}
     visits = defaultdict(list)
     for task in tasks:
         visits[task.case.subject or task.name].append(task)
@@ -66,6 +67,10 @@ def _users_files(output: Path, tasks: Sequence[CaseTask], *, overwrite: bool) ->
             if edited and (overwrite or not all(map(_is_done, sources))):
                 files += edited
     return files
+
+
+def _listed_paths(case: Case) -> list[str]:
+    return [case.scan, case.labels, *(path for listed in case.maps for path in listed.paths)]
 
 
 def _is_done(task: CaseTask) -> bool:
