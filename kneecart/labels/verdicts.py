@@ -55,7 +55,7 @@ class Standing:
         return {
             "status": self.status.value,
             "needs_a_look": self.needs_a_look,
-            "verdict": verdict and verdict.word,
+            "verdict": verdict.word if verdict else None,
             "edited_since": self.edited_since,
             **{key: getattr(verdict, key, "") for key in ("note", "reader", "time")},
         }

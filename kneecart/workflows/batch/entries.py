@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from kneecart.image.orientation import Side
 from kneecart.io.json_files import read_json
 from kneecart.labels.findings import Finding, Severity
 from kneecart.labels.review import Status
@@ -49,7 +50,7 @@ class Entry:
     series: str | None
     segmentation: Path
     folder: Path
-    side: str | None
+    side: Side | None
     plates: PlateRecords
     findings: tuple[Finding, ...]
     """All but the notes."""
@@ -80,7 +81,7 @@ class Entry:
         case = task.case
         return cls(
             task.name, state, round(doubt, 1), Path(case.scan) if case.scan else None,
-            case.series or None, task.labels, task.folder, summary.get("side") or case.side or None,
+            case.series or None, task.labels, task.folder, summary.get("side", case.side or None),
             plates, tuple(findings), places, failure,
         )  # fmt: skip
 

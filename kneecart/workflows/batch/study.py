@@ -63,7 +63,7 @@ def _from_listing(folder: Path, stored: Mapping[str, Any]) -> Study:
 
 def _case_from_json(stored: dict[str, Any]) -> Case:
     maps = tuple(ListedMap(**(m | {"paths": tuple(m["paths"])})) for m in stored["maps"])
-    return Case(**(stored | {"maps": maps, "extras": tuple(map(tuple, stored["extras"]))}))
+    return replace(Case(**stored), maps=maps, extras=tuple(map(tuple, stored["extras"])))
 
 
 def _relocated(case: Case, then: str, now: Path) -> Case:
@@ -89,11 +89,11 @@ def _from_tables(folder: Path) -> Study:
     if not rows:
         raise KneeCartError(f"{folder} has no study.csv yet. Run the batch to its end.")
     later = {Path(pair["folder"]).name: number for number, pair in enumerate(pairs, 1)}
-    cases, failures, options = [], {}, None
+    cases, options = [], None
+    failures = {row["case"]: row["cause"] for row in rows if row["status"] == "failed"}
     for row in rows:
         case = _case_of(row, record := read_json(folder / row["folder"] / RECORD), folder)
         cases.append(replace(case, order=str(later.get(case.folder, 0)) if case.visit else ""))
-        failures |= {case.name: row["cause"]} if row["status"] == "failed" else {}
         if "measured" in record:
             options = _options_of(record, options)
     if options is None:

@@ -139,9 +139,8 @@ def _task_named(study: Study, name: str) -> CaseTask:
 
 def _convert_listed_labels(task: CaseTask, entry: Entry, copy: Path) -> None:
     """The user's own file may have any format and numbering, and is never written to."""
-    if entry.side not in ("left", "right"):
+    if not (side := entry.side):
         raise KneeCartError(f"{task.name} cannot be reviewed. {entry.failure}")
-    side = "left" if entry.side == "left" else "right"
     labels = read_case_labels(task, read_scan(entry.scan, entry.series) if entry.scan else None)
     volume, structures = with_named_plates(labels.volume, labels.expressible, side)
     reviews = carried_reviews(labels, volume)
