@@ -124,11 +124,12 @@ def contents(folder):
 def quick_work():
     """Sample knees are tiny, and a batch's cases run in this process, where a fault would show."""
 
-    def run_here(call, *_, **__):
-        return call.function(*call.args, **call.kwargs)
+    def run_here(_worker, task):
+        task.run()
+        return worker.DONE
 
     with (
         mock.patch.object(sample, "sample_knee", tiny_knee),
-        mock.patch.object(worker, "run_in_child", run_here),
+        mock.patch.object(worker.Worker, "_hand_over", run_here),
     ):
         yield
