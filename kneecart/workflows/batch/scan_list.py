@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kneecart.errors import KneeCartError
 from kneecart.io.images import ending_of
@@ -175,7 +176,8 @@ def _case_of(row: dict[str, str], folder: Path, where: str) -> Case:
     name = (given["labels"] or given["scan"]) + (f" ({row['series']})" if row.get("series") else "")
     paths = {key: str(listed_path(folder, text)) for key, text in given.items() if text}
     visit = row.get("visit") or row.get("date") or row.get("order", "")
-    return Case(name, **row | paths | {"side": side, "visit": visit})
+    fields: dict[str, Any] = row | paths | {"side": side, "visit": visit}
+    return Case(name, **fields)
 
 
 def _pairing_notes(cases: list[Case]) -> list[str]:
