@@ -13,7 +13,7 @@ from kneecart.io.images import write_volume
 from kneecart.io.label_files import read_labels
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.structures import BONES_AND_PLATES, MTC, PC
-from kneecart.workflows.batch import worker
+from kneecart.workflows.batch import running, worker
 from kneecart.workflows.review.checkout import (
     ReviewConflictError,
     check_in,
@@ -42,7 +42,14 @@ def erase_a_voxel(path, plate):
 
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
-    monkeypatch.setattr(worker, "run_in_child", lambda call, **_: call.function(*call.args))
+    def outcome(task):
+        try:
+            return worker.KEPT if task.is_done() else task.run() or worker.DONE
+        except KneeCartError as error:
+            task.forget()
+            return str(error)
+
+    monkeypatch.setattr(running, "run_locally", lambda tasks, _: ((t, outcome(t)) for t in tasks))
 
 
 @pytest.fixture
