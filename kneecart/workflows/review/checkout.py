@@ -82,6 +82,7 @@ def check_out(
     else:
         store_reviews(task.labels, started_reviews(read_case_labels(task)), copy)
     with suppress(KneeCartError):  # one who may only read the folder can still look
+        check_outputs(task.folder / OPENED, overwrite=True)
         write_json(task.folder / OPENED, {"reader": reader or current_reader(), "time": time_now()})
     return Checkout(study.folder, entry, copy, version, file_digest(copy))
 
