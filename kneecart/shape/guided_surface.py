@@ -25,12 +25,12 @@ NODES = STEP * np.arange(-13, 14)
 STEEPEST = 5  # nodes by which neighbouring columns may differ
 PROFILE = 4  # nodes to either side that make up an edge's profile
 
-DOUBTED = 4.5  # mm around the point in which the old surface has no say at first
+DOUBTED = 5.0  # mm around the point in which the old surface has no say at first
 TRUSTED = (7.5, 10.5)  # mm between which it comes to be believed, whatever the guess
 STIFFNESS = 1.1  # mm
-AGREEING = 0.3  # mm within which the old surface agrees with the guess
+AGREEING = 0.25  # mm within which the old surface agrees with the guess
 PINNED = 300  # the point's weight in the guess, against 1 for a column of the old surface
-PULL = 0.25  # cost per mm from the guess, where a perfect edge gains 1
+PULL = 0.4  # cost per mm from the guess, where a perfect edge gains 1
 STAY = 0.5  # gain for staying on the old surface, 8 mm from the point
 LEAST_MOVE = 0.25  # mm; less is within the steps that voxels leave in the old surface
 MISFIT = 0.4  # of the edge's own variance, at which a profile's likeness has fallen to 1/e

@@ -131,6 +131,11 @@ def test_a_correction_moves_the_surface_through_the_point_and_nothing_far_from_i
     assert result.extras.surface(1, with_cartilage=True).distances(point[None]) < 0.4
     changed = left[0].grid.points(np.argwhere(result.labels.array != solved.labels.array))
     assert 0 < np.linalg.norm(changed - point, axis=1).max() < 12
+    assert (result.side, result.side_source) == ("left", "anatomy")
+    alone = kneecart.correct(solved, image=left[0], surface=[point]).labels.array
+    assert np.count_nonzero(alone != result.labels.array) < 0.15 * len(changed)
+    with pytest.raises(KneeCartError, match="kept for a left knee"):
+        kneecart.segment(left[0], method="logismos", side="right", settings=settings)
     with pytest.raises(KneeCartError, match="Bone point 1 is out of reach"):
         kneecart.segment(
             left[0], method="logismos", settings=settings | {"bone_points": [point + 30]}

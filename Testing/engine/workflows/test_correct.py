@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from dicom_files import write_series
 from support import positions, run
 
 import kneecart
@@ -139,3 +140,26 @@ def test_wrong_calls_are_refused_by_their_cause(knee, dented, tmp_path):
     ):
         with pytest.raises(error, match=cause):
             kneecart.correct(labels, image=knee[0], **arguments)
+
+
+def test_a_dicom_seg_is_written_and_corrected_again(knee, dented, tmp_path):
+    labels, dent, point = dented
+    values = np.clip(knee[0].array / knee[0].array.max() * 4000, 0, None).astype(np.uint16)
+    write_series(
+        tmp_path / "scan",
+        values,
+        grid=labels.grid,
+        Modality="MR",
+        StudyInstanceUID="1.2",
+        FrameOfReferenceUID="1.3",
+    )
+    kneecart.correct(labels, tmp_path / "a.dcm", image=tmp_path / "scan", surface=[point])
+    first = read_labels(tmp_path / "a.dcm")
+    assert (first.volume.array[dent] == FC).mean() > 0.75
+    assert plate_standings(first)[FC].status == "corrected"
+    kneecart.correct(
+        tmp_path / "a.dcm", tmp_path / "b.seg.nrrd", image=tmp_path / "scan", bare=[point]
+    )
+    second = read_labels(tmp_path / "b.seg.nrrd")
+    assert (second.volume.array[dent] == FC).mean() < 0.5
+    assert np.array_equal(second.volume.array == LTC, labels.array == LTC)

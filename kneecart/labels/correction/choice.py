@@ -10,7 +10,6 @@ import numpy as np
 from kneecart.labels.correction.layers import Layer
 from kneecart.labels.correction.points import PointKind
 from kneecart.labels.correction.signal import Signal
-from kneecart.labels.correction.surfaces import THICKEST
 from kneecart.shape.patch import CENTRE, RADII, fit_quadric
 
 HOLE = 5.0  # mm; the radius of a hole or dent that one point is meant to mend
@@ -31,7 +30,6 @@ def choose_layers(kind: PointKind, layers: list[Layer], signal: Signal) -> list[
         return sorted(layers, key=lambda layer: abs(layer.floor[CENTRE]))[:1]
     if kind == "bare":
         return sorted(layers, key=lambda one: (not one.holds_point, abs(one.floor[CENTRE])))[:1]
-    layers = [layer for layer in layers if layer.inner[CENTRE] > -THICKEST]
     if len(layers) < 2:
         return layers
 

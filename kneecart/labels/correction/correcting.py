@@ -59,12 +59,6 @@ def correct_at(labels: Volume, scan: Volume, point: Point, earlier: Sequence[Poi
     old = labels.array[box].copy()
     crop = labels.crop(box).with_array(old.copy())
     layers = _layers_in_reach(labels, crop, point)
-    for layer in layers if point.kind == "surface" else ():
-        if layer.floor[CENTRE] > TOLERANCE + layer.half_voxel:
-            raise KneeCartError(
-                f"{point.name} lies inside the {STRUCTURES[layer.bone].name}, as that is outlined. "
-                "Correct its outline with a bone point first."
-            )
     if layers:
         signal = Signal.under(crop, scan)
         layers = choose_layers(point.kind, layers, signal)
@@ -104,4 +98,17 @@ def _layers_in_reach(labels: Volume, crop: Volume, point: Point) -> list[Layer]:
     bones = sum(bool((crop.array == bone).any()) for bone in BONES)
     if point.kind != "bone" and bones < 2 and not mask_of(crop.array, *CARTILAGE).any():
         return []
-    return [layer for bone in BONES if (layer := Layer.find(labels, crop, bone, point.position))]
+    layers = [layer for bone in BONES if (layer := Layer.find(labels, crop, bone, point.position))]
+    return [one for one in layers if point.kind != "surface" or _can_have_surface(one, point)]
+
+
+def _can_have_surface(layer: Layer, point: Point) -> bool:
+    """Whether the point lies above the bone, and not too far. One inside the bone is refused."""
+    height = -layer.floor[CENTRE]
+    above = height > -TOLERANCE - layer.half_voxel
+    if not above and (layer.usable if layer.has_bone else layer.covered)[CENTRE]:
+        raise KneeCartError(
+            f"{point.name} lies inside the {STRUCTURES[layer.bone].name}, as that is outlined. "
+            "Correct its outline with a bone point first."
+        )
+    return bool(above and height < THICKEST)

@@ -116,8 +116,8 @@ class Layer:
 
     @property
     def holds_point(self) -> bool:
-        """Whether the point lies within the cartilage, and not just on its surface."""
-        return bool(self.inner[CENTRE] < 0 < self.outer[CENTRE] - self.half_voxel)
+        """Whether the point lies under the cartilage's surface, and not just on it."""
+        return bool(self.covered[CENTRE] and self.rise < -self.half_voxel)
 
     def plate_here(self, whole: Volume) -> int | None:
         """The label that new cartilage gets, or `None` if nothing tells medial from lateral."""

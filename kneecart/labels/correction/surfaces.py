@@ -15,6 +15,7 @@ from kneecart.shape.patch import CENTRE, RADII, between_columns, distances_from,
 
 HELD = 1.0  # mm around an earlier point in which its surface stays; twice that for a bare one
 THICKEST = 8.0  # mm of cartilage
+SLIT = 0.8  # mm
 FILM = 0.8  # mm; new cartilage on bare bone ends where it would get thinner
 
 
@@ -28,7 +29,12 @@ def move_surface(layer: Layer, signal: Signal, earlier: Sequence[Point]) -> Move
     highest = np.where(layer.usable, np.maximum(highest, layer.outer), layer.outer)
     move = _search(layer, signal, guess, (layer.inner, highest), held, outer=True)
     film = ~layer.covered & (move.new - layer.inner < min(FILM, -layer.inner[CENTRE] / 2))
-    return replace(move, share=move.share * ~film)
+    new = move.new
+    if abs(layer.ceiling[CENTRE]) < layer.half_voxel:
+        # The plate touches its neighbour at the point, so no slit is left between them nearby.
+        slit = (RADII < DOUBTED) & (new > move.old) & (highest - new < SLIT)
+        new = np.where(slit, np.maximum(highest, new), new)
+    return replace(move, new=new, share=move.share * ~film)
 
 
 def move_bone(layer: Layer, signal: Signal, earlier: Sequence[Point]) -> Move:
