@@ -25,14 +25,22 @@ def to_data_url(picture: Image.Image, kind: str = "png", quality: int = 88) -> s
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def write_page(template: str, path: Path, *, script: str | None = None, **values: Any) -> None:
-    """Fill one of the Jinja templates in this folder with `values`, and write it to `path`.
+def from_data_url(url: str) -> Image.Image:
+    """The inverse of `to_data_url`."""
+    return Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+
+
+def write_page(template: str, path: Path, **values: Any) -> None:
+    """Write `render_page` to `path`."""
+    write_text(path, render_page(template, **values))
+
+
+def render_page(template: str, *, script: str | None = None, **values: Any) -> str:
+    """Fill one of the Jinja templates in this folder with `values`.
 
     `script` names a file of this folder to embed. The page's policy lets nothing else run.
     """
-    write_text(
-        path, _environment(script).get_template(template).render(version=__version__, **values)
-    )
+    return _environment(script).get_template(template).render(version=__version__, **values)
 
 
 @cache

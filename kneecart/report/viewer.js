@@ -47,7 +47,7 @@ function draw() {
   const context = canvas.getContext("2d");
   const toCanvas = new DOMMatrix().scale(canvas.width / width, canvas.height / height).translate(-left, -top);
   context.setTransform(toCanvas);
-  context.drawImage(loaded.greys[slice], 0, 0);
+  context.drawImage(loaded.greys[slice], 0, 0, columns, rows);
   drawOverlay(context, slice);
   context.resetTransform();
   if (byId("outlines").checked && !state.held) drawOutlines(context, slice, toCanvas);

@@ -21,7 +21,7 @@ from kneecart.labels.doubt import PlateDoubt, plate_signature
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES, STRUCTURES
 from kneecart.labels.verdicts import judge
-from kneecart.report import slice_stack
+from kneecart.report import slice_stack, viewer
 from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.tables import write_gallery
 from kneecart.workflows.batch.tasks import CaseTask
@@ -124,6 +124,15 @@ def test_pure_noise_in_tiny_voxels_keeps_every_slice_and_the_limit(
     )
     assert (stack.packed["plane"], len(stack.packed["greys"])) == (plane, grid.shape[axis] - 20)
     assert 50_000 < sum(map(len, stack.packed["greys"])) + len(stack.packed["labels"]) < 150_000
+
+
+def test_a_page_that_would_be_too_large_gets_coarser_pictures(
+    tmp_path, measured, folder, monkeypatch
+):
+    limit = (folder / "report.html").stat().st_size - 200_000
+    monkeypatch.setattr(viewer, "LARGEST_PAGE", limit)
+    measured._write_report(tmp_path / "report.html")
+    assert 0.6 * limit < (tmp_path / "report.html").stat().st_size <= limit
 
 
 @pytest.fixture(scope="module")

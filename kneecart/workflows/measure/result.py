@@ -23,9 +23,8 @@ from kneecart.report import palettes
 from kneecart.report.flat_maps import FlatMap, flatten_plates
 from kneecart.report.map_views import MapSection
 from kneecart.report.menisci import draw_menisci
-from kneecart.report.pages import write_page
 from kneecart.report.slice_stack import Overlay, SliceStack
-from kneecart.report.viewer import viewer_data
+from kneecart.report.viewer import viewer_data, write_with_viewer
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import extract_surface
@@ -136,9 +135,8 @@ class Measurement(RegionTable):
     def _write_report(self, path: Path) -> None:
         from_above, flat_maps = Background(draw_menisci, self.menisci), self.flat_maps()
         viewer = viewer_data(self.stack, self.places, flat_maps)
-        write_page(
-            "measurement.html", path, result=self, measures=MEASURES.values(),
-            viewer=viewer, script="viewer.js" if viewer else None,
+        write_with_viewer(
+            "measurement.html", path, viewer, self.slices, result=self, measures=MEASURES.values(),
             maps={title: flat.picture for title, flat in flat_maps.items()},
             palette=palettes.THICKNESS, denuded=palettes.DENUDED,
             menisci=self._meniscus_measures(), from_above=from_above.result(),
