@@ -15,7 +15,6 @@ from kneecart.anatomy.population import BoneModel, bone_models, fit_to_surface
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
 from kneecart.io.model_file import BUILTIN, read_model
-from kneecart.shape.distribution import ShapeModel
 from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh
 
@@ -50,12 +49,7 @@ def fit_common_mesh(bone: int, surface: BoneSurface, pose: Array) -> Mesh:
     Only the bone's shape decides where a vertex goes. Cartilage has no say, so a loss at a plate's
     margin cannot pull the mesh along and hide itself.
     """
-    return fit_to_surface(ShapeFit.at(_loosened(bone), pose), surface).mesh
-
-
-@cache
-def _loosened(bone: int) -> ShapeModel:
-    return common_bones()[bone].loosened(0.5)
+    return fit_to_surface(ShapeFit.at(common_bones()[bone].for_fitting, pose), surface).mesh
 
 
 @cache

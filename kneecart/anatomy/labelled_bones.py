@@ -9,7 +9,6 @@ from kneecart.anatomy.template import template
 from kneecart.image.masks import crop_to_mask, largest_component
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.labels.structures import FEMUR, PLATES_OF, TIBIA
-from kneecart.shape.correspondence import correspond
 from kneecart.shape.mesh import Mesh, dot, normalise
 from kneecart.shape.pose import transform_points
 from kneecart.shape.profiles import inside_grid, measure_layer
@@ -85,6 +84,8 @@ def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
     `correspond` brings the template close. Each vertex is then moved, by at most 1 mm, onto the
     labelled surface. Shape and thickness models are learned from the results.
     """
+    from kneecart.shape.correspondence import correspond  # noqa: PLC0415 - slow to import
+
     result = {}
     for bone, pose in fit_bone_poses(labels, bones).items():
         surface = BoneSurface.of(labels, bone, 1.0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -62,6 +62,11 @@ class BoneModel:
         shape = self.shape
         count = round(float(np.sqrt(shape.mean.areas.sum())) / 2)
         return shape.with_modes(shape.bending(30, 1.5 * size, 5), shape.swelling(9, size, count))
+
+    @cached_property
+    def for_fitting(self) -> ShapeModel:
+        """The shape model, loosened as far as suits `fit_to_surface`."""
+        return self.loosened(0.5)
 
 
 def as_model(bones: Mapping[int, BoneModel]) -> Model:

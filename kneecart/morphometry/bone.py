@@ -41,11 +41,9 @@ class Bone:
         The fit starts at `pose`, the 4 x 4 transform from the mean knee onto this bone. The mesh to
         measure on is the surface within `REACH` of the cartilage, or of where cartilage is usual.
         """
-        surface, model = (
-            BoneSurface.of(_fill_enclosed_gaps(labels, label), label, SPACING),
-            builtin_bones()[label],
-        )
-        fit = fit_to_surface(ShapeFit.at(model.loosened(0.5), pose), surface)
+        surface = BoneSurface.of(_fill_enclosed_gaps(labels, label), label, SPACING)
+        model = builtin_bones()[label]
+        fit = fit_to_surface(ShapeFit.at(model.for_fitting, pose), surface)
         end = fit.mesh.vertices[joint_end(model.shape.mean, label)]
         distances = surface.mesh.distances(end[surface.seen(end)][::3])
         cartilage_points = [

@@ -1,7 +1,7 @@
 """Run one function of the engine in a child process.
 
-Slicer uses this to stay responsive and to be able to cancel, and a batch to keep its memory flat
-and to lose only one case to a crash.
+Slicer uses this to stay responsive and to be able to cancel, and a batch to lose only one case to
+a crash.
 
 The call and its outcome cross as pickles in a private temporary folder, and progress as lines on
 the child's output. The child ends by itself when that folder is deleted or nobody reads its output
@@ -21,13 +21,14 @@ import tempfile
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Generic, ParamSpec, TypeVar
 
 from kneecart.errors import Cancelled, KneeCartError
 from kneecart.progress import Progress, silent
+from kneecart.workflows.own_process import tune_process
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -72,6 +73,36 @@ class Job(Generic[T]):
         engine_home = str(Path(__file__).parents[2])
         self.command = [*(python or [sys.executable]), "-c", START, engine_home, str(self.folder)]
 
+    @contextmanager
+    def running(
+        self, environment: Mapping[str, str] | None = None, stdin: int = subprocess.DEVNULL
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """Start the child with these further variables. It has ended when the block is left."""
+        with subprocess.Popen(  # noqa: S603 - our own command
+            self.command,
+            env={**os.environ, **environment} if environment else None,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        ) as child:
+            try:
+                yield child
+            finally:
+                self.close()  # before waiting for the child, because this is what ends it
+
+    def follow(
+        self, child: "subprocess.Popen[bytes]", stop: threading.Event | None,
+        until: Callable[[], object] = lambda: False,
+    ) -> None:  # fmt: skip
+        """Read the child's output to its end, or `until` that holds. Setting `stop` cancels."""
+        for line in child.stdout or ():
+            if stop and stop.is_set():
+                raise Cancelled("Cancelled.")
+            self.read_line(line)
+            if until():
+                return
+
     def read_line(self, line: bytes) -> None:
         """Pass on the progress in a line of output. Other text is kept to explain a crash."""
         text = line.decode("utf-8", "replace").strip()
@@ -109,30 +140,15 @@ def run_in_child(
     `Cancelled` in `progress` or set `stop` from another thread; the child has ended by the time
     that `Cancelled` reaches the caller. `environment` holds variables to add to the child's.
     """
-    with (
-        closing(Job(call, progress, python)) as job,
-        subprocess.Popen(  # noqa: S603 - our own command
-            job.command,
-            env={**os.environ, **environment} if environment else None,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        ) as child,
-    ):
-        try:
-            for line in child.stdout or ():
-                if stop and stop.is_set():
-                    raise Cancelled("Cancelled.")
-                job.read_line(line)
-            return job.result(child.wait())
-        finally:
-            job.close()  # before waiting for the child, because this is what ends it
+    with closing(Job(call, progress, python)) as job, job.running(environment) as child:
+        job.follow(child, stop)
+        return job.result(child.wait())
 
 
 def serve(folder_name: str) -> None:
     """The child's side: make the call in a job's folder, and leave the outcome there."""
     folder = Path(folder_name)
+    tune_process()
     # Not SIGINT, which a child ignores if its parent was started in the background.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -1,6 +1,7 @@
 """Share tasks out over this machine's cores, or over a Dask cluster."""
 
 import os
+import queue
 import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -8,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from kneecart.errors import KneeCartError
 from kneecart.settings import thread_count
 from kneecart.workflows.batch.visits import Task
-from kneecart.workflows.batch.worker import perform
+from kneecart.workflows.batch.worker import Worker, perform
 
 MEMORY_PER_JOB = 3e9  # bytes
 CONNECTION_SECONDS = 15
@@ -26,17 +27,27 @@ def job_count(wanted: int | None, tasks: int) -> int:
 
 
 def run_locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task, str]]:
-    """Run tasks on this machine, and yield each with the outcome of `perform` as it ends.
+    """Run tasks on this machine, and yield each with the outcome of `Worker.perform` as it ends.
 
     `jobs` of them run at once and share the cores. Closing the generator interrupts those that are
     running, and drops the rest.
     """
     count, stop = job_count(jobs, len(tasks)), threading.Event()
+    workers = [Worker(thread_count() // count, stop) for _ in range(count)]
+    idle: queue.LifoQueue[Worker] = queue.LifoQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def on_idle_worker(task: Task) -> str:
+        worker = idle.get()
+        try:
+            return worker.perform(task)
+        finally:
+            idle.put(worker)
+
     pool = ThreadPoolExecutor(count)
     try:
-        futures = {
-            pool.submit(perform, task, thread_count() // count, stop): task for task in tasks
-        }
+        futures = {pool.submit(on_idle_worker, task): task for task in tasks}
         while futures:
             # A wait without a limit would not notice an interruption from another thread.
             for future in wait(futures, POLL_SECONDS, FIRST_COMPLETED).done:
@@ -44,6 +55,8 @@ def run_locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+        for worker in workers:
+            worker.close()
 
 
 def run_on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:

@@ -1,0 +1,26 @@
+"""Settings for a process that is the engine's alone: the command, or a child process.
+
+They make it faster and change no result. A program that imports `kneecart` is left as it is.
+"""
+
+import atexit
+import ctypes
+import gc
+import os
+import sys
+
+GLIBC_MALLOC = {-1: 256 << 20, -3: 32 << 20, -8: 1}
+"""`M_TRIM_THRESHOLD` and `M_MMAP_THRESHOLD` in bytes, and `M_ARENA_MAX`; see `man mallopt`."""
+
+
+def tune_process() -> None:
+    """Call this before NumPy is imported."""
+    # Between two products, OpenBLAS's threads would spin on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports make many objects and no garbage, and at the end nothing needs collecting.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # Freed arrays are kept for the next ones. Fresh pages from the kernel cost a tenth of the time.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for parameter, value in GLIBC_MALLOC.items():
+            mallopt(parameter, value)
