@@ -36,8 +36,10 @@ def awaits_measuring(task: CaseTask) -> bool:
     """Whether a reader has saved the case's segmentation since it was last measured."""
     if not (task.labels.name == REVIEWED or holds_correction(task.folder)):
         return False
-    measured = read_record(task.folder).get("measured", {})
-    return measured.get("labels") != version_of(task)
+    try:
+        return read_record(task.folder).get("measured", {}).get("labels") != version_of(task)
+    except KneeCartError:  # measuring names the fault in this case's row, and stops no other
+        return True
 
 
 def read_case_labels(task: CaseTask, scan: Scan | None = None) -> LabelMap:
