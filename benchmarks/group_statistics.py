@@ -21,7 +21,7 @@ DESIGNS = {
 """Each knee's person, and whether it is in the arm with the loss."""
 
 
-def one_study(maker: Maker, people: Array, first: Array, loss: float, seed: int) -> list[float]:
+def one_study(maker: Maker, people: Array, first: Array, loss: float, seed: int) -> list[np.bool_]:
     """What one study shows, in the order of the printed columns."""
     maps, worn = maker.changes(people, loss * first), maker.regions[WORN]
     means = maps[:, worn].mean(1, keepdims=True, dtype=float)

@@ -54,7 +54,7 @@ class Maker:
     @cached_property
     def regions(self) -> dict[str, Array]:
         """The vertices of every region with a thickness of its own."""
-        parts = {"P": ("P",)}
+        parts: dict[str, tuple[str, ...]] = {"P": ("P",)}
         for plate, inner in SUBREGIONS.items():
             parts = {PLATE_REGION[plate]: sum(inner.values(), ()), **inner} | parts
         return {n: in_regions(self.template["region"], list(parts[n])) for n in parts}
@@ -80,7 +80,7 @@ class Maker:
         smooth = sum(np.square(fields @ inside[vertices]).sum() for fields, vertices in parts)
         return float(np.sqrt(CHANGE_SD**2 * smooth + VERTEX_SD**2 * inside.sum()) / inside.sum())
 
-    def cells(self, values: Array) -> dict[str, Cell]:
+    def cells(self, values: Array) -> dict[str, float]:
         """A table's numbers for one map. Every measure of a region gets its mean thickness."""
         means = {name: float(np.nanmean(values[inside])) for name, inside in self.regions.items()}
         means |= {name: means[a] + means[b] for name, (a, b) in COMPARTMENTS.items()}
@@ -108,6 +108,7 @@ def write_study(
         "changes/{}_24m/common_change": ("thickness_change", change),
     }
     cells = [[maker.cells(values) for values in maps] for _, maps in kinds.values()]
+    annual = [[value / 2 for value in numbers.values()] for numbers in cells[2]]
     record = {"measured": {"version": "0.1.0", "measuring": {"femoral_cut": 60.0}}}
     scans: list[list[Cell]] = []
     changes: list[list[Cell]] = []
@@ -131,7 +132,8 @@ def write_study(
             text = [case, subject, visit, side, "ok", "", "", f"cases/{case}", arm]
             scans.append([*text, 60, *numbers[original].values()])
         text = [subject, side, "0m", "24m", "ok", "", f"changes/{knee}_24m", arm]
-        changes.append([*text, 60, *cells[2][original].values()])
+        changes.append([*text, 60, *cells[2][original].values(), *annual[original]])
     values = ["femoral_cut_percent", *cells[0][0]]
+    rates = ["_per_year_".join(heading.rsplit("_", 1)) for heading in cells[0][0]]
     write_csv(folder / "study.csv", [*SCAN_HEADER, *values], scans)
-    write_csv(folder / "change.csv", [*CHANGE_HEADER, *values], changes)
+    write_csv(folder / "change.csv", [*CHANGE_HEADER, *values, *rates], changes)

@@ -77,7 +77,7 @@ def _flatten(bone: int) -> Array:
         radius = np.average(np.linalg.norm(outwards, axis=1), weights=model.cover)
         along = radius * np.where(angle > SEAM, angle - 2 * np.pi, angle)
     else:
-        outwards, along = ([0, 0, 1], -back) if bone == TIBIA else ([0, 1, 0], up)
+        outwards, along = (np.eye(3)[2], -back) if bone == TIBIA else (np.eye(3)[1], up)
     facing = (mesh.normals * outwards).sum(1) > 0  # the rest would lie on top of it
     drawn = mesh.grown(model.cover > 0.2, MARGIN_RINGS) & facing
     places = np.where(drawn[:, None], np.column_stack([across, along]), np.nan)

@@ -1,9 +1,11 @@
 """Figures of maps on the common mesh, side by side under one colour scale."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
@@ -20,6 +22,8 @@ from kneecart.report.palettes import CHANGE, THICKNESS, Palette
 
 BARE = (0.80, 0.80, 0.80)
 SMALLEST_NAMED = 10.0  # mm2 of a region
+PANEL_WIDTH, SIDE, ABOVE, BELOW, BAR_ROOM = WIDTH / 2, 0.12, 0.25, 0.18, 0.58  # inches
+NARROW = re.compile(r"[cei]c[ML]F|[ei][ML]T")  # these regions' names stand upright
 PAD = 4  # pixels
 CLIPPED = 0.2  # percent of the vertices, at either end of a scale
 
@@ -50,16 +54,20 @@ def fitted_palette(maps: Sequence[Array], *, signed: bool, from_zero: bool) -> P
 def draw_maps(panels: Sequence[Panel], regions: Array, palette: Palette, quantity: str) -> str:
     """Draw maps as SVG, with the borders and names of the `regions` `(vertices,)`."""
     layout, columns = flat_layout(), min(len(panels), 2)
-    rows, width = math.ceil(len(panels) / columns), WIDTH if columns > 1 else 0.62 * WIDTH
-    height = rows * (width / columns * 0.9 * np.divide(*layout.bone.shape) + 0.35) + 0.5
+    rows, across = math.ceil(len(panels) / columns), PANEL_WIDTH * columns
+    # Placed by hand, in inches: a layout engine clips the titles of pictures with a fixed aspect.
+    size = np.array([1, np.divide(*layout.bone.shape)]) * (PANEL_WIDTH - 2 * SIDE)
+    step = size[1] + ABOVE + BELOW
+    inches = np.tile([across, rows * step + BAR_ROOM], 2)
     colours = LinearSegmentedColormap.from_list(palette.name, np.divide(palette.colours, 255))
     backdrop = np.where(layout.bone[..., None], (*BARE, 1.0), 0)
     numbers = _region_picture(layout, regions)
-    with paper_figure(height, width) as figure:
-        grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw={"wspace": 0.1}).ravel()
-        for axes in grid:
+    with paper_figure(inches[1], inches[0]) as figure:
+        figure.set_layout_engine("none")
+        for n, (letter, panel) in enumerate(zip(ascii_lowercase, panels, strict=False)):
+            left, bottom = n % columns * PANEL_WIDTH, (rows - 1 - n // columns) * step + BAR_ROOM
+            axes = figure.add_axes(tuple([left + SIDE, bottom + BELOW, *size] / inches))
             axes.set_axis_off()
-        for letter, axes, panel in zip(ascii_lowercase, grid, panels, strict=False):
             picture = layout.picture(panel.values)
             axes.imshow(backdrop, origin="lower")
             image = axes.imshow(
@@ -72,10 +80,9 @@ def draw_maps(panels: Sequence[Panel], regions: Array, palette: Palette, quantit
             axes.set_title(f"({letter}) {panel.title}" if len(panels) > 1 else panel.title)
             for text, x, align in (("lateral", 0, "left"), ("medial", picture.shape[1], "right")):
                 axes.text(x, 0, text, ha=align, va="top", size=7, color="0.35")
-        bar = figure.colorbar(
-            image, ax=grid, location="bottom", shrink=0.9 / columns, aspect=30, fraction=0.1 / rows,
-            pad=0.02 / rows, label=quantity, extend="both" if palette.low else "max",
-        )  # fmt: skip
+        place = figure.add_axes(tuple([across / 2 - 1.4, BAR_ROOM - 0.15, 2.8, 0.1] / inches))
+        ends = "both" if palette.low else "max"
+        bar = figure.colorbar(image, place, orientation="horizontal", label=quantity, extend=ends)
         bar.outline.set_linewidth(0.5)  # type: ignore[operator]
         return to_svg(figure)
 
@@ -92,15 +99,18 @@ def _draw_regions(axes: Axes, numbers: Array) -> None:
         if box and (mask := np.pad(numbers[box] == number, PAD)).sum() > SMALLEST_NAMED / PIXEL**2:
             corner = np.array([box[1].start, box[0].start]) - PAD
             _outline(axes, ndimage.gaussian_filter(1.0 * mask, 1) - 0.5, corner, "0.25", 0.3)
+            x, y = np.median(np.argwhere(mask), 0)[::-1] + corner
+            name = UNDIVIDED_REGIONS[number - 1]
             axes.text(
-                *np.median(np.argwhere(mask), 0)[::-1] + corner, UNDIVIDED_REGIONS[number - 1],
-                size=5, ha="center", va="center", rotation=90 * (len(mask) > 1.5 * mask.shape[1]),
+                x, y, name, size=5, ha="center", va="center",
+                rotation=90 if NARROW.match(name) else 0,
                 bbox={"boxstyle": "round,pad=0.1", "fc": "white", "alpha": 0.55, "lw": 0},
             )  # fmt: skip
 
 
 def _outline(axes: Axes, picture: Array, corner: Array, colour: str, width: float) -> None:
     """Draw where a picture is 0, with few enough points to keep the file small."""
-    for line in contour_generator(z=picture, line_type="Separate").lines(0):
+    lines: Any = contour_generator(z=picture, line_type="Separate").lines(0)
+    for line in lines:
         points = np.vstack([line[::4], line[-1:]]) + corner
         axes.plot(*points.T, color=colour, linewidth=width, scalex=False, scaley=False)

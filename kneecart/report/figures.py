@@ -45,4 +45,5 @@ def to_svg(figure: Figure) -> str:
 def label(text: str) -> str:
     """A user's text, short enough for a figure and without what XML cannot hold."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 1]}…"
+    half = LONGEST_LABEL // 2  # groups' names often differ only at their ends
+    return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"

@@ -13,7 +13,7 @@ from kneecart.report.figures import COLOURS, WIDTH, label, paper_figure, to_svg
 
 MOST_VECTOR_KNEES = 500  # more lines are drawn as a picture, or the SVG would be slow to open
 MARKERS = "osD^v<>phPX*"
-PANELS_IN_A_ROW = 4
+PANELS_IN_A_ROW, LEGEND_LETTERS = 3, 110
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def draw_courses(
                 if sum(map(len, visits)) * columns > 60:
                     axes.tick_params("x", rotation=90)
                 count = np.isfinite(courses[group].knees).any(1).sum()
-                axes.set_title(f"{label(group)} (n = {count})")
+                axes.set_title(label(f"{group} (n = {count})"))
                 axes.set(xlim=(times[0] - margin, times[-1] + margin), xlabel="Visit" * any(visits))
                 axes.set_ylabel("" if n % columns else title)
             for axes in panels[len(groups) :]:
@@ -99,5 +99,7 @@ def draw_region_means(
             axes.set(title=name, ylim=(longest - 0.5, -0.5))
             axes.spines["left"].set_visible(False)
         figure.supxlabel(title, size="medium")
-        figure.legend(handles, list(groups), loc="outside upper center", ncols=min(len(groups), 4))
+        names = [label(group) for group in groups]
+        across = min(len(names), LEGEND_LETTERS // (max(map(len, names)) + 6))
+        figure.legend(handles, names, loc="outside upper center", ncols=across)
         return to_svg(figure)

@@ -15,9 +15,9 @@ from benchmarks.made_up_study import WORN, Maker, write_study
 from kneecart import KneeCartError
 from kneecart.morphometry.regions import region_number
 from kneecart.workflows.batch import tables
+from kneecart.workflows.batch.changes import Change
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.tasks import CaseTask
-from kneecart.workflows.batch.visits import ChangeTask
 from kneecart.workflows.summarise import figures
 
 LOSS, ODD_ARM = 0.4, "=<b>$5 & $6</b>"
@@ -158,7 +158,7 @@ def test_a_table_that_a_spreadsheet_saved_with_new_columns_gives_the_same(batch,
     def resave(row):
         row.update({key: cell.replace(".", ",") for key, cell in row.items()})
         row["arm_as_given"] = row.pop("arm") if row["visit"] == "0m" else row.pop("arm") and "NA"
-        row["MM_T2_deep_ms"] = "12,5"
+        row["MM_T2_deep_ms"], row["subject"] = "12,5", int(row["subject"])
 
     rewrite(batch / "study.csv", resave, delimiter=";")
     after = kneecart.summarise(batch, group="arm_as_given", settings=QUICK)
@@ -250,7 +250,7 @@ def test_a_lists_other_columns_reach_both_tables(tmp_path):
     cases = list_cases(tmp_path / "list.csv", label_maps=False)
     tasks = [CaseTask(case, tmp_path / case.folder, None) for case in cases]
     tables.write_study(tmp_path, tasks, {})
-    tables.write_changes(tmp_path, [ChangeTask(*tasks, tmp_path / "change")], {})
+    tables.write_changes(tmp_path, [Change(*tasks, tmp_path / "change")], {})
     rows = read(tmp_path / "study.csv") + read(tmp_path / "change.csv")
     assert [[row[name] for name in ("Arm", "list_status", "'=x", "grade")] for row in rows] == [
         ["drug", "ill", "'-1", ""], ["drug", "well", "", "3"], ["drug", "ill", "'-1", "3"],

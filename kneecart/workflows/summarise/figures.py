@@ -100,7 +100,7 @@ def region_figures(study: Study, estimates: GroupEstimates) -> Iterator[Drawing]
             groups = {}
             for group in study.groups:
                 summary = _summary(found.get(group), len(rows.table.columns))
-                name = f"{label(group)} (n = {counts.get(group, 0)})"
+                name = f"{group} (n = {counts.get(group, 0)})"
                 groups[name] = {region: summary[:, n] for region, n in columns.items()}
             title = f"Mean {what}{_at(visit)}"
             panels = {name: regions for name, regions in blocks.items() if regions}

@@ -65,6 +65,24 @@ class GroupMap:
         return common_surfaces(self.values)
 
 
+@dataclass(frozen=True)
+class _Stack:
+    """The `values` `(rows, vertices)` of those rows that have a map, where enough of them do."""
+
+    values: Array
+    rows: Array
+    vertices: Array
+
+    @classmethod
+    def of(cls, whole: Array, rows: Array) -> "_Stack":
+        """The vertices are chosen blind to the groups, so that this favours no grouping."""
+        known = np.isfinite(whole)
+        counts = (known[:, vertices].sum(0) for vertices in vertex_ranges().values())
+        shared = np.concatenate([n >= max(SHARED_BY * n.max(), 1) for n in counts])
+        mapped = known.any(1)
+        return cls(whole[np.ix_(mapped, shared)], rows[mapped], np.flatnonzero(shared))
+
+
 def map_groups(
     study: Study, stored: KneeMaps, settings: SummarySettings, progress: Progress
 ) -> list[GroupMap]:
@@ -75,9 +93,9 @@ def map_groups(
         step = subprogress(progress, number / len(visits), (number + 1) / len(visits))
         chosen = rows.where(visit, *study.groups)
         for name in _quantities(stored, rows.of_change):
-            stack = stored.stack(rows, chosen, name, step)
-            maps += _map_visit(study.groups, rows, chosen, stack, name, settings)
-            del stack  # the largest array of all, and the next is about to be made
+            stack = _Stack.of(stored.stack(rows, chosen, name, step), chosen)
+            maps += _map_visit(study.groups, rows, stack, name, settings)
+            del stack  # before the next is read, which takes the most memory
     return _with_palettes(maps)
 
 
@@ -93,12 +111,9 @@ def _quantities(stored: KneeMaps, of_change: bool) -> Iterator[str]:
 
 
 def _map_visit(
-    groups: list[str], rows: Rows, chosen: Array, stack: Array, name: str, settings: SummarySettings
+    groups: list[str], rows: Rows, stack: _Stack, name: str, settings: SummarySettings
 ) -> Iterator[GroupMap]:
-    known = np.isfinite(stack)
-    # Chosen without a look at the groups, so that the choice cannot favour the true grouping.
-    vertices, mapped = np.flatnonzero(_shared(known.sum(0))), known.any(1)
-    stack, chosen = stack[np.ix_(mapped, vertices)], chosen[mapped]
+    chosen = stack.rows
     measure = name.removesuffix(CHANGE)
     unit = next((c.unit for c in rows.table.columns if c.measure == measure), "")
     unit = "mm" if measure == "thickness" else unit
@@ -106,29 +121,23 @@ def _map_visit(
     def group_map(group: str, reference: str | None, knees: Array, **values: Array) -> GroupMap:
         whole = {key: np.full(vertex_count(), np.nan, np.float32) for key in values}
         for key, array in values.items():
-            whole[key][vertices] = array
+            whole[key][stack.vertices] = array
         visit, count = rows.visits[chosen[0]], int(knees.sum())
         return GroupMap(name, unit, visit, group, reference, count, whole)
 
     members, means = {group: rows.groups[chosen] == group for group in groups}, {}
     for group in (group for group in groups if members[group].any()):
-        n, means[group], sd = describe(stack[members[group]])
+        n, means[group], sd = describe(stack.values[members[group]])
         yield group_map(group, None, members[group], mean=means[group], sd=sd, n=n)
     reference, *others = groups
     for group in (group for group in others if {group, reference} <= means.keys()):
         both = members[group] | members[reference]
         test = permutation_test(
-            stack[both], rows.people[chosen[both]], members[group][both], settings.permutations,
-            settings.seed,
+            stack.values[both], rows.people[chosen[both]], members[group][both],
+            settings.permutations, settings.seed,
         )  # fmt: skip
         difference = means[group] - means[reference]
         yield group_map(group, reference, both, difference=difference, t=test.t, p=test.p)
-
-
-def _shared(counts: Array) -> Array:
-    """Mark the vertices that `SHARED_BY` of the knees with that bone have a value at."""
-    parts = (counts[vertices] for vertices in vertex_ranges().values())
-    return np.concatenate([part >= max(SHARED_BY * part.max(), 1) for part in parts])
 
 
 def _with_palettes(maps: list[GroupMap]) -> list[GroupMap]:

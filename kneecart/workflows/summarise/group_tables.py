@@ -46,7 +46,8 @@ class GroupEstimates:
 
     def records(self) -> list[Record]:
         """The rows of `groups.csv`, or of `group_change.csv`."""
-        records, wanted = [], CHANGE_COLUMNS if self.rows.of_change else GROUP_COLUMNS
+        records: list[Record] = []
+        wanted = CHANGE_COLUMNS if self.rows.of_change else GROUP_COLUMNS
         for (group, visit), found in self.cells.items():
             gaps = self.rows.table.gaps[self.rows.where(visit, group)]
             numbers = {
@@ -62,7 +63,7 @@ class GroupEstimates:
 def difference_records(study: Study, rows: Rows, seed: int) -> list[Record]:
     """The rows of `differences.csv`: each other group less the reference, where both have knees."""
     reference, *others = study.groups
-    records = []
+    records: list[Record] = []
     for group in others:
         for visit in study.visits_of(rows):
             chosen = rows.where(visit, group, reference)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 import scipy
 
 from kneecart import __version__
@@ -72,6 +73,7 @@ def _processing(scans: Rows, measured: list[int]) -> list[str]:
     """A sentence for each way in which scans were segmented, and for each of measuring them."""
     segmented: Counter[str] = Counter()
     measuring: Counter[str] = Counter()
+    times = [n for n, column in enumerate(scans.table.columns) if column.unit == "ms"]
     for n in measured:
         text, record = scans.table.text[n], {}
         with suppress(KneeCartError):
@@ -90,6 +92,8 @@ def _processing(scans: Rows, measured: list[int]) -> list[str]:
             ] += 1
         recipe = record.get("measured") or {"measuring": {"femoral_cut": text[FIRST_NUMBER]}}
         measuring[f"measured with {_release(recipe)} ({_listed(recipe.get('measuring'))})"] += 1
+        if np.isfinite(scans.table.values[n, times]).any():
+            measuring[f"measured with relaxation maps ({_listed(recipe.get('relaxing'))})"] += 1
     if corrected := sum(scans.table.text[n]["status"] == "corrected" for n in measured):
         segmented["then corrected"] = corrected
     return [

@@ -79,6 +79,7 @@ class Study:
         """Read the tables of a batch of any release. `notes` gains what the reader should know."""
         scans, changes = _read_tables(folder)
         pairs = changes.text if changes else []
+        _match_subjects(scans.text, pairs)
         if numbered_visits:
             number_visits(scans.text, pairs)
         groups = choose_groups(scans.text, group, scan_list, notes)
@@ -101,6 +102,11 @@ class Study:
         )  # fmt: skip
         if changes:
             first = [at_visit.get((knee_of(row), row["baseline"]), "") for row in pairs]
+            if orphans := sum((knee_of(row), row["baseline"]) not in at_visit for row in pairs):
+                notes.append(
+                    f"Changes whose first visit is not in study.csv: {orphans}. Only the tables "
+                    "have them, with an empty group."
+                )
             later = name_changes(pairs, notes)
             study = replace(study, changes=rows(changes, CHANGE_FILES, "changes", first, later))
             visits = [*(row["baseline"] for row in pairs), *visits, *later]
@@ -123,6 +129,13 @@ def _read_tables(folder: Path) -> tuple[StudyTable, StudyTable | None]:
     path = folder / "change.csv"
     changes = StudyTable.read(path, CHANGE_COLUMNS) if path.exists() else None
     return scans, changes if changes and changes.text else None
+
+
+def _match_subjects(scans: list[dict[str, str]], changes: list[dict[str, str]]) -> None:
+    """Give each change its later scan's subject: a spreadsheet may have turned 007 into 7."""
+    subjects = {PurePosixPath(row["folder"]).name: row["subject"] for row in scans}
+    for row in changes:
+        row["subject"] = subjects.get(PurePosixPath(row["folder"]).name) or row["subject"]
 
 
 def _check_visits(scans: Rows, notes: list[str]) -> None:
