@@ -69,7 +69,7 @@ def correct_at(labels: Volume, scan: Volume, point: Point, earlier: Sequence[Poi
             "nearer, and work outwards with further points."
         )
     moves = []
-    for layer in layers:
+    for layer in layers:  # they share `crop`, so a second finds the room that the first has made
         plate = layer.plate_here(labels)
         if plate is None and point.kind == "surface":
             raise KneeCartError(

@@ -34,7 +34,7 @@ class Point:
 
 def numbered_points(kind: PointKind, positions: Array | None) -> list[Point]:
     """Make points of one kind from rows `(n, 3)`, each named by its place in the list."""
-    rows = [] if positions is None else positions
+    rows = np.empty((0, 3)) if positions is None else positions
     return [Point(kind, row, f"{kind.capitalize()} point {n}") for n, row in enumerate(rows, 1)]
 
 
