@@ -153,12 +153,12 @@ def serve(folder_name: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         threading.Thread(target=_end_when_abandoned, args=[folder], daemon=True).start()
-        (folder / OUTCOME).write_bytes(pickle.dumps(_make_call(folder / REQUEST)))
+        (folder / OUTCOME).write_bytes(pickle.dumps(make_call(folder / REQUEST)))
     except KeyboardInterrupt:
         sys.exit("it was interrupted")
 
 
-def _make_call(request: Path) -> object:
+def make_call(request: Path) -> object:
     """Return the function's result, or its failure as a `KneeCartError`."""
     try:
         call = pickle.loads(request.read_bytes())  # noqa: S301 - our parent's
