@@ -10,15 +10,15 @@ from scipy.spatial.transform import Rotation
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.labels.structures import FC, LTC, MTC, STRUCTURES
-from kneecart.morphometry.change import map_both_visits
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import Values
 from kneecart.morphometry.plates import PlateMap
-from kneecart.morphometry.regions import PLATE_REGION, UNDIVIDED_REGIONS, region_number
+from kneecart.morphometry.regions import PLATE_REGION, region_number
+from kneecart.morphometry.scores import SCORED
 from kneecart.morphometry.settings import MeasureSettings
+from kneecart.morphometry.visits.together import Visit, measure_together
 from kneecart.progress import silent
 
-SUBREGIONS = [name for name in UNDIVIDED_REGIONS if name not in ("TrF", "pMF", "pLF", "P")]
 HOLE_RADIUS, THINNING = 7.0, 0.3  # mm
 THINNED = {"ccMF": FC, "cMT": MTC, "aLT": LTC}
 BOUNDS = {
@@ -111,11 +111,11 @@ def thinning_errors(knee: MeasurableKnee) -> list[Array]:
             tuple(np.argwhere(mask)[order[: round(volume / knee.labels.grid.voxel_volume)]].T)
         ] = 0
     later = MeasurableKnee(knee.labels.with_array(labels), dict(knee.volumes), knee.bones)
-    paired = [
-        knee.values(visit) for visit in map_both_visits(knee, later, MeasureSettings(), silent)
-    ]
-    others, errors = [name for name in SUBREGIONS if name not in THINNED], []
-    for first, second in ((before, measured(later)[0]), paired):
+    after, later_maps = measured(later)
+    together = measure_together([Visit(knee, maps), Visit(later, later_maps)], silent)
+    paired = [visit.knee.values(visit.maps) for visit in together.visits]
+    others, errors = [name for name in SCORED if name not in THINNED], []
+    for first, second in ((before, after), paired):
         errors.append(changes(second, first, list(THINNED)) + THINNING)
         errors.append(np.abs(changes(second, first, others)).max())
     return errors
@@ -135,7 +135,7 @@ def main(data: Path) -> None:
         )
         turning = [
             np.abs(changes(other, plain, names)).max()
-            for names in (list(PLATE_REGION.values()), SUBREGIONS)
+            for names in (list(PLATE_REGION.values()), list(SCORED))
         ]
         holes = [np.subtract(holes_found(knee, margin, rng), 1) for margin in (False, True)]
         errors.append([*turning, *holes, *thinning_errors(knee)])

@@ -76,6 +76,7 @@ class FindingKind(StrEnum):
     PLACED = "placed"
     # Of two visits, and of a batch's case
     UNLIKE = "unlike"
+    SCANS_UNLIKE = "scans-unlike"
     UNVERIFIED = "unverified"
     CORRECTED = "corrected"
     SCAN_CHANGED = "scan-changed"

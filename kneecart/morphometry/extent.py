@@ -85,10 +85,10 @@ def subchondral_shares(
 def osteophyte_shares(mesh: Mesh, height: Array, tilt_cosine: Array, outward: Array) -> Array:
     """How far each vertex counts as osteophyte: on a high bump that reaches the plate's rim."""
     bumps = mesh.patches(height > OSTEOPHYTE_FOOT)
-    high_bump = _patch_maximum(bumps, _ramp(height, OSTEOPHYTE_HEIGHT))
-    raised = high_bump * _ramp(height, (OSTEOPHYTE_FOOT, 1))
-    marginal = _ramp(outward, (-2, 0))
-    marginal = np.maximum(marginal, _patch_maximum(bumps, marginal) * _ramp(height, (1, 2)))
+    high_bump = patch_maximum(bumps, ramp(height, OSTEOPHYTE_HEIGHT))
+    raised = high_bump * ramp(height, (OSTEOPHYTE_FOOT, 1))
+    marginal = ramp(outward, (-2, 0))
+    marginal = np.maximum(marginal, patch_maximum(bumps, marginal) * ramp(height, (1, 2)))
     # Within the plate, a bump stays in tAB with the area that it stands on.
     return raised * np.maximum(marginal, 1 - np.clip(tilt_cosine, 0, 1))
 
@@ -116,21 +116,21 @@ def _restore_bays(
     offsets = np.maximum(np.where(np.isfinite(offsets), offsets, -to_plate), -DEEPEST_BAY)
     lost, margin = _find_losses(stations, offsets)
     # A defect with a narrow mouth hardly shows in the margin.
-    np.maximum.at(lost, station[~plate], _ramp(margin[station] - outward, RETREAT)[~plate])
+    np.maximum.at(lost, station[~plate], ramp(margin[station] - outward, RETREAT)[~plate])
     restored = ~plate & (outward <= margin[station]) & mesh.grown(lost[station] > 0, 2)
     # A bay counts as a whole, by its deepest part, and with all that it closes off.
     bays = mesh.patches(_fill_holes(mesh, plate | restored) & ~plate)
-    return _patch_maximum(bays, lost[station]) * _patch_maximum(bays, _ramp(cover, RARELY_BARE))
+    return patch_maximum(bays, lost[station]) * patch_maximum(bays, ramp(cover, RARELY_BARE))
 
 
-def _patch_maximum(patches: Array, values: Array) -> Array:
+def patch_maximum(patches: Array, values: Array) -> Array:
     """At each vertex the largest value in its patch, and 0 outside them."""
     largest = np.zeros(patches.max() + 1)
     np.maximum.at(largest, patches, values)
     return largest[patches] * (patches > 0)
 
 
-def _ramp(values: Array, ends: tuple[float, float]) -> Array:
+def ramp(values: Array, ends: tuple[float, float]) -> Array:
     """0 up to the first end, 1 from the second, and linear between."""
     return np.interp(values, ends, (0, 1))
 
@@ -165,10 +165,10 @@ def _find_losses(stations: Array, offsets: Array) -> tuple[Array, Array]:
     offsets = beside @ sharp / beside.sum(1)
     depth = _fill_dips(offsets, apart < WIDEST_BAY) - offsets
     typical_offset = max(float(np.median(offsets)), -1.0)
-    retreated = _ramp(typical_offset - offsets, RETREAT)
-    lost = np.maximum(_ramp(depth, BAY_DEPTH), retreated)
+    retreated = ramp(typical_offset - offsets, RETREAT)
+    lost = np.maximum(ramp(depth, BAY_DEPTH), retreated)
     # A loss goes on for as long as the margin lies low.
-    low = np.maximum(_ramp(depth, SHALLOW_BAY_DEPTH), _ramp(typical_offset - offsets, (2, 3.5)))
+    low = np.maximum(ramp(depth, SHALLOW_BAY_DEPTH), ramp(typical_offset - offsets, (2, 3.5)))
     for _ in range(10):
         lost = np.maximum(lost, np.minimum((beside * lost).max(1), low))
     # A healthy margin wanders by about 1.5 mm over 6 mm, and by as much again over 20 mm.

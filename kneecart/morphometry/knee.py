@@ -1,7 +1,7 @@
 """Measure an upright right knee, and say why what cannot be measured is left empty."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -108,6 +108,11 @@ class MeasurableKnee:
         bones = in_threads(lambda bone: Bone.of(labels, bone, poses[bone]), poses)
         knee.bones.update(zip(poses, bones, strict=True))
         return knee
+
+    def copy(self) -> "MeasurableKnee":
+        """A knee on the same labels and bones, whose volumes and findings are its own."""
+        volumes, reasons, cut = dict(self.volumes), dict(self.reasons), dict(self.cut_in_part)
+        return replace(self, volumes=volumes, reasons=reasons, cut_in_part=cut)
 
     def explain(
         self, plates: tuple[int, ...], kind: FindingKind, message: str, structure: int | None = None

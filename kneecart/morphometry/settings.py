@@ -15,3 +15,6 @@ class MeasureSettings:
     longest_time: float = setting(
         100.0, "In a map of T2 or T1rho, a longer time in ms is not valid.", 10, 5000
     )
+    follow_scans: bool = setting(
+        True, "Read the change of automatic plates from both visits' scans, where they are given."
+    )

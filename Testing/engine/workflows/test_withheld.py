@@ -12,10 +12,10 @@ from kneecart.io.segmentations import write_labels
 from kneecart.labels.doubt import PlateDoubt, plate_signature
 from kneecart.labels.structures import BONES_AND_PLATES, LTC, MTC, PATELLA, PC
 from kneecart.quality.plausibility import suspected_holes
+from kneecart.workflows.batch.changes import Change, KneeTask
 from kneecart.workflows.batch.listing import Case
 from kneecart.workflows.batch.tables import write_changes, write_study
 from kneecart.workflows.batch.tasks import CaseTask, Options
-from kneecart.workflows.batch.visits import ChangeTask
 
 
 def doubt(labels, plate, error=0.0, holes=()):
@@ -67,8 +67,8 @@ def test_a_batch_leaves_doubtful_cells_empty_and_tells_each_reason_once(
     write_labels(doubtful.labels, tmp_path / "a.seg.nrrd", "right")
     first = CaseTask(Case("first", labels=str(tmp_path / "a.seg.nrrd")), tmp_path / "a", options)
     write_json(first.folder / "measurements.json", {"side": "right", "findings": []})
-    change = ChangeTask(first, later, tmp_path / "change")
-    change.run()
+    change = Change(first, later, tmp_path / "change")
+    KneeTask((change,)).run()
     write_changes(tmp_path, [change], {})
     (row,) = table(tmp_path / "change.csv")
     assert [row[column] for column in empty] == [""] * 4

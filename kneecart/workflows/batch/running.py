@@ -15,6 +15,7 @@ from kneecart.methods.table import METHODS
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import describe_settings
 from kneecart.workflows.batch import tables
+from kneecart.workflows.batch.changes import Change, KneeTask
 from kneecart.workflows.batch.entries import NOT_MEASURED, Entry
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.pools import run_locally, run_on_cluster
@@ -28,7 +29,7 @@ from kneecart.workflows.batch.records import (
 from kneecart.workflows.batch.study import Study
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.users_files import check_study_files, clear_the_way
-from kneecart.workflows.batch.visits import ChangeTask, Task, pair_visits
+from kneecart.workflows.batch.visits import Task, pair_visits
 from kneecart.workflows.batch.worker import DONE, KEPT
 from kneecart.workflows.result_files import CHANGE_FILES
 from kneecart.workflows.run.options import Options
@@ -146,12 +147,19 @@ def work_on(
     compared = {change.followup.name for change in possible}
     for task in chosen:
         if task.name not in compared:  # it may have been, under an earlier order of the visits
-            ChangeTask(task, task, output / "changes" / task.case.folder).forget()
+            Change(task, task, output / "changes" / task.case.folder).forget()
     for change in (change for change in possible if change.followup.name not in names):
         if not (change.folder / CHANGE_FILES.summary).exists():
             refusals[change.name] = study.failures.get(change.name, NOT_MEASURED)
-    possible = [change for change in possible if change.followup.name in names]
-    refusals |= _failures(_perform(possible, jobs, scheduler, subprogress(progress, end, 1)))
+    knees = [
+        knee
+        for knee in KneeTask.all_of(change for change in possible if change.name not in refusals)
+        if any(change.followup.name in names for change in knee.changes)
+    ]
+    failed = _failures(_perform(knees, jobs, scheduler, subprogress(progress, end, 1)))
+    for knee in knees:
+        causes = {change.name: failed.get(knee.name, change.refusal) for change in knee.changes}
+        refusals |= {name: cause for name, cause in causes.items() if cause}
     check_study_files(output)
     tables.write_changes(output, changes, refusals)
     replace(study, failures=failures | refusals).save()

@@ -7,7 +7,7 @@ from typing import Any
 from kneecart.io.json_files import read_json
 from kneecart.io.overwriting import remove_outputs
 from kneecart.io.tables import Cell
-from kneecart.morphometry.map_measures import map_measures, measure_named
+from kneecart.morphometry.map_measures import map_measures
 from kneecart.morphometry.measures import (
     COMPARTMENTS,
     MEASURES,
@@ -16,7 +16,9 @@ from kneecart.morphometry.measures import (
     REGIONS,
     SUMMED,
 )
+from kneecart.morphometry.scores import JOINT, SCORES, measure_or_score
 from kneecart.report.pages import write_page
+from kneecart.workflows.batch.changes import Change
 from kneecart.workflows.batch.entries import (
     CHANGE_STATUS_COLUMNS,
     REVIEW_COLUMNS,
@@ -30,7 +32,6 @@ from kneecart.workflows.batch.entries import (
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER, write_with_list_columns
 from kneecart.workflows.batch.records import RECORD
 from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
-from kneecart.workflows.batch.visits import ChangeTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 from kneecart.workflows.run.map_files import saved_maps
 
@@ -64,9 +65,13 @@ def write_study(folder: Path, tasks: Sequence[CaseTask], failures: Mapping[str, 
     write_with_list_columns(folder / "study.csv", header, rows(), [[task.case] for task in tasks])
 
 
-def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[str, str]) -> None:
-    """Write `change.csv`, with a row of follow-up less baseline for each later visit."""
-    keys = _keys(task.baseline for task in tasks)
+def write_changes(folder: Path, tasks: Sequence[Change], failures: Mapping[str, str]) -> None:
+    """Write `change.csv`, with a row of follow-up less baseline for each later visit.
+
+    If any interval is known, every value has a second column with its change per year.
+    """
+    keys = [*_keys(task.baseline for task in tasks), *((JOINT, name) for name in SCORES)]
+    annual = keys if any(task.years for task in tasks) else []
 
     def rows() -> Iterator[list[Cell]]:
         for task in tasks:
@@ -75,12 +80,15 @@ def write_changes(folder: Path, tasks: Sequence[ChangeTask], failures: Mapping[s
             yield [
                 first.subject, summary.get("side", first.side), first.visit, later.visit,
                 *_outcome(summary, failures.get(task.name), "ok"), f"changes/{task.folder.name}",
-                *change_status_cells(summary), *_values(summary, "change", keys),
+                *change_status_cells(summary), " ".join(summary.get("followed", ())),
+                summary.get("interval_years"), *_values(summary, "change", keys),
+                *_values(summary, "per_year", annual)[1:],
             ]  # fmt: skip
 
     header = ["subject", "side", "baseline", "followup", "status", "cause", "findings", "folder"]
     if tasks:
-        header += [*CHANGE_STATUS_COLUMNS, FIRST_NUMBER, *map(_heading, keys)]
+        header += [*CHANGE_STATUS_COLUMNS, "followed", "interval_years", FIRST_NUMBER]
+        header += [*map(_heading, keys), *(_heading(key, "per_year") for key in annual)]
         cases = [[task.baseline.case, task.followup.case] for task in tasks]
         write_with_list_columns(folder / "change.csv", header, rows(), cases)
     else:
@@ -109,8 +117,8 @@ def _keys(tasks: Iterable[CaseTask]) -> list[Key]:
     return [*KEYS, *((r, m.name) for name in names for r in regions for m in map_measures(name))]
 
 
-def _heading(key: Key) -> str:
-    return "_".join([*key, measure_named(key[1]).unit.replace("%", "percent")])
+def _heading(key: Key, *more: str) -> str:
+    return "_".join([*key, *more, measure_or_score(key[1]).unit.replace("%", "percent")])
 
 
 def _summary(path: Path, name: str, failures: Mapping[str, str]) -> dict[str, Any]:
@@ -126,6 +134,6 @@ def _outcome(summary: Mapping[str, Any], cause: str | None, status: str) -> list
 
 def _values(summary: Mapping[str, Any], column: str, keys: Sequence[Key]) -> list[Cell]:
     values = {
-        (row["region"], row["measure"]): row[column] for row in summary.get("measurements", [])
+        (row["region"], row["measure"]): row.get(column) for row in summary.get("measurements", [])
     }
     return [summary.get("settings", {}).get("femoral_cut"), *(values.get(key) for key in keys)]

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from kneecart.image.volume import Array
+from kneecart.io.tables import Cell, round_cell
 from kneecart.labels.findings import Finding
 from kneecart.labels.verdicts import Standings, standings_to_json
 from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
-from kneecart.morphometry.measures import MEASURES, Values
+from kneecart.morphometry.measures import COMPARTMENTS, MEASURES, Values
 from kneecart.morphometry.regions import PLATE_REGION
+from kneecart.morphometry.scores import JOINT, SCORES, change_scores, measure_or_score
 from kneecart.report import palettes
 from kneecart.report.flat_maps import FlatMap, flatten_plates
 from kneecart.report.map_views import MapSection, change_palette
@@ -25,7 +27,7 @@ CHANGE_BLUR = 1.5  # mm; a single vertex's change is mostly noise
 
 @dataclass(frozen=True, repr=False)
 class Comparison(RegionTable):
-    """Two visits of one knee, both measured on the baseline's bones and in the same regions."""
+    """Two visits of one knee, measured on the same bone surface and in the same regions."""
 
     files = CHANGE_FILES
 
@@ -35,6 +37,10 @@ class Comparison(RegionTable):
     """Both visits' findings, each saying whose it is, and those about the pair."""
     inputs: tuple[Path, ...] = ()
     """The files that it was made from, which `save` never replaces."""
+    years: float | None = None
+    """From the baseline to the follow-up, if their dates are known."""
+    followed: tuple[str, ...] = ()
+    """Those of `FC`, `MT`, `LT` and `P` whose change was read from the scans."""
 
     @property
     def changes(self) -> dict[str, Values]:
@@ -46,6 +52,59 @@ class Comparison(RegionTable):
             }
             for region, values in self.baseline.values.items()
         }
+
+    @property
+    def scores(self) -> Values:
+        """`thinning`, `thickening` and `OV1` to `OV16` in mm; `None` if a subregion is missing."""
+        return change_scores(self.changes)
+
+    @property
+    def annual_changes(self) -> dict[str, Values]:
+        """The `changes`, and under `FTJ` the `scores`, per year. All are `None` without `years`."""
+        return {
+            region: {
+                name: None if value is None or not self.years else value / self.years
+                for name, value in values.items()
+            }
+            for region, values in (self.changes | {JOINT: self.scores}).items()
+        }
+
+    def rows(self) -> list[list[Cell]]:
+        """The regions' rows, then those of the `scores`, and last the femoral cut."""
+        *regions, cut = super().rows()
+        scores: list[list[Cell]] = [
+            [JOINT, name, None, None, round_cell(value, SCORES[name].decimals), SCORES[name].unit]
+            for name, value in self.scores.items()
+        ]
+        return [*regions, *scores, cut]
+
+    def table(self) -> tuple[tuple[str, ...], list[list[Cell]]]:
+        """The whole CSV file, whose last column is the change `per_year`."""
+        (columns, rows), annual = super().table(), self.annual_changes
+        for row in rows[:-1]:
+            region, name = map(str, row[:2])
+            row.append(round_cell(annual[region][name], measure_or_score(name).decimals + 1))
+        rows[-1].append(None)
+        return (*columns, "per_year"), rows
+
+    def describe_change(self) -> list[str]:
+        """Where the change was read from, the scores and the annual rate, a sentence each."""
+        scores, rates = self.scores, self.annual_changes
+        lines = [
+            f"The change of {', '.join(self.followed)} was read from both scans together."
+            if self.followed
+            else "The change is that of the outlines, each as it was drawn."
+        ]
+        if scores["thinning"] is not None:
+            lines.append(
+                f"Over the 16 subregions, the thinning score is {scores['thinning']:+.2f} mm and "
+                f"the thickening score {scores['thickening']:+.2f} mm."
+            )
+        if self.years:
+            known = {name: rates[name]["ThCtAB"] for name in COMPARTMENTS}
+            lines.append(f"The visits are {self.years:.2f} years apart.")
+            lines += [f"{n}: {r:+.3f} mm a year." for n, r in known.items() if r is not None]
+        return lines
 
     def change_maps(self) -> dict[int, Array]:
         """The smoothed change of thickness in mm, `(vertices,)`, for each plate of both visits."""
@@ -67,7 +126,9 @@ class Comparison(RegionTable):
         """The table, the findings, and each visit's `review`, as the JSON file has them."""
         visits = {"baseline": self.baseline, "followup": self.followup}
         review = {name: standings_to_json(visit.standings) for name, visit in visits.items()}
-        return super().summary() | {"review": review}
+        years = round_cell(self.years, 4)
+        more = {"interval_years": years, "followed": list(self.followed), "review": review}
+        return super().summary() | more
 
     def surfaces(self) -> dict[str, Surface]:
         """The baseline's `surfaces`, with the `change` in mm at each vertex too."""
@@ -125,7 +186,7 @@ class Comparison(RegionTable):
         maps = {title: flat.picture for title, flat in self.flat_maps().items()}
         write_page(
             "comparison.html", path, result=self, measures=MEASURES.values(), maps=maps,
-            palette=palettes.CHANGE, menisci=self._meniscus_measures(),
+            palette=palettes.CHANGE, scores=SCORES.values(), menisci=self._meniscus_measures(),
             map_sections=MapSection.all(
                 {one.name: change_palette(one.palette) for one in self.baseline.overlays},
                 self.baseline.maps, self.vertex_changes(),
@@ -134,4 +195,5 @@ class Comparison(RegionTable):
 
 
 def _difference(before: float | None, after: float | None) -> float | None:
-    return None if before is None or after is None else after - before
+    # Rounded, so that the shared tAB, which is moved into each visit's space, changes by exactly 0.
+    return None if before is None or after is None else round(after - before, 9) + 0.0

@@ -52,17 +52,12 @@ def make_maps(
     return maps, findings
 
 
-def shared_maps(folders: Sequence[Path]) -> list[dict[str, NamedMap]]:
-    """For each of some cases, the saved maps that all of them have. Those lie on their labels."""
-    saved = [saved_maps(folder) for folder in folders]
-    return [
-        {
-            name: NamedMap(read_scan(file).volume, may_have_moved=False)
-            for name, file in own.items()
-            if all(name in other for other in saved)
-        }
-        for own in saved
-    ]
+def read_saved_maps(folder: Path) -> dict[str, NamedMap]:
+    """The maps that were saved with a case, by name. They lie on its labels."""
+    return {
+        name: NamedMap(read_scan(file).volume, may_have_moved=False)
+        for name, file in saved_maps(folder).items()
+    }
 
 
 def _dess_t2(

@@ -1,0 +1,67 @@
+"""Lay one bone of two visits onto each other: by its outlines, and then by the scans."""
+
+import numpy as np
+
+from kneecart.anatomy.template import joint_end
+from kneecart.image.masks import dilate
+from kneecart.image.registration import register_rigidly, similarity
+from kneecart.image.volume import Array, Volume
+from kneecart.morphometry.bone import Bone
+from kneecart.shape.alignment import fit_similarity
+from kneecart.shape.mesh import Mesh, dot, normalise, sample_indices
+from kneecart.shape.pose import robust_pose_step, transform_points
+
+OUTLIER_DISTANCE = 0.6  # mm; osteophytes grow between visits, and should not pull
+MASK_SPACING = 1.4  # mm; the mask reaches one such voxel beyond the bone, to take in its edge
+FARTHEST_REFINEMENT = 1.0  # mm on average; scans that ask for more contradict their outlines
+LEAST_SIMILARITY = 0.5  # rescans have over 0.8, and scans that lie 6 mm off about 0.2
+
+
+def register_outlines(first: Bone, second: Bone) -> tuple[Array, float]:
+    """Align one bone of two visits rigidly, by point-to-plane iterative closest points.
+
+    The start comes from the two fitted shape models, whose vertices correspond. Returns the 4 x 4
+    transform from the first visit onto the second, and the median distance in mm that remains.
+    """
+    end = joint_end(first.model.shape.mean, first.label)
+    matrix = fit_similarity(
+        first.fit.mesh.vertices[end], second.fit.mesh.vertices[end], scaling=False
+    )
+    source, target = first.surface.mesh, second.surface.mesh
+    sampled = source.vertices[sample_indices(len(source.vertices), 6000)]
+    for _ in range(15):
+        points = transform_points(matrix, sampled)
+        points = points[second.surface.seen(points)]
+        distances, nearest = target.tree.query(points)
+        normals = target.normals[nearest]
+        residuals = dot(points - target.vertices[nearest], normals)
+        misfits = distances / OUTLIER_DISTANCE
+        matrix = robust_pose_step(points, normals, residuals, misfits, np.ones(6)) @ matrix
+    return matrix, float(np.median(target.distances(points)))
+
+
+def register_scans(
+    bone: Bone, labels: Volume, first: Volume, second: Volume, start: Array
+) -> Array | None:
+    """Refine the 4 x 4 motion `start` of a bone by the two scans' signal in and around it.
+
+    `bone` and `labels` are the first visit's. Returns `None` if the scans are not alike there, as
+    when one of them does not belong to its labels.
+    """
+    coarse = labels.downsample(MASK_SPACING)
+    mask = coarse.with_array(dilate(coarse.array == bone.label))
+    mask = mask.crop(mask.grid.box_around(bone.mesh.vertices))
+    motion = register_rigidly(first, second, mask, start)
+    moved, at_start = (transform_points(m, bone.mesh.vertices) for m in (motion, start))
+    if np.linalg.norm(moved - at_start, axis=1).mean() > FARTHEST_REFINEMENT:
+        return None
+    alike = similarity(first, second.moved(np.linalg.inv(motion)), mask) > LEAST_SIMILARITY
+    return motion if alike else None
+
+
+def project_onto(mesh: Mesh, target: Mesh) -> Mesh:
+    """Move each vertex along its normal, by at most 3 mm, onto a surface that lies close by."""
+    nearest = target.tree.query(mesh.vertices)[1]
+    heights = np.clip(dot(target.vertices[nearest] - mesh.vertices, target.normals[nearest]), -3, 3)
+    normals = normalise(mesh.smoothed(mesh.normals, 10))
+    return mesh.with_vertices(mesh.vertices + mesh.smoothed(heights, 3)[:, None] * normals)
