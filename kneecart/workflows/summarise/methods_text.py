@@ -43,6 +43,11 @@ def methods_paragraph(
             "Change is the later visit less the first, on one bone area and one set of regions. "
             "The standardised response mean (SRM) is its mean over its SD."
         )
+        if followed := sum(bool(row.get("followed")) for row in study.changes.table.text):
+            sentences.append(
+                f"For {followed} of {_count(len(study.changes.knees), 'change')}, the visits were "
+                "registered bone by bone and their cartilage was found together."
+            )
     if len(study.groups) > 1:
         sentences.append(
             f"Each group was compared with '{study.groups[0]}' by Welch's test, with no correction "
