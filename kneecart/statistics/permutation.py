@@ -80,7 +80,7 @@ class _WelchT:
         """Give `(..., vertices)` for `labels` `(..., units)`, which are 1 for the first group."""
         one = [(labels.astype(np.float32) @ power).astype(float) for power in self.powers]
         other = [total - part for total, part in zip(self.totals, one, strict=True)]
-        means, variance = [], np.float64(1e-6)  # it keeps t finite where neither group varies
+        means, variance = [], np.full_like(one[0], 1e-6)  # keeps t finite where neither varies
         for n, sums, squares in (one, other):
             means.append(ratio(sums, n))
             variance += ratio(np.maximum(squares - sums * means[-1], 0), n * (n - 1))
