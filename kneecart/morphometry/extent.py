@@ -69,7 +69,7 @@ def subchondral_shares(
     )
     patches = mesh.patches(covered)
     covered = covered & np.isin(patches, patches[outward < FARTHEST_ISLAND])
-    osteophyte = osteophyte_shares(mesh, height, tilt_cosine, outward)
+    osteophyte = _osteophyte_shares(mesh, height, tilt_cosine, outward)
     plate = _fill_holes(mesh, covered)
 
     sound_plate, rng = plate & (osteophyte < 0.5), np.random.default_rng(0)
@@ -82,7 +82,7 @@ def subchondral_shares(
     return np.where(plate, 1, np.mean(shares, 0)) * (1 - osteophyte)
 
 
-def osteophyte_shares(mesh: Mesh, height: Array, tilt_cosine: Array, outward: Array) -> Array:
+def _osteophyte_shares(mesh: Mesh, height: Array, tilt_cosine: Array, outward: Array) -> Array:
     """How far each vertex counts as osteophyte: on a high bump that reaches the plate's rim."""
     bumps = mesh.patches(height > OSTEOPHYTE_FOOT)
     high_bump = patch_maximum(bumps, ramp(height, OSTEOPHYTE_HEIGHT))

@@ -22,7 +22,6 @@ from scipy.spatial import KDTree
 from kneecart.image.volume import Array
 from kneecart.labels.structures import LTC, MTC
 from kneecart.morphometry.bone import Bone
-from kneecart.morphometry.extent import osteophyte_shares
 from kneecart.morphometry.plates import PlateMap
 from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.pose import transform_points
@@ -30,6 +29,10 @@ from kneecart.shape.pose import transform_points
 STEP = 0.4  # mm between the rows in which extrusion is read, and the pixels of a meniscus's map
 MIDDLE_SHARE = 0.2  # of the plate's length from front to back
 SHOULDER = (0.55, 0.85)  # cosines of the slope: from 57 degrees (steep) to 32 (plateau)
+OSTEOPHYTE = (1.0, 2.0)
+"""The heights in mm over the fitted shape between which bone stops counting as plateau. tAB judges
+a bump as a whole, by its top; here that would move the margin with every turn of the voxels."""
+SLOPE_ROUNDS = 4  # of smoothing, about 1 mm; from 2 to 14 the margin is the same to 0.2 mm
 ALWAYS_COVERED = 0.9  # share of people with cartilage, from which even steep bone is the plate's
 LEVELS = np.linspace(0.1, 0.9, 9)
 """The margin is the mean of these contours of the vertices' shares, so it moves without jumps."""
@@ -75,12 +78,12 @@ def tibial_plate(tibia: Bone, plate: int, measured: PlateMap | None) -> TibialPl
     """
     mesh, (frame, length) = tibia.mesh, _frame(tibia, plate)
     outwards, backwards, _ = transform_points(np.linalg.inv(frame), mesh.vertices).T
-    cover, height, tilt_cosine = tibia.compare_with_model(plate)
-    slope_cosine = normalise(mesh.smoothed(mesh.normals, 4)) @ frame[:3, 2]
+    cover, height, _ = tibia.compare_with_model(plate)
+    slope_cosine = normalise(mesh.smoothed(mesh.normals, SLOPE_ROUNDS)) @ frame[:3, 2]
     # No shoulder ends the plate towards the middle of the joint; there the usual outline does.
     least_cover = np.interp(np.cos(np.arctan2(backwards, outwards)), (0, 0.7), (0.6, 0.02))
     plateau = np.interp(slope_cosine, SHOULDER, (0, 1)) * (cover > least_cover)
-    plateau *= 1 - osteophyte_shares(mesh, height, tilt_cosine, np.zeros(len(cover)))
+    plateau *= np.interp(height, OSTEOPHYTE, (1, 0))
     area = np.maximum(plateau, (cover > ALWAYS_COVERED) & (outwards < 0))
     if measured and measured.subchondral.layout:
         # Visits that are compared share one mesh, which is not this tibia's own.
