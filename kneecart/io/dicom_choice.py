@@ -86,7 +86,9 @@ def named_acquisitions(acquisitions: list[list[Frame]], series: str) -> list[lis
 
     def has_id(frame: Frame) -> bool:
         number = frame.series_number
-        same_number = series.isdecimal() and number.isdecimal() and int(series) == int(number)
+        same_number = (
+            series.isdecimal() and number.isdecimal() and series.lstrip("0") == number.lstrip("0")
+        )
         return same_number or series in (frame.series, number)
 
     by_id = [own for a in acquisitions if (own := [frame for frame in a if has_id(frame)])]

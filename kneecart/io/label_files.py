@@ -21,7 +21,7 @@ from kneecart.labels.naming import from_names
 from kneecart.labels.numbering import LabelMap, from_numbers
 from kneecart.labels.placement import axis_orders, has_no_position, place_on_scan
 from kneecart.labels.review import REVIEW_TAGS, Reviews, reviews_from_texts
-from kneecart.labels.schemes import numbering_of, structure_named
+from kneecart.labels.schemes import MOST_DIGITS, numbering_of, structure_named
 
 LabelSource: TypeAlias = LabelMap | Volume | sitk.Image | Path | str
 LARGEST_LABEL = 65535
@@ -239,7 +239,7 @@ def read_segment(source: Volume | sitk.Image | Path | str, segment: str | int | 
     for name, layer, value in file.segments:
         if name == segment or (structure and structure_named(name) == structure):
             return first.with_array(file.layers[layer].array == value)
-    if str(segment).isdecimal() and len(file.layers) == 1:
+    if str(segment).isdecimal() and len(str(segment)) <= MOST_DIGITS and len(file.layers) == 1:
         return first.with_array(first.array == int(segment))
     names = ", ".join(name for name, *_ in file.segments) or "only numbers; give a label value"
     raise KneeCartError(f"There is no segment '{segment}'. The label map has: {names}.")

@@ -8,7 +8,7 @@ from kneecart.labels.words import plain_words
 TC = len(STRUCTURES) + 1
 """Both tibial plates under one label, until they are told apart."""
 OTHER = 0
-MOST_DIGITS = 9  # of a value in a user's own scheme
+MOST_DIGITS = 9  # of a label value as typed
 
 SCHEMES: dict[str, dict[int, int]] = {
     "kneecart": {label: label for label in STRUCTURES},
