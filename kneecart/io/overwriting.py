@@ -85,7 +85,7 @@ def _is_input(path: Path, sources: Iterable[Path]) -> bool:
         return False
     for source in sources:
         if source.is_dir():
-            if path.resolve().is_relative_to(source.resolve()) and _may_be_slice(path):
+            if path.parent.resolve().is_relative_to(source.resolve()) and _may_be_slice(path):
                 return True
         elif any(path.samefile(file) for file in (source, *detached_data(source))):
             return True

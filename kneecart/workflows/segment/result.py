@@ -13,8 +13,8 @@ from kneecart.image.orientation import Side
 from kneecart.image.volume import Box, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.label_files import LabelSource
-from kneecart.io.overwriting import check_outputs
-from kneecart.io.segmentations import write_labels
+from kneecart.io.overwriting import check_outputs, is_users, remove_outputs
+from kneecart.io.segmentations import doubt_file, write_labels
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, describe_findings
 from kneecart.labels.numbering import LabelMap
@@ -97,6 +97,8 @@ class Segmentation:
         path, reviews = Path(path), self.label_map.reviews
         files = *label_files(path), *self._extra_writers(path)
         check_outputs(*files, inputs=(self.inputs, self.sources), overwrite=overwrite)
+        if is_users(doubt_file(path)):  # a reader's verdicts on the labels that are to be replaced
+            remove_outputs(*label_files(path)[1:], overwrite=overwrite)
         if path.suffix == DICOM_ENDING:
             from kneecart.io.dicom_seg import write_dicom_seg  # noqa: PLC0415 - slow to import
 
