@@ -2,9 +2,12 @@
 
 import numpy as np
 import slicer
-from host import application, pythonqt, views
+from host import application, views
 from host.application import ROOT, choose, click, pick
+from host.screenshots import screenshot
 from PIL import Image, ImageDraw
+from PyQt5.QtGui import QFont
+from tutorial_pictures import tutorial
 
 SCREENSHOTS = ROOT / "Resources" / "Screenshots"
 
@@ -29,34 +32,23 @@ def icon(path, features, mesh=False):
     image.resize((128, 128), Image.Resampling.LANCZOS).save(path)
 
 
-def screenshot(panel, pictures, name):
-    """The panel beside its views."""
-    panel.parent.resize(470, 100)
-    application.start().processEvents()
-    path = SCREENSHOTS / name
-    panel.parent.grab().save(str(path))
-    form = Image.open(path).convert("RGB")
-    side = len(pictures[0])
-    sheet = Image.new("RGB", (form.width + 2 * side, max(form.height, 2 * side)), "#efefef")
-    sheet.paste(form)
-    for index, picture in enumerate(pictures):
-        sheet.paste(Image.fromarray(picture), (form.width + index % 2 * side, index // 2 * side))
-    sheet.save(path, optimize=True)
-    assert not pythonqt.faults, pythonqt.faults
-
-
 def segmentation():
+    slicer.mrmlScene.Clear()
     panel = application.openPanel("KneeCartilageSeg")
     click(panel, panel.ui.sampleButton)
     click(panel, panel.ui.applyButton)
     scan, result = panel.ui.inputSelector.currentNode(), panel.ui.outputSelector.currentNode()
     planes = [("Sagittal", [20, 0, 0]), ("Coronal", [0, -10, 0]), ("Axial", [0, 0, 18])]
     pictures = [views.sliceView(scan, *plane) for plane in planes]
-    screenshot(panel, [*pictures, views.threeDView([1, 0.7, -0.1])], "segmentation.png")
+    screenshot(
+        panel, [*pictures, views.threeDView([1, 0.7, -0.1])], SCREENSHOTS / "segmentation.png"
+    )
     click(panel, panel.ui.measureButton)
     directions = [0, 0.25, -1], [0, 1, -0.2], [0, -1, 0.1], [1, 0.2, 0.1]
     screenshot(
-        panel, [views.threeDView(direction, zoom=1.2) for direction in directions], "thickness.png"
+        panel,
+        [views.threeDView(direction, zoom=1.2) for direction in directions],
+        SCREENSHOTS / "thickness.png",
     )
     for node in slicer.util.getNodesByClass("vtkMRMLModelNode"):
         node.SetDisplayVisibility(False)
@@ -76,7 +68,11 @@ def appearance():
     panel.sliders[0].value = 25
     pictures.append(views.threeDView([0.1, 0.2, -1]))
     click(panel, panel.ui.errorsButton)
-    screenshot(panel, [*pictures, views.threeDView([1, 0.5, -0.2], zoom=1.1)], "appearance.png")
+    screenshot(
+        panel,
+        [*pictures, views.threeDView([1, 0.5, -0.2], zoom=1.1)],
+        SCREENSHOTS / "appearance.png",
+    )
 
 
 def features(scan, result):
@@ -99,16 +95,18 @@ def features(scan, result):
         pick(panel.cornerForm.controls["detector"], detector)
         click(panel, panel.ui.cornersButton)
         pictures.insert(2, views.threeDView([0.3, 0.5, -1], size=480, zoom=1.1))
-    screenshot(panel, pictures, "features.png")
+    screenshot(panel, pictures, SCREENSHOTS / "features.png")
     application.closePanel(panel)
 
 
 if __name__ == "__main__":
     SCREENSHOTS.mkdir(exist_ok=True)
+    application.start().setFont(QFont("DejaVu Sans", 9))  # about Slicer's own size
     icon(ROOT / "Resources" / "KneeCartilage.png", False)
     for name in ("KneeCartilageSeg", "KneeFeatureDetect", "KneeAAM"):
         path = ROOT / name / "Resources" / "Icons" / f"{name}.png"
         icon(path, name == "KneeFeatureDetect", name == "KneeAAM")
         application.loadModule(name)
+    tutorial()
     features(*segmentation())
     appearance()

@@ -1,7 +1,5 @@
 """KneeCartilageSeg's actions on MRML nodes, for the panel, the console and scripts."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,18 +7,16 @@ import kneecart
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Volume
-from kneecart.io.scan import Scan
-from kneecart.labels.numbering import LabelMap
-from kneecart.labels.structures import BONES
 from kneecart.workflows.child_process import Call
 from kneecart.workflows.evaluate.result import COLUMNS, Evaluation
 from kneecart.workflows.feature_volume import compute_feature_volume
-from KneeCartilageSegLib.maps import showMeasures
+from KneeCartilageSegLib.measureLogic import MeasureLogic
+from KneeCartilageSegLib.pointsLogic import PointsLogic
+from KneeCartilageSegLib.reviewLogic import ReviewLogic
+from KneeCartilageSegLib.worklistLogic import WorklistLogic
 from KneeCommon.jobs.actions import Steps, action
-from KneeCommon.jobs.packages import ensurePackages
-from KneeCommon.kneeLogic import KneeLogic
+from KneeCommon.jobs.packages import BATCH_PACKAGES, ensurePackages
 from KneeCommon.nodes import volumes
-from KneeCommon.nodes.inputs import scanFromNode
 from KneeCommon.nodes.labels import enclosingGrid, labelsFromNode
 from KneeCommon.nodes.tables import readColumn, writeTable
 from KneeCommon.nodes.volumes import Node
@@ -29,82 +25,11 @@ if TYPE_CHECKING:
     from kneecart.workflows.batch.running import BatchResult
 
 
-class KneeCartilageSegLogic(KneeLogic):
-    """Measuring, batches and evaluation, beside `KneeLogic`'s `segment`, `train`, `loadSample`."""
+class KneeCartilageSegLogic(WorklistLogic, PointsLogic, ReviewLogic, MeasureLogic):
+    """Batches and evaluation. Each base class adds one further section of the panel.
 
-    @action
-    def measure(
-        self,
-        labelNode: Node,
-        tableNode: Node = None,
-        *,
-        volumeNode: Node = None,
-        folder: Path | str | None = None,
-        scheme: str | None = None,
-        side: Side | None = None,
-        settings: Mapping[str, Any] | None = None,
-        overwrite: bool = False,
-    ) -> Steps[Node]:
-        """Measure a segmentation or label map as it is now, and return the table node.
-
-        The thickness maps are its node references `KneeCartilage.FC`, `.MT`, `.LT` and `.P`. With a
-        `folder`, the files of `kneecart measure` go there, over edited ones only with `overwrite`.
-        `volumeNode` is by default the scan that the segmentation was made on.
-        """
-        labels, image = self._readLabelledKnee(labelNode, volumeNode, scheme)
-        ensurePackages(["jinja2"] if folder else [])
-        result = yield Call(
-            kneecart.measure, labels, output=folder, image=image, side=side,
-            settings=settings, name=labelNode.GetName(), overwrite=overwrite,
-        )  # fmt: skip
-        tableNode = volumes.existingOrNew(
-            tableNode, "vtkMRMLTableNode", f"{labelNode.GetName()} measures"
-        )
-        return showMeasures(
-            tableNode, result.values, result.surfaces(), result.summary(), labelNode
-        )
-
-    @action
-    def compare(
-        self,
-        baselineNode: Node,
-        followupNode: Node,
-        tableNode: Node = None,
-        *,
-        folder: Path | str | None = None,
-        scheme: str | None = None,
-        side: Side | None = None,
-        settings: Mapping[str, Any] | None = None,
-        overwrite: bool = False,
-    ) -> Steps[Node]:
-        """Measure the change between two visits of one knee, and return the table node.
-
-        The keywords are those of `measure`. The maps of change lie on the baseline's bones.
-        """
-        baseline, baselineScan = self._readLabelledKnee(baselineNode, None, scheme)
-        followup, followupScan = self._readLabelledKnee(followupNode, None, scheme)
-        ensurePackages(["jinja2"] if folder else [])
-        result = yield Call(
-            kneecart.compare, baseline, followup, output=folder, overwrite=overwrite,
-            baseline_image=baselineScan, followup_image=followupScan, side=side,
-            settings=settings, names=(baselineNode.GetName(), followupNode.GetName()),
-        )  # fmt: skip
-        tableNode = volumes.existingOrNew(
-            tableNode, "vtkMRMLTableNode", f"{followupNode.GetName()} change"
-        )
-        return showMeasures(
-            tableNode, result.changes, result.surfaces(), result.summary(), baselineNode
-        )
-
-    def describeMeasurement(self, tableNode: Node) -> list[str]:
-        """Say what a user should know of a table of `measure` or `compare`: side and findings."""
-        summary = self.summary(tableNode)
-        messages = (finding["message"] for finding in summary["findings"])
-        return [f"Measured a {summary['side']} knee.", *messages]
-
-    def reportPath(self, folder: Path | str, *, ofChange: bool = False) -> Path:
-        """The page that `measure`, or with `ofChange` `compare`, writes into its `folder`."""
-        return Path(folder, "change.html" if ofChange else "report.html")
+    `segment`, `train` and `loadSample` are those of `KneeLogic`.
+    """
 
     def galleryPath(self, output: Path | str) -> Path:
         """The page of all cases that `batch` writes into its `output`."""
@@ -118,7 +43,7 @@ class KneeCartilageSegLogic(KneeLogic):
 
         The keywords are those of `kneecart.batch`. It works on files, and leaves the scene alone.
         """
-        ensurePackages(["jinja2", "onnxruntime", "python-dateutil"])
+        ensurePackages([*BATCH_PACKAGES, *(["highdicom"] if options.get("dicom_seg") else [])])
         return (yield Call(kneecart.batch, source, output, **options))
 
     @action
@@ -164,18 +89,3 @@ class KneeCartilageSegLogic(KneeLogic):
             outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}"
         )
         return volumes.writeResult(Volume(values.array, affine), outputNode, volumeNode)
-
-    def _readLabelledKnee(
-        self, labelNode: Node, volumeNode: Node, scheme: str | None
-    ) -> tuple[LabelMap, Scan | None]:
-        """Read labels and their scan, from which `auto` supplies any bones that they lack."""
-        if labelNode is None:
-            raise KneeCartError("Choose a segmentation to measure.")
-        if volumeNode is None and labelNode.IsA("vtkMRMLSegmentationNode"):
-            volumeNode = volumes.scanOf(labelNode)
-        volumes.checkOneSpace(labelNode, volumeNode)
-        labels = labelsFromNode(labelNode, scheme, enclosingGrid(labelNode))
-        if volumeNode and not all(bone in labels.volume.array for bone in BONES):
-            ensurePackages(["onnxruntime"])
-        method = self.summary(labelNode).get("method")
-        return replace(labels, method=method), volumeNode and scanFromNode(volumeNode)

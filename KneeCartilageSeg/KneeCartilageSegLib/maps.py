@@ -30,19 +30,29 @@ def showMeasures(
     apart as `KneeCartilage.<plate>.denuded`. They follow `labelNode`'s transform, and take its
     place in the 3-D view.
     """
-    units = {row["measure"]: row["unit"] for row in summary.pop("measurements")}
+    measurements = summary.pop("measurements")
+    units = {row["measure"]: row["unit"] for row in measurements}
+    statuses = [column for column in measurements[0] if column.endswith("status")]
+    standing = {row["region"]: [row[column] or "" for column in statuses] for row in measurements}
     cut = summary["settings"]["femoral_cut"]
     rows = (
-        [region, *(_rounded(measures.get(name)) for name in units), cut]
+        [region, *(_rounded(measures.get(name)) for name in units), cut, *standing[region]]
         for region, measures in values.items()
     )
     header = ["region", *(f"{name} [{unit}]" for name, unit in units.items()), "femoral cut [%]"]
-    writeTable(tableNode, header, rows)
+    writeTable(tableNode, [*header, *statuses], rows)
     writeSummary(tableNode, summary)
     _writeMaps(tableNode, surfaces, labelNode)
     if surfaces and labelNode.IsA("vtkMRMLSegmentationNode") and labelNode.GetDisplayNode():
         labelNode.GetDisplayNode().SetVisibility3D(False)
     return tableNode
+
+
+def mapsOf(tableNode: Node) -> list[Node]:
+    """The model nodes that belong to a table."""
+    roles = map(tableNode.GetNthNodeReferenceRole, range(tableNode.GetNumberOfNodeReferenceRoles()))
+    nodes = map(tableNode.GetNodeReference, roles)
+    return [node for node in nodes if node and node.IsA("vtkMRMLModelNode")]
 
 
 def _rounded(value: float | None) -> float | None:
@@ -69,4 +79,5 @@ def _writeMaps(tableNode: Node, surfaces: Surfaces, labelNode: Node) -> None:
         covered = writeModel(plate, Mesh(mesh.vertices, mesh.faces[~bare]), values=atVertices)
         models.colourBy(covered, palette.name, palette, legend)
         if bare.any():
-            writeModel(f"{plate}.denuded", Mesh(mesh.vertices, mesh.faces[bare]), colour=DENUDED)
+            bone = Mesh(mesh.vertices, mesh.faces[bare])
+            writeModel(f"{plate}.denuded", bone, values=atVertices, colour=DENUDED)

@@ -58,6 +58,11 @@ class MeasureSection:
         chosen = bool(self.panel.bindings.value("ReportFolder"))
         self.ui.openReportButton.enabled = chosen and self.report.exists()
 
+    def options(self) -> dict[str, Any]:
+        """The keywords that say how to read and measure the knee."""
+        side = self.panel.bindings.value("Side") or None
+        return {"scheme": self.panel.scheme, "side": side, "settings": self.form.values()}
+
     def onKneeChosen(self) -> None:
         """Another knee's measures must not replace the last one's."""
         self.ui.measureTableSelector.setCurrentNode(None)
@@ -73,16 +78,12 @@ class MeasureSection:
         def show(tableNode: Node) -> str:
             ui.measureTableSelector.setCurrentNode(tableNode)
             showTable(tableNode)
-            self.refresh()
+            self.panel.refresh()
+            self.panel.reviewSection.showStandings()
             return "\n".join(logic.describeMeasurement(tableNode))
 
         measured = ui.measuredSelector.currentNode()
-        options: dict[str, Any] = {
-            "folder": folder,
-            "scheme": value("MeasureScheme").strip() or None,
-            "side": value("Side") or None,
-            "settings": self.form.values(),
-        }
+        options = {"folder": folder, **self.options()}
         if baseline:
             steps = partial(stepsOf, logic.compare, baseline, measured, table, **options)
         else:
@@ -126,6 +127,8 @@ class BatchSection:
         methodForm, measureForm = panel.settingsForms[value("Method")], panel.measureSection.form
 
         def show(result: "BatchResult") -> str:
+            if not value("WorklistFolder"):
+                panel.bindings.setValue("WorklistFolder", value("BatchOutput"))
             self.refresh()
             failures = [f"{name}: {cause}" for name, cause in result.failures.items()]
             return "\n".join([result.describe(), *failures[:LISTED_FAILURES]])
@@ -139,7 +142,7 @@ class BatchSection:
             model=value("Model") or None,
             settings=methodForm.textValues() | measureForm.textValues(),
             label_maps=self.ui.batchLabelsCheckBox.checked,
-            scheme=value("MeasureScheme").strip() or None,
+            scheme=panel.scheme,
             jobs=self.ui.batchJobsSpinBox.value or None,
         )
         panel.runWriting(steps, show)

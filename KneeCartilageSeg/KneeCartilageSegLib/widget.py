@@ -7,10 +7,15 @@ import slicer
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.methods.table import METHODS
+from KneeCartilageSegLib import staleness
 from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
+from KneeCartilageSegLib.mapSection import MapSection
 from KneeCartilageSegLib.measureSections import BatchSection, MeasureSection
+from KneeCartilageSegLib.pointsSection import PointsSection
+from KneeCartilageSegLib.reviewSection import ReviewSection
 from KneeCartilageSegLib.trainSection import TrainSection
+from KneeCartilageSegLib.worklistSection import WorklistSection
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node, scanOf
@@ -32,6 +37,8 @@ class KneeCartilageSegWidget(Panel):
     def connectControls(self) -> None:
         """Fill, bind and connect the widgets."""
         ui = self.ui
+        self.addSection("Review", before=ui.measureSection)
+        self.addSection("Worklist", before=ui.measureSection)
         for method in METHODS.values():
             ui.methodSelector.addItem(f"{method.name}: {method.title}", method.name)
         for side, title in SIDES.items():
@@ -48,12 +55,18 @@ class KneeCartilageSegWidget(Panel):
             for name, method in METHODS.items()
         }
         self.measureSection = MeasureSection(self)
+        self.reviewSection, self.pointsSection = ReviewSection(self), PointsSection(self)
+        self.mapSection = MapSection(self)
         self.sections: list[Section] = [
             TrainSection(self),
             self.measureSection,
             BatchSection(self),
             EvaluateSection(self),
             FeatureSection(self),
+            self.reviewSection,
+            self.pointsSection,
+            self.mapSection,
+            WorklistSection(self),
         ]
         self.bind(
             InputVolume=ui.inputSelector,
@@ -70,10 +83,36 @@ class KneeCartilageSegWidget(Panel):
         ui.applyButton.connect("clicked()", self.onApply)
         ui.show3DCheckBox.connect("clicked()", self.onShow3D)
 
+    @property
+    def scheme(self) -> str | None:
+        """The numbering of a knee whose segments' names mean nothing."""
+        return self.bindings.value("MeasureScheme").strip() or None
+
     def enter(self) -> None:
         """Called by Slicer each time the module is opened. Offers the first scan in the scene."""
         if self.ui.inputSelector.currentNode() is None:
             self.ui.inputSelector.setCurrentNode(self.ui.inputSelector.nodeFromIndex(0))
+        self.reviewSection.keys.enable(True)
+        self.mapSection.clicks.enable(True)
+        # The knee may have been edited in another module.
+        staleness.watcher().checkAll()
+        self.reviewSection.showStandings()
+
+    def exit(self) -> None:
+        """Called by Slicer when another module is opened, which gets the keys and the mouse."""
+        self.reviewSection.keys.enable(False)
+        self.mapSection.clicks.enable(False)
+        self.pointsSection.placer.stop()
+
+    def cleanup(self) -> None:
+        """Called by Slicer before the module is reloaded or the application ends."""
+        self.exit()
+        self.mapSection.removeObservers()
+        super().cleanup()
+
+    def onRunStarted(self) -> None:
+        """A point must not change a knee that is being measured or saved."""
+        self.pointsSection.placer.stop()
 
     def refresh(self) -> None:
         """Show the chosen method's settings."""
@@ -153,4 +192,7 @@ class KneeCartilageSegWidget(Panel):
         self.ui.measuredSelector.setCurrentNode(segmentationNode)
         segmentationNode.GetDisplayNode().SetVisibility3D(True)
         self.onShow3D()
-        return "\n".join(self.logic.describeSegmentation(segmentationNode))
+        self.refresh()
+        remarks = "\n".join(self.logic.describeSegmentation(segmentationNode))
+        self.reviewSection.findPlaces(remarks)
+        return remarks

@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from kneecart.errors import KneeCartError
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+BATCH_PACKAGES = ("filelock", "jinja2", "onnxruntime", "python-dateutil")
 BUNDLED = ("numpy", "scipy", "pydicom", "pillow", "SimpleITK", "vtk")
 """Slicer and other extensions rely on these, so pip must fit new packages to their versions."""
 

@@ -1,20 +1,26 @@
 """Run an action's steps without blocking the application."""
 
+import pickle
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import qt
 
-from kneecart.errors import Cancelled
+from kneecart.errors import Cancelled, KneeCartError
 from kneecart.progress import Progress
-from kneecart.workflows.child_process import Job
+from kneecart.workflows.child_process import Call, Job
 from KneeCommon.jobs.actions import Steps, childPython
+from KneeCommon.jobs.childLoop import ANSWER, ANSWERED, post, serveCalls
 
 KILL_WAIT_MS = 2000
+IDLE_MS = 10 * 60 * 1000  # after which the child ends, and gives its memory back
+LONG_CALL_SECONDS = 120  # such as training, which may hold a GPU's memory; the child ends at once
 
 
 class BackgroundRunner:
-    """Runs one action at a time, each of its calls in a `QProcess`.
+    """Runs one action at a time, its calls in a `QProcess` that stays for the next action.
 
     A thread would not do: Python's threads barely run while Slicer's event loop is idle.
     """
@@ -22,12 +28,18 @@ class BackgroundRunner:
     def __init__(self, progress: Progress, onFailure: Callable[[Exception], None]) -> None:
         self._progress, self._onFailure = progress, onFailure
         self._running: tuple[Steps[Any], Callable[[Any], None]] | None = None
-        self._job: Job[Any] | None = None
+        self._job: Job[None] | None = None
+        """The child, while it lives."""
+        self._calledAt: float | None = None
+        """When the call began that the child is working on."""
         self._unread = b""
         self._process = qt.QProcess()
         self._process.setProcessChannelMode(qt.QProcess.MergedChannels)
         self._process.connect("readyReadStandardOutput()", self._onOutput)
         self._process.connect("finished(int,QProcess::ExitStatus)", self._onExit)
+        self._idle = qt.QTimer()
+        self._idle.setSingleShot(True)
+        self._idle.connect("timeout()", self._endChild)
 
     @property
     def busy(self) -> bool:
@@ -42,13 +54,15 @@ class BackgroundRunner:
 
     def cancel(self) -> None:
         """Stop the action, if there is one, and wait for its process to end."""
-        job, self._job = self._job, None
-        if job:
-            job.close()
-            self._process.kill()
-            self._process.waitForFinished(KILL_WAIT_MS)
+        if self._calledAt is not None:
+            self._endChild()
             self._running = None
             self._onFailure(Cancelled("Cancelled. Nothing was changed in the scene."))
+
+    def close(self) -> None:
+        """Cancel, and end a child that is waiting for the next action."""
+        self.cancel()
+        self._endChild()
 
     def _advance(self, takeResult: Callable[[], Any]) -> None:
         """Send the last call's result to the action, and start its next call or finish it."""
@@ -56,7 +70,7 @@ class BackgroundRunner:
             return
         steps, onDone = self._running
         try:
-            self._launch(Job(steps.send(takeResult()), self._progress, childPython()))
+            self._send(steps.send(takeResult()))
         except StopIteration as done:
             self._running = None
             onDone(done.value)
@@ -64,13 +78,27 @@ class BackgroundRunner:
             self._running = None
             self._onFailure(error)
 
-    def _launch(self, job: Job[Any]) -> None:
-        self._unread = b""
+    def _send(self, call: Call[Any]) -> None:
+        post((self._job or self._startChild()).folder, call)
+        self._idle.stop()
+        self._calledAt = time.monotonic()
+
+    def _startChild(self) -> Job[None]:
+        job, self._unread = Job(Call(serveCalls), self._onProgress, childPython()), b""
         self._process.start(job.command[0], job.command[1:])
         if not self._process.waitForStarted():
             job.close()
             raise OSError(f"{job.command[0]} did not start: {self._process.errorString()}")
         self._job = job
+        return job
+
+    def _endChild(self) -> None:
+        job, self._job, self._calledAt = self._job, None, None
+        self._idle.stop()
+        if job:
+            job.close()
+            self._process.kill()
+            self._process.waitForFinished(KILL_WAIT_MS)
 
     def _onOutput(self) -> None:
         output = self._unread + self._process.readAllStandardOutput().data()
@@ -79,9 +107,34 @@ class BackgroundRunner:
             if self._job:
                 self._job.read_line(line)
 
+    def _onProgress(self, share: float, message: str) -> None:
+        if share != ANSWERED:
+            self._progress(share, message)
+        else:  # not from within the process's own signal, since the action may end or restart it
+            job = self._job
+            qt.QTimer.singleShot(0, lambda: self._onAnswered(job))
+
+    def _onAnswered(self, job: Job[None] | None) -> None:
+        if job is not None and job is self._job:
+            self._advance(lambda: self._takeAnswer(job.folder / ANSWER))
+
+    def _takeAnswer(self, file: Path) -> Any:
+        seconds, self._calledAt = time.monotonic() - (self._calledAt or 0), None
+        self._idle.start(IDLE_MS)
+        answer = pickle.loads(file.read_bytes())  # noqa: S301 - our child's
+        file.unlink()
+        if isinstance(answer, KneeCartError) or seconds > LONG_CALL_SECONDS:
+            self._endChild()
+        if isinstance(answer, KneeCartError):
+            raise answer
+        return answer
+
     def _onExit(self, exitCode: int, status: Any) -> None:
+        """The child has died. If it was only waiting, the next action starts another."""
         job, self._job = self._job, None
+        working, self._calledAt = self._calledAt is not None, None
         if job:
-            crashed = status != qt.QProcess.NormalExit
-            self._advance(lambda: job.result(exitCode or -int(crashed)))
+            if working:
+                crashed = status != qt.QProcess.NormalExit
+                self._advance(lambda: job.result(exitCode or -int(crashed) or 1))
             job.close()

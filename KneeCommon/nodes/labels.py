@@ -6,11 +6,12 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.resample import resample
-from kneecart.image.volume import Grid, Volume
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.label_files import read_labels
 from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
-from kneecart.labels.naming import from_names
+from kneecart.labels.naming import from_names, segment_labels
 from kneecart.labels.numbering import LabelMap
+from kneecart.labels.schemes import numbering_of
 from KneeCommon.nodes.layers import layersOf, segmentsOf
 from KneeCommon.nodes.reviews import readReviews, segmentTags
 from KneeCommon.nodes.volumes import Node, localGrid, scanOf, toWorld, volumeFromNode
@@ -63,7 +64,8 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
         return read_labels(
             resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
         )
-    inLocalSpace, found = grid.moved(np.linalg.inv(toWorld(node))), {}
+    inLocalSpace = grid.moved(np.linalg.inv(toWorld(node)))
+    found: dict[str, Array] = {}
     for layer in layersOf(node):
         array = layer.onGrid(inLocalSpace).array
         found |= {key: array == value for key, value in layer.values.items()}
@@ -77,6 +79,16 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
             values[mask] = number
         labels = read_labels(Volume(values, grid.affine), scheme, name=name)
     return replace(labels, doubts=_readDoubts(node), reviews=readReviews(node))
+
+
+def segmentLabels(segmentationNode: Node, scheme: str | None) -> dict[str, int]:
+    """The label that `labelsFromNode` gives each of a knee's segments, by ID, but unchecked."""
+    segments = segmentsOf(segmentationNode)
+    numbers = [segment.GetLabelValue() for segment in segments.values()]
+    labels = segment_labels([segment.GetName() for segment in segments.values()], scheme, numbers)
+    if not any(labels):
+        labels = [numbering_of(scheme or "kneecart").get(number) for number in numbers]
+    return {key: label for key, label in zip(segments, labels, strict=True) if label}
 
 
 def _readDoubts(segmentationNode: Node) -> Doubts:

@@ -43,7 +43,7 @@ class Layer:
         return volume if volume.grid.matches(grid) else resample(volume, grid, nearest=True)
 
     def widenTo(self, grid: Grid) -> Volume:
-        """Store the layer on a grid, and give the voxels to write to. Slicer crops what it edits."""
+        """Store the layer, which Slicer may have cropped, on a grid. Gives the voxels to change."""
         volume = self.volume()
         if volume is None or not volume.grid.matches(grid):
             self.image.ShallowCopy(orientedImage(self.onGrid(grid)))

@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 
 from kneecart.image.volume import Array, Volume
+from kneecart.labels.correction.points import KINDS
 from kneecart.labels.structures import BONES, STRUCTURES
 from kneecart.workflows.segment.result import Segmentation
 from KneeCommon.nodes import models, segments, volumes
+from KneeCommon.nodes.layers import segmentsOf
 from KneeCommon.nodes.reviews import writeReviews
 from KneeCommon.nodes.volumes import Node
 
 SUMMARY = "KneeCartilage.Summary"
+PLACES = "KneeCartilage.Places"
+POINTS = "KneeCartilage.points"
+"""With the kind after a dot, the roles of the point lists that show a reader's corrections."""
 BONE_FILL_OPACITY = 0.3
 
 
@@ -30,15 +35,26 @@ def readSummary(node: Node) -> dict[str, Any]:
 def writeKnee(
     labels: Volume, styles: Sequence[segments.Segment], segmentationNode: Node, volumeNode: Node
 ) -> None:
-    """Replace a segmentation's knee segments with labels in `volumeNode`'s local space.
-
-    The bones are filled faintly, so that the cartilage stands out.
-    """
+    """Replace a segmentation's knee segments with labels in `volumeNode`'s local space."""
     segments.writeSegments(
         labels, styles, segmentationNode, volumeNode, replacing=segments.SEGMENT_IDS
     )
-    for bone in (style for style in styles if style.label in BONES):
-        segmentationNode.GetDisplayNode().SetSegmentOpacity2DFill(bone.key, BONE_FILL_OPACITY)
+    fillBonesFaintly(segmentationNode)
+    forgetReview(segmentationNode)
+
+
+def fillBonesFaintly(segmentationNode: Node) -> None:
+    """Let the cartilage stand out in the slice views."""
+    segmentationNode.CreateDefaultDisplayNodes()
+    for key in segmentsOf(segmentationNode).keys() & {STRUCTURES[bone].key for bone in BONES}:
+        segmentationNode.GetDisplayNode().SetSegmentOpacity2DFill(key, BONE_FILL_OPACITY)
+
+
+def forgetReview(segmentationNode: Node) -> None:
+    """Remove the doubtful places and the reader's points, which were of an earlier outline."""
+    segmentationNode.RemoveAttribute(PLACES)
+    for kind in KINDS:
+        volumes.removeReferenced(segmentationNode, f"{POINTS}.{kind}")
 
 
 def writeSegmentation(

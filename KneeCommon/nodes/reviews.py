@@ -39,3 +39,9 @@ def writeReviews(segmentationNode: Node, reviews: Reviews) -> None:
         )
     # A tag does not count as a change of the data, and the Save dialog would pass the file over.
     segmentationNode.StorableModified()
+
+
+def verdictTexts(segmentationNode: Node) -> list[tuple[str, str]]:
+    """The records that hold a verdict, unread, each with the ID of the segment that carries it."""
+    found = (segmentTags(segmentationNode, tag).items() for tag in REVIEW_TAGS.values())
+    return [(key, text) for texts in found for key, text in texts if '"verdict"' in text]

@@ -8,6 +8,7 @@ from collections.abc import Collection
 import qt
 import slicer
 
+from KneeCommon.nodes.reviews import verdictTexts
 from KneeCommon.nodes.volumes import OUTPUT_MARK, Node, scanOf
 
 
@@ -20,7 +21,7 @@ def mayOverwrite(*outputs: Node, segmentIDs: Collection[str] = (), sourceNode: N
     """Whether output nodes may be written, asking the user about each that holds their work.
 
     That is a volume or table which is not one of our results, or a segmentation whose `segmentIDs`
-    were edited or belong to another scan than `sourceNode`.
+    were edited or judged, or belong to another scan than `sourceNode`.
     """
     reasons = ((node, _objection(node, segmentIDs, sourceNode)) for node in outputs if node)
     return all(confirm(f"'{node.GetName()}' {why}. Replace?") for node, why in reasons if why)
@@ -35,6 +36,8 @@ def _objection(node: Node, segmentIDs: Collection[str], sourceNode: Node) -> str
     replaced = [s for key in segmentIDs if (s := node.GetSegmentation().GetSegment(key))]
     if edited := [s.GetName() for s in replaced if logic.GetSegmentStatus(s) != logic.NotStarted]:
         return f"has edits in {', '.join(edited)}"
+    if any(key in segmentIDs for key, _ in verdictTexts(node)):
+        return "has a reader's verdicts"
     if replaced and sourceNode and scanOf(node) is not sourceNode:
         return "is the result for another scan"
     return None

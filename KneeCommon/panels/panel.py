@@ -12,11 +12,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from kneecart.errors import Cancelled, KneeCartError, OutputKeptError
 from KneeCommon.jobs.actions import Logic, Steps
 from KneeCommon.jobs.runner import BackgroundRunner
-from KneeCommon.panels.binding import Bindings
+from KneeCommon.panels.binding import NODE_SELECTOR, Bindings
 from KneeCommon.panels.overwriting import confirm
+from KneeCommon.panels.sectionStack import SectionStack
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
+OnFailure = Callable[[Exception], None]
 
 
 class Section(Protocol):
@@ -30,14 +32,14 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
     """Base of the modules' widgets. A subclass supplies `connectControls` and `refresh`.
 
     Its form is `Resources/UI/<module>.ui`, whose widgets are the attributes of `ui`. It must have
-    `controls` (disabled while an action runs), `progressBar`, `cancelButton` and `statusLabel`.
+    what `SectionStack` needs.
     """
 
     def __init__(self, parent: Any, logic: Logic) -> None:
         self.logic = logic
         self.bindings = Bindings()
         self.runner = BackgroundRunner(self._onProgress, self._onFailure)
-        self._runOverwriting: Callable[[], None] | None = None
+        self._explainFailure: OnFailure = self.showFailure
         slicer.util.VTKObservationMixin.__init__(self)
         ScriptedLoadableModuleWidget.__init__(self, parent)
 
@@ -50,7 +52,7 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         form.setMRMLScene(slicer.mrmlScene)
         self.ui.cancelButton.connect("clicked()", self.runner.cancel)
         self.connectControls()
-        self._showBusy(False)
+        self._sections = SectionStack(self.ui)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
         self.addObserver(scene, scene.StartImportEvent, self._releaseParameters)
@@ -69,7 +71,7 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
 
     def cleanup(self) -> None:
         """Called by Slicer before the module is reloaded or the application ends."""
-        self.runner.cancel()
+        self.runner.close()
         self.removeObservers()
 
     def bind(self, **widgets: Any) -> None:
@@ -77,41 +79,65 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         for name, widget in widgets.items():
             self.bindings.bind(name, widget)
 
-    def run(self, steps: Steps[T], onDone: Callable[[T], str]) -> None:
-        """Run an action in the background. `onDone` takes its result and gives the status text."""
+    def addSection(self, name: str, before: Any) -> None:
+        """Add the form `Resources/UI/<module>/<name>.ui` to `controls`, and its widgets to `ui`."""
+        section = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}/{name}.ui"))
+        layout = self.ui.controls.layout()
+        layout.insertWidget(layout.indexOf(before), section)
+        vars(self.ui).update(vars(slicer.util.childWidgetVariables(section)))
+        for selector in slicer.util.findChildren(section, className=NODE_SELECTOR):
+            selector.setMRMLScene(slicer.mrmlScene)
+
+    def run(
+        self, steps: Steps[T], onDone: Callable[[T], str], onFailure: OnFailure | None = None
+    ) -> None:
+        """Run an action in the background.
+
+        `onDone` takes its result and gives the status text, and may start another action.
+        `onFailure` is by default `showFailure`.
+        """
 
         def finish(result: T) -> None:
-            self._showBusy(False)
+            self._sections.showBusy(False)
             self.ui.statusLabel.text = onDone(result)
 
-        self._runOverwriting = None
-        self._showBusy(True)
+        self._explainFailure = onFailure or self.showFailure
+        self.onRunStarted()
+        self._sections.showBusy(True)
         self.runner.start(steps, finish)
 
-    def runWriting(self, makeSteps: Callable[..., Steps[T]], onDone: Callable[[T], str]) -> None:
+    def runWriting(
+        self, makeSteps: Callable[..., Steps[T]], onDone: Callable[[T], str],
+        onFailure: OnFailure | None = None,
+    ) -> None:  # fmt: skip
         """`run` an action that writes files, and ask if the engine refuses to replace a user's.
 
         `makeSteps` gives the action's steps, and takes the keyword `overwrite`.
         """
-        self.run(makeSteps(overwrite=False), onDone)
-        self._runOverwriting = lambda: self.run(makeSteps(overwrite=True), onDone)
 
-    def _showBusy(self, busy: bool) -> None:
-        self.ui.controls.enabled = not busy
-        self.ui.progressBar.visible = busy
-        self.ui.cancelButton.visible = busy
+        def ask(error: Exception) -> None:
+            if not isinstance(error, OutputKeptError):
+                (onFailure or self.showFailure)(error)
+                return
+            self.ui.statusLabel.text = f"{error.reason} Nothing was replaced."
+            if confirm(f"{error.reason} Replace?"):
+                self.run(makeSteps(overwrite=True), onDone, onFailure)
+
+        self.run(makeSteps(overwrite=False), onDone, ask)
+
+    def onRunStarted(self) -> None:
+        """Called before each action, to end what must not go on during one."""
 
     def _onProgress(self, share: float, message: str) -> None:
         self.ui.progressBar.value = round(100 * share)
         self.ui.statusLabel.text = message
 
     def _onFailure(self, error: Exception) -> None:
-        self._showBusy(False)
-        if isinstance(error, OutputKeptError) and self._runOverwriting:
-            self.ui.statusLabel.text = f"{error.reason} Nothing was replaced."
-            if confirm(f"{error.reason} Replace?"):
-                self._runOverwriting()
-            return
+        self._sections.showBusy(False)
+        self._explainFailure(error)
+
+    def showFailure(self, error: Exception) -> None:
+        """Show why an action failed, in the panel and in a dialog."""
         known = isinstance(error, KneeCartError)
         self.ui.statusLabel.text = (
             str(error) if known else f"The step failed unexpectedly: {error!r}"

@@ -37,6 +37,7 @@ sampleSources = []
 class Application(QtWidgets.QApplication):
     """`slicer.app`, started with --no-main-window and --testing."""
 
+    _layoutManager = None  # until a `desktop.qSlicerMainWindow` is opened
     startupCompleted = QtCore.pyqtSignal()
     majorVersion = QtCore.pyqtProperty(int, lambda self: 5)
     minorVersion = QtCore.pyqtProperty(int, lambda self: 12)
@@ -45,7 +46,7 @@ class Application(QtWidgets.QApplication):
         return self._logic
 
     def layoutManager(self):
-        return None
+        return self._layoutManager
 
     def testingEnabled(self):
         return True
@@ -136,6 +137,15 @@ def openPanel(name):
     if hasattr(panel, "enter"):
         panel.enter()
     return panel
+
+
+def fitPanel(panel, width=450):
+    """Give a panel the height that Slicer's scroll area would at this width. Returns its size."""
+    widget = pythonqt.unwrap(panel.parent)
+    for _ in range(3):  # each round settles one more level of layouts
+        start().processEvents()
+        widget.resize(width, max(widget.heightForWidth(width), widget.minimumSizeHint().height()))
+    return widget.width(), widget.height()
 
 
 def closePanel(panel):

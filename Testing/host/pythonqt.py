@@ -145,6 +145,10 @@ class Class:
     def __call__(self, *args, **kwargs):
         return call(self._target, args, kwargs)
 
+    def __mro_entries__(self, _bases):
+        """A Python class may derive from it, to override a virtual method such as `eventFilter`."""
+        return (self._target,)
+
     def __getattr__(self, name):
         member = getattr(self._target, name)
         if inspect.isroutine(member):

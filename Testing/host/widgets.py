@@ -170,17 +170,21 @@ class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):
-    text = QtCore.pyqtProperty(str, QtWidgets.QGroupBox.title, QtWidgets.QGroupBox.setTitle)
-    collapsed, setCollapsed = stored(bool, "collapsed", False)
-
-    def showEvent(self, event):
-        """Only squeezes its contents away, so that tests see their own visibility."""
-        if self.collapsed:
-            self.setTitle(f"\N{BLACK RIGHT-POINTING SMALL TRIANGLE} {self.title()}")
-            self.setFixedHeight(22)
+    _text, _collapsed = "", False
 
     def setText(self, text):
-        self.setTitle(text)
+        self._text = text
+        self.setCollapsed(self._collapsed)
+
+    def setCollapsed(self, collapsed):
+        """Only squeezes its contents away, so that tests see their own visibility."""
+        self._collapsed = collapsed
+        self.setTitle("\N{BLACK RIGHT-POINTING SMALL TRIANGLE} " * collapsed + self._text)
+        self.setMinimumHeight(22 * collapsed)
+        self.setMaximumHeight(22 if collapsed else QtWidgets.QWIDGETSIZE_MAX)
+
+    text = QtCore.pyqtProperty(str, lambda self: self._text, setText)
+    collapsed = QtCore.pyqtProperty(bool, lambda self: self._collapsed, setCollapsed)
 
 
 class ctkPathLineEdit(QtWidgets.QWidget):

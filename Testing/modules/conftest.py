@@ -40,3 +40,13 @@ def openPanel():
     yield lambda name: panels.append(application.openPanel(name)) or panels[-1]
     for panel in panels:
         application.closePanel(panel)
+
+
+@pytest.fixture
+def window(scene):
+    """A main window with four views."""
+    from host.desktop import qSlicerMainWindow
+
+    window = qSlicerMainWindow(size=300)
+    yield window
+    window.shut()

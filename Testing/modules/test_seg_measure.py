@@ -34,7 +34,7 @@ def test_one_click_gives_the_table_and_maps_with_a_legend_and_they_survive_savin
     table, expected = ui.measureTableSelector.currentNode(), kneecart.measure(worn).values
     assert readColumn(table, "region") == list(expected)
     assert readColumn(table, "ThCtAB [mm]") == pytest.approx(
-        [region["ThCtAB"] for region in expected.values()], abs=0.02
+        [region.get("ThCtAB", np.nan) for region in expected.values()], abs=0.02, nan_ok=True
     )
     assert ui.openReportButton.enabled
     medial = slicer.util.arrayFromModelPoints(table.GetNodeReference("KneeCartilage.MT")).mean(0)

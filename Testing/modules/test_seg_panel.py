@@ -37,6 +37,10 @@ def test_apply_segments_the_first_scan_and_the_views_show_it(panel, volumeNode, 
     panel.ui.show3DCheckBox.click()
     assert not segmentation.ContainsRepresentation("Closed surface")
     assert panel.ui.statusLabel.text == "Side: right, by its anatomy."
+    assert panel.ui.placesList.count == len(
+        panel.logic.places(panel.ui.outputSelector.currentNode())
+    )
+    assert panel.ui.placesLabel.text.startswith(("Keys", "No place stands out"))
 
 
 def test_cancel_ends_the_child_and_changes_nothing(scene, panel):
@@ -145,3 +149,14 @@ def test_apply_segments_the_real_dess(scene, openPanel, tmp_path):
     assert (
         min(scorer().probes(tmp_path / "out.seg.nrrd", REAL / "dess_probes.csv").values()) >= 0.95
     )
+
+
+def test_actions_share_one_child_and_get_another_if_it_dies_between_them(panel):
+    click(panel, panel.ui.featureButton)
+    child = panel.runner._process.processId()
+    click(panel, panel.ui.featureButton)
+    assert panel.runner._process.processId() == child > 0
+    os.kill(child, 9)
+    waitUntil(lambda: panel.runner._job is None)
+    click(panel, panel.ui.featureButton)
+    assert panel.ui.statusLabel.text.startswith("Showing")

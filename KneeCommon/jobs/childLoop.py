@@ -1,0 +1,46 @@
+"""The child's side of a panel's process, which makes one call after another.
+
+So only the first action waits for Python to start, and for the engine and its anatomy to load.
+Calls and answers cross as files in the job's folder. The child ends when that is deleted.
+"""
+
+import importlib
+import os
+import pickle
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from kneecart.progress import Progress, silent
+from kneecart.workflows.child_process import Call, make_call
+
+CALL, ANSWER = "call", "answer"
+ANSWERED = -1.0
+"""The share of progress that says that the answer is written."""
+POLL_SECONDS = 0.05
+
+
+def post(folder: Path, call: Call[Any]) -> None:
+    """The parent's side: leave a call in the job's folder, whole or not at all."""
+    draft = folder / f"{CALL}.draft"
+    draft.write_bytes(pickle.dumps(Call(_callFrom, Path.cwd(), call)))
+    draft.replace(folder / CALL)
+
+
+def serveCalls(progress: Progress = silent) -> None:
+    """Answer each call that is posted."""
+    folder = Path(sys.argv[-1])  # where `Job.command` names it
+    while True:
+        while not (folder / CALL).exists():
+            time.sleep(POLL_SECONDS)
+        importlib.invalidate_caches()  # a package may have been installed meanwhile
+        (folder / ANSWER).write_bytes(pickle.dumps(make_call(folder / CALL)))
+        (folder / CALL).unlink()
+        progress(ANSWERED, "")
+
+
+def _callFrom(directory: Path, call: Call[Any], progress: Progress = silent) -> Any:
+    """Relative paths must mean what they mean to the parent now."""
+    os.chdir(directory)
+    return call.function(*call.args, **call.kwargs, progress=progress)
