@@ -2,6 +2,7 @@
 
 import importlib
 import signal
+import sys
 import threading
 from collections import UserDict
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,7 @@ VERBS = {
     "sample": "Write simulated knee scans with their labels.",
 }
 """Each is the `command` of the module of its name, beside this one, and has this line of help."""
+WITH_OWN_THREADS = {"run", "measure", "compare"}
 
 
 class LazyCommands(UserDict[str, Any]):
@@ -48,7 +50,7 @@ class Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:  # type: ignore[override]
         """Run the command. Without `args` it is the process's own, and not a program's call."""
         if args is None:
-            tune_process()
+            tune_process(own_threads=bool(WITH_OWN_THREADS & set(sys.argv[1:2])))
         return super().main(args, *more, **options)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:  # noqa: ARG002

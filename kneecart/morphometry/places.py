@@ -12,6 +12,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from kneecart.image.masks import connected_components
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding, FindingKind, Severity
@@ -72,14 +73,15 @@ def find_places(
     image: Volume | None, doubts: Doubts, findings: Collection[Finding],
 ) -> list[Place]:  # fmt: skip
     """List the doubtful places of some `plates`, worst first. All lie in the space of `knee`."""
-    places, sparse = [], knee.labels.downsample(1)
-    for plate in plates:
+    sparse = knee.labels.downsample(1)
+
+    def places_on(plate: int) -> list[Place]:
         measured, doubt = maps.get(plate), doubts.get(plate)
         bone = knee.bones.get(STRUCTURES[plate].bone)
         cues = measured and bone and find_cues(measured, bone, image, doubt)
         view = _PlateView(plate, sparse, measured, cues or None)
         own = [f for f in findings if f.structure == plate and f.severity != Severity.NOTE]
-        places += spread_out(
+        return spread_out(
             [
                 *view.at_holes(doubt.holes if doubt else np.empty((0, 5))),
                 *view.at_findings(own, knee),
@@ -87,6 +89,8 @@ def find_places(
             ],
             view.at_peaks(),
         )
+
+    places = [place for found in in_threads(places_on, plates) for place in found]
     return sorted(places, key=lambda place: -place.weight)[:MOST_PLACES]
 
 

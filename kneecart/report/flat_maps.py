@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
-from scipy.spatial import KDTree
 
-from kneecart.image.volume import Array
+from kneecart.image.volume import Array, voxels_in
 from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import UNDIVIDED_REGIONS
@@ -111,19 +110,19 @@ def _rasterise(points: Array, colours: Array, regions: Array) -> tuple[Image.Ima
     """
     places = (points - points.min(0) + 3)[:, ::-1] * PIXELS_PER_MM
     shape = tuple(np.ceil(places.max(0) + 3 * PIXELS_PER_MM).astype(int))
-    away, nearest = KDTree(places).query(
-        np.argwhere(np.ones(shape, bool)), distance_upper_bound=1.2 * PIXELS_PER_MM
-    )
+    dots = np.full(shape, -1)
+    dots[*places.round().astype(int).T] = np.arange(len(places))
+    away, nearest_dot = ndimage.distance_transform_edt(dots < 0, return_indices=True)
+    nearest = dots[*nearest_dot]
     inside = ndimage.binary_erosion(
-        np.isfinite(away).reshape(shape), iterations=max(round(0.8 * PIXELS_PER_MM), 1)
+        away < 1.2 * PIXELS_PER_MM, iterations=max(round(0.8 * PIXELS_PER_MM), 1)
     )
-    nearest = np.minimum(nearest, len(places) - 1).reshape(shape)
     numbers = np.where(inside, regions[nearest], 0)[::-1]
-    picture = np.where(inside[..., None], colours[nearest], 255)[::-1].astype(np.uint8)
+    picture = np.where(inside[..., None], colours.astype(np.uint8)[nearest], np.uint8(255))[::-1]
     picture[ndimage.maximum_filter(numbers, 2) != ndimage.minimum_filter(numbers, 2)] = 20
     image = Image.fromarray(picture)
     for number in np.unique(numbers[numbers > 0]):
-        row, column = np.median(np.argwhere(numbers == number), axis=0)
+        row, column = np.median(voxels_in(numbers == number), axis=0)
         ImageDraw.Draw(image).text(
             (column, row),
             UNDIVIDED_REGIONS[number - 1],

@@ -13,8 +13,10 @@ GLIBC_MALLOC = {-1: 256 << 20, -3: 32 << 20, -8: 1}
 """`M_TRIM_THRESHOLD` and `M_MMAP_THRESHOLD` in bytes, and `M_ARENA_MAX`; see `man mallopt`."""
 
 
-def tune_process() -> None:
-    """Call this before NumPy is imported."""
+def tune_process(*, own_threads: bool = False) -> None:
+    """Call this before NumPy is imported. With `own_threads`, the work fills the cores itself."""
+    if own_threads:  # a product would wait for threads that find no free core
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Between two products, OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Imports make many objects and no garbage, and at the end nothing needs collecting.

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.structures import BONES, FEMUR, PLATES, PLATES_OF, STRUCTURES, TIBIA
@@ -55,9 +56,8 @@ class SharedVisits:
 def check_same_person(first: Visit, second: Visit) -> bool:
     """Refuse bones too unlike to be one person's. Returns whether there were any to tell by."""
     one, other = (visit.knee.bones for visit in _least_worn_first([first, second]))
-    misfits = [
-        register_outlines(one[b], other[b])[1] for b in (FEMUR, TIBIA) if b in one and b in other
-    ]
+    shared = [bone for bone in (FEMUR, TIBIA) if bone in one and bone in other]
+    misfits = in_threads(lambda bone: register_outlines(one[bone], other[bone])[1], shared)
     if misfits and np.mean(misfits) > ANOTHER_PERSON:
         raise KneeCartError(
             "These are not the same person's knee: after alignment the bones lie "

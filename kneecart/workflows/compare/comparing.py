@@ -10,6 +10,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side
+from kneecart.image.threads import Background
 from kneecart.io.images import ending_of, stem_of
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan import Scan
@@ -67,12 +68,16 @@ def compare(
         raise UsageError(
             f"Only one visit has the map {lone[0]}. Give it in `baseline_maps` and `followup_maps`."
         )
-    visits = []
+    preparing = []  # the first visit is measured while the second is read
     for n, maps in enumerate([read_maps(baseline_maps), read_maps(followup_maps)]):
-        step = subprogress(progress, 0.35 * n, 0.35 * (n + 1))
-        knee = _read_knee(sources[n], images[n], series, scheme, side, subprogress(step, 0, 0.5))
+        step = subprogress(progress, 0.2 * n, 0.2 * (n + 1))
+        knee = _read_knee(sources[n], images[n], series, scheme, side, step)
         knee = replace(knee, name=names[n]) if names else knee
-        visits.append(PreparedVisit.of(knee, maps, measure_settings, subprogress(step, 0.5, 1)))
+        preparing.append(Background(PreparedVisit.of, knee, maps, measure_settings, silent))
+    visits = []
+    for n, visit in enumerate(preparing):
+        progress(0.4 + 0.15 * n, "Measuring each visit")
+        visits.append(visit.result())
     (outcome,) = compare_visits(visits, measure_settings, subprogress(progress, 0.7, 0.9))
     if isinstance(outcome, KneeCartError):
         raise outcome

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import mirroring
+from kneecart.image.threads import Background
 from kneecart.image.volume import Volume
 from kneecart.labels.findings import Finding, FindingKind, by_visit
 from kneecart.labels.review import Status
@@ -77,10 +78,11 @@ def compare_visits(
             results[number] = error
     taken = [first, *(visits[number] for number in verified)]
     shared = measure_together([visit.alone for visit in taken], progress)
-    before, *later = (
-        build_measurement(own.knee, one.knee, one.maps, settings)
+    building = [
+        Background(build_measurement, own.knee, one.knee, one.maps, settings)
         for own, one in zip(taken, shared.visits, strict=True)
-    )
+    ]
+    before, *later = (visit.result() for visit in building)
     for number, after in zip(verified, later, strict=True):
         baseline = with_map_measures(before, _also_in(first.maps, visits[number].maps))
         followup = with_map_measures(after, _also_in(visits[number].maps, first.maps))
