@@ -19,9 +19,7 @@ def main(file: str) -> None:
         errors = 100 * (
             np.nanmean(np.where(times > 0, times, np.nan), (1, 2)) / stored["truths"] - 1
         )
-        print(
-            f"R2 from {r2}: {1e6 * seconds:.0f} µs a voxel. Bias of the mean in %: {errors.round(1)}"
-        )
+        print(f"R2 from {r2}: {1e6 * seconds:.0f} µs a voxel. Bias in %: {errors.round(1)}")
         print(f"Kept: {(times > 0).mean((1, 2)).round(2)}")
 
 

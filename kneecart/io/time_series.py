@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,7 +48,8 @@ def read_time_series(
         if found := read_dicom_times(paths, series):
             return found
         sources = [file for path in paths for file in _converted_files(path)]
-    images, findings = [], []
+    images: list[TimedImage] = []
+    findings: list[Finding] = []
     for source in sources:
         own, of_file = _read_images(source)
         images += own
@@ -84,7 +86,7 @@ def _read_images(source: ScanSource) -> tuple[list[TimedImage], Sequence[Finding
         source, findings = read_image_and_findings(path)
         stated = _read_sidecar(path)
     if isinstance(source, Scan):
-        source, findings = source.volume, source.findings
+        findings, source = source.findings, source.volume
     volume = _with_times_last(source) if isinstance(source, sitk.Image) else source
     if np.iscomplexobj(volume.array):
         volume = volume.with_array(np.abs(volume.array))
@@ -92,7 +94,7 @@ def _read_images(source: ScanSource) -> tuple[list[TimedImage], Sequence[Finding
     if len(arrays) > MOST_TIMES:
         raise KneeCartError(f"The scan has {len(arrays)} times; the limit is {MOST_TIMES}.")
     if len(arrays) > 1:  # a sidecar's one echo time is not that of all
-        stated = Acquisition(**vars(stated) | {"echo_time": None})
+        stated = replace(stated, echo_time=None)
     volumes = (volume.with_array(np.ascontiguousarray(array, np.float32)) for array in arrays)
     return [TimedImage(volume, stated) for volume in volumes], findings
 

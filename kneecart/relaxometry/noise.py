@@ -15,6 +15,7 @@ DARK = 0.3  # of the typical signal; air is darker in any scan that is worth fit
 STEADY = 1.35  # the most by which the mean square of air differs between two times, in a tile
 SPECKLED = 0.12  # the least SD over mean in air: 0.52 for one coil, less for a sum of many
 SAMPLED_VOXELS = 20_000
+HIGHEST_FLOOR = 8.0  # times the scatter, as from 64 coils; what is brighter is no air
 
 
 def estimate_noise(times: Array, images: Sequence[Array]) -> float:
@@ -26,8 +27,13 @@ def estimate_noise(times: Array, images: Sequence[Array]) -> float:
     """
     level = typical_signal(images[0].ravel()[:: images[0].size // (5 * SAMPLED_VOXELS) | 1])
     in_air = _noise_in_air(images[0], images[-1], level)
-    if in_air is not None or len(images) < 3:
+    if len(images) < 3:
         return in_air or 0.0
+    in_tissue = _scatter_about_fit(times, images, level)
+    return in_tissue if in_air is None else min(in_air, HIGHEST_FLOOR * in_tissue)
+
+
+def _scatter_about_fit(times: Array, images: Sequence[Array], level: float) -> float:
     bright = np.flatnonzero(images[0] > level / 2)
     bright = bright[:: len(bright) // SAMPLED_VOXELS + 1]
     signals = np.array([image.ravel()[bright] for image in images])

@@ -19,7 +19,7 @@ BLUR, WIDEST_BLUR = 0.65, 1.2
 """How far a voxel takes in more than itself, as an SD in voxels, and at most in mm: a thick slice
 has sharper edges than its thickness suggests."""
 UNKNOWN_CONTRAST = 1.5  # of a neighbour without a value, which is often fluid
-HARMLESS_MIXING, LEAST_KEPT = 0.02, 0.15
+HARMLESS_MIXING, LEAST_PURE = 0.025, 0.1
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,16 @@ class Samples:
     def weights(self, parts: Array) -> Array:
         """Let the purest voxels of each part stand for all of its valid ones.
 
-        `parts` `(n,)` numbers the layers of the regions. A voxel's weight falls steeply from
-        `HARMLESS_MIXING` on, or from more where that would leave under `LEAST_KEPT` of its part.
-        Each part keeps its volume's weight: otherwise the thick regions would be favoured, and the
-        layer whose neighbour is the more like it.
+        `parts` `(n,)` numbers the layers of the regions. A voxel's weight falls steeply beyond
+        `HARMLESS_MIXING`. Each part keeps the weight of its volume: otherwise the thick regions
+        would be favoured, and the layer whose neighbour is the more like it. Only a part with
+        under `LEAST_PURE` of pure voxels counts for less, as it has little to speak for it.
         """
+        purity = 1 / (1 + (self.mixing.astype(float) / HARMLESS_MIXING) ** 8)
         weights = np.zeros(len(parts))
         for part in np.unique(parts):
             if (own := (parts == part) & ~np.isnan(self.values)).any():
-                mixing = self.mixing[own].astype(float)
-                harmless = max(HARMLESS_MIXING, float(np.quantile(mixing, LEAST_KEPT)))
-                purity = 1 / (1 + (mixing / harmless) ** 8)
-                weights[own] = purity / purity.mean()
+                weights[own] = purity[own] / max(purity[own].mean(), LEAST_PURE)
         return weights
 
 
@@ -71,7 +69,8 @@ def sample_map(volume: Volume, mask: Volume) -> Samples:
     contrast = np.abs(nearby.array - usual) / max(np.nanmedian(np.abs(values)), 1e-30)
     contrast = np.nan_to_num(contrast, nan=UNKNOWN_CONTRAST).clip(max=100)
     outside = sample(nearby.with_array(contrast).to_sitk(), mask.grid, nearest=True, extend=True)
-    outside[mask.array] = 0
+    # Where an outline takes in fluid, that has no valid value, and is as bad a neighbour.
+    outside[mask.array] = np.isnan(values) * UNKNOWN_CONTRAST
     mixing = mask.with_array(ndimage.gaussian_filter(outside, sigmas, truncate=3))
     centres = volume.grid.points(np.round(volume.grid.indices(points)))  # of the map's voxels
     return Samples(values, covered, values_at(mixing, centres))
@@ -80,7 +79,7 @@ def sample_map(volume: Volume, mask: Volume) -> Samples:
 def nearest_values(volume: Volume, points: Array) -> tuple[Array, Array]:
     """The values of the voxels at points `(n, 3)`, NaN outside the volume, and which are inside."""
     voxels = np.round(volume.grid.indices(points)).astype(int)
-    inside = ((voxels >= 0) & (voxels < volume.grid.shape)).all(1)
+    inside: Array = np.all((voxels >= 0) & (voxels < volume.grid.shape), axis=1)
     values = np.full(len(voxels), np.nan, np.float32)
     values[inside] = volume.array[tuple(voxels[inside].T)]
     return values, inside

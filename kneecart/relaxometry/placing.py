@@ -101,7 +101,8 @@ def _information(values: Array, classes: Array) -> float:
     known = ~np.isnan(values)
     if known.sum() < PROBES / 200:
         return 0.0
-    bins = np.digitize(values, np.linspace(*np.percentile(values[known], [1, 99]), BINS))
+    low, high = np.percentile(values[known], [1, 99])
+    bins = np.digitize(values, np.linspace(low, high, BINS))
     counts = np.bincount(np.where(known, bins + 1, 0) * 4 + classes, minlength=4 * (BINS + 2))
     joint = counts.reshape(-1, 4) / len(values)
     of_classes, of_values = entr(joint.sum(0)).sum(), entr(joint.sum(1)).sum()

@@ -68,6 +68,13 @@ def test_times_of_20_to_80_ms_are_within_3_percent_at_a_ratio_of_20(kind, air):
     assert result.noise == pytest.approx(50, rel=0.08)
 
 
+def test_a_voxel_that_is_no_number_at_one_time_gets_no_value():
+    images = np.tile(np.exp(-np.array([1, 10, 30, 60]) / 30), (3, 4, 5, 1))
+    images[1, 2, 3, -1] = np.nan
+    values = kneecart.relax(Volume(images, np.eye(4)), times=[1, 10, 30, 60]).map.array
+    assert np.argwhere(np.isnan(values)).tolist() == [[1, 2, 3]]
+
+
 def test_a_plain_fit_takes_the_floor_for_a_slow_decay():
     times = np.arange(2, 9) * 10.0
     signals = noisy(np.tile(20 * np.exp(-times[:, None] / 20), 5000), 1)

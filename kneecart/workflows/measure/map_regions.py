@@ -16,6 +16,7 @@ from kneecart.relaxometry.partial_volume import Samples
 
 WHOLLY_COVERED = 0.99
 TOO_MIXED = 0.1  # the mean `Samples.mixing` of a region's weighted voxels
+TOO_FEW = 0.02  # the share of a region's voxels on which its mean in effect rests
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class RegionVoxels:
         """Weight a whole structure's voxels, so that those of mixed tissue do not count."""
         weights = samples.weights(places.regions.astype(int) * 3 + places.layers)
         return cls(samples.values, weights, places.layers, samples.covered, samples.mixing)
+
+    def is_mixed(self) -> bool:
+        """Whether hardly any are pure. Some must be valid."""
+        weights = self.weights / self.weights.sum()
+        effective_share = 1 / (weights @ weights * len(weights))
+        return bool(weights @ self.mixing > TOO_MIXED or effective_share < TOO_FEW)
 
     def select(self, chosen: Array) -> "RegionVoxels":
         """Those that a boolean array marks."""
@@ -83,11 +90,7 @@ def _findings(
     shares = {region: float(own.covered.mean()) for region, own in regions.items()}
     partial = {r: f"{r} ({share:.0%})" for r, share in shares.items() if share < WHOLLY_COVERED}
     empty = [region for region in regions if values[region][name] is None]
-    mixed = [
-        region
-        for region, own in regions.items()
-        if region not in empty and np.average(own.mixing, weights=own.weights) > TOO_MIXED
-    ]
+    mixed = [region for region, own in regions.items() if region not in empty and own.is_mixed()]
     findings = []
     if partial:
         message = (
@@ -100,8 +103,8 @@ def _findings(
         findings.append(Finding(FindingKind.MAP_INVALID, message, None, tuple(empty), True))
     if mixed:
         message = (
-            f"The voxels of the map {name} are too large for these regions, so that even the "
-            f"purest hold some fluid or bone: {', '.join(mixed)}."
+            f"The voxels of the map {name} are so large that hardly any lies wholly within these "
+            f"regions. Their values rest on the few purest: {', '.join(mixed)}."
         )
         findings.append(Finding(FindingKind.MAP_MIXED, message, regions=tuple(mixed)))
     return findings

@@ -73,7 +73,7 @@ def map_images(
 ) -> RelaxationMap:
     """Map images that have been read. `given` are their times in ms, if the user states them."""
     plan = plan_mapping([image.acquisition for image in images], kind, given, settings)
-    volumes = [_magnitude(images[index].volume) for index in plan.order]
+    volumes = _finite([images[index].volume for index in plan.order])
     check_decays(volumes, plan.times)
     progress(0.3, "Aligning the times")
     # A DESS takes both echoes within each repetition, so nothing can move between them.
@@ -111,8 +111,12 @@ def parse_times(times: Sequence[float] | str | None) -> list[float] | None:
         raise UsageError(f"`times` takes numbers in ms, such as 1,10,30; not '{times}'.") from None
 
 
-def _magnitude(volume: Volume) -> Volume:
-    """What is no number counts as no signal."""
-    if np.isfinite(volume.array).all():
-        return volume
-    return volume.with_array(np.nan_to_num(volume.array, posinf=0, neginf=0))
+def _finite(volumes: list[Volume]) -> list[Volume]:
+    """A voxel that is no number at one time has no signal at any, and so gets no value."""
+    for volume in list(volumes):
+        if not (finite := np.isfinite(volume.array)).all():
+            volumes = [
+                v.with_array(np.where(finite, v.array, 0)) if v.grid.matches(volume.grid) else v
+                for v in volumes
+            ]
+    return volumes

@@ -34,7 +34,8 @@ def make_maps(
 
     `scan` was read from the first of `echoes`, with `series`; any other holds its second echo.
     """
-    relaxing, maps, findings = build_settings(RelaxSettings, settings), {}, []
+    relaxing, findings = build_settings(RelaxSettings, settings), []
+    maps: dict[str, NamedMap] = {}
     wanted: dict[str, ListedMap | None] = {one.name: one for one in listed}
     if echoes[1:] or (
         echoes and scan and FindingKind.FIRST_ECHO in {f.kind for f in scan.findings}
