@@ -72,7 +72,7 @@ def margin_offsets(labels: Volume) -> list[float]:
 
 @click.command(help=__doc__)
 @click.argument("data", type=FOLDER)
-@click.option("--knees", default=40, help="How many of labels_menisci to measure.")
+@click.option("--knees", default=60, help="How many of labels_menisci to measure.")
 @click.option("--changed", default=8, help="How many of those to turn and to wear too.")
 def main(data: Path, knees: int, changed: int) -> None:
     """Print the tables."""
