@@ -9,7 +9,7 @@ difference of each visit's profile from the mean profile is regressed on the mea
     bone  | cartilage | meniscus, fluid or the opposite plate
 
 The regression leaves room for what is no motion of this edge: other levels of signal on either
-side of it, another deep zone, and a second edge further out that has moved by itself.
+side of it, another deep zone, more or less blur, and a second edge that has moved by itself.
 
 Where two plates touch, a film of fluid between them is thinner than the blur, and shows only as a
 faint line. As the film widens, the line brightens and hardly moves. Its edges are then modelled as
@@ -27,15 +27,16 @@ STEP = 0.15  # mm
 OFFSETS = np.arange(-1.8, 2.0, STEP, dtype=np.float32)
 """Where a profile is read, in mm from a face of the plate. Negative is within the plate."""
 BLUR = 0.36  # mm; the SD of an edge's blur in a cartilage scan, with that of the interpolation
+SURFACE_INSIDE = 0.3  # mm; an outline takes in part of a film, whose nearer edge is the plate's
 SEARCH = 0.6  # mm; the SD of the edge's place about where it is expected
-WINDOW = (-1.0, 1.3)  # mm about the edge, over which the profiles are compared
+WINDOW = (-1.2, 1.5)  # mm about the edge, over which the profiles are compared
 EDGE_WIDTH = 0.6  # mm beyond the edge, from which the slope begins to be another edge's
 DEEP_ZONE = 0.6  # mm over which the signal may rise from the plate's middle
 FILM_REACH = 0.9  # mm from the face to a film, and from the film to where the plates are read
 FAINTEST = 0.06  # of cartilage's signal; a smaller step is no edge
 ALIKE = 0.1  # likewise, the difference within which the tissue beyond a film may be cartilage
 LEAST_MISFIT = 0.015  # likewise, what two scans' profiles differ by at best
-OUTLINE_ERROR = 0.4  # mm; the SD of a change of the outline at one vertex, where no edge shows
+OUTLINE_ERROR = 0.55  # mm; the SD of a change of the outline at one vertex, where no edge shows
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,12 @@ class Edge:
     """The slope that moves with this edge."""
     other: Array
     """The slope that moves with whatever lies beyond it."""
+    film: Array
+    """How surely it is the edge of a film, from 0 to 1, `(n, 1)`."""
 
 
 def edge_shifts(
-    profiles: Array, middle: Array, moved: Array, expected: float, fluid: float | None
+    profiles: Array, middle: Array, moved: Array, is_surface: bool, fluid: float | None
 ) -> tuple[Array, Array]:
     """Estimate how much further out each visit's edge lies than the mean of all.
 
@@ -59,7 +62,7 @@ def edge_shifts(
         profiles: `(visits, n, len(OFFSETS))`, with a signal of about 1 in cartilage.
         middle: The offset of the plate's middle `(n, 1)`, before which nothing is looked at.
         moved: How far the profiles have already been moved from the outlines, `(visits, n)` in mm.
-        expected: The offset at which the edge is likeliest.
+        is_surface: Whether this is the plate's surface, or its face on the bone.
         fluid: The signal of fluid, if a film of it may lie on this face.
 
     Returns:
@@ -69,11 +72,14 @@ def edge_shifts(
 
     """
     mean = profiles.mean(0)
-    edge = _find_edge(mean, profiles - mean, middle, expected, fluid)
+    edge = _find_edge(mean, profiles - mean, middle, -SURFACE_INSIDE * is_surface, fluid)
     along = OFFSETS - edge.place
     window = _rise(along - WINDOW[0]) * _rise(WINDOW[1] - along) * _rise(OFFSETS - middle + STEP)
-    deep_zone = np.exp(-(OFFSETS - middle).clip(0) / DEEP_ZONE)
-    levels = np.stack([np.ones_like(along), ndtr(along / BLUR), deep_zone], -1) * window[..., None]
+    # Beside a film, a free deep zone would take up the brightness that tells the film's width.
+    deep_zone = np.exp(-(OFFSETS - middle).clip(0) / DEEP_ZONE) * (is_surface & (edge.film < 0.5))
+    blurring = np.gradient(np.gradient(mean, STEP, axis=1), STEP, axis=1)
+    others = [np.ones_like(along), ndtr(along / BLUR), deep_zone, blurring]
+    levels = np.stack(others, -1) * window[..., None]
     columns = np.stack([edge.own, edge.other, *(mean - profiles)], -1) * window[..., None]
     columns = columns - levels @ _least_squares(levels, columns)
     slopes, differences = columns[..., :2], columns[..., 2:]
@@ -112,7 +118,7 @@ def _find_edge(
     shared = shared.clip(0)[:, None]
     own, other = slope * shared * near * ~before, slope * shared * (1 - near)
     if fluid is None:
-        return Edge(place, own, other)
+        return Edge(place, own, other, np.zeros_like(place))
 
     faint = np.abs(step) < FAINTEST
     turn = np.where(beyond.any(1), OFFSETS[beyond.argmax(1)] - STEP / 2, OFFSETS[-1])[:, None]
@@ -120,7 +126,7 @@ def _find_edge(
     film, hidden = _hidden_step(mean, centre, middle, step * shared, fluid)
     line = hidden * _bell(OFFSETS - centre, BLUR) / (BLUR * np.sqrt(2 * np.pi))
     place = np.where(faint | (film * (1 - shared) > 0.5), centre - STEP, place)
-    return Edge(place, own + line, other - line)
+    return Edge(place, own + line, other - line, film)
 
 
 def _hidden_step(

@@ -21,9 +21,8 @@ from kneecart.morphometry.visits.edges import OFFSETS, edge_shifts
 from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.profiles import measure_layer, points_along, sample_profiles
 
-PROFILE_BLUR, SHIFT_BLUR, GAIN_BLUR = 0.6, 1.0, 4.0  # mm along the bone
+PROFILE_BLUR, SHIFT_BLUR, GAIN_BLUR = 0.6, 0.8, 4.0  # mm along the bone
 ROUNDS = 3
-SURFACE_INSIDE = 0.3  # mm; an outline takes in part of a film, whose nearer edge is the plate's
 FLUID_PERCENTILE = 99  # of the signal over the plate
 BRIGHT_FLUID, DIMMEST_FLUID = 1.15, 1.35
 """Over cartilage's signal: from the first, fluid counts as bright, and as at least the second."""
@@ -113,8 +112,8 @@ class _Rays:
         middle, pooling = -self.depths[:, None] / 2, patch.rounds_for(SHIFT_BLUR)
         for _ in range(ROUNDS):
             profiles = self._profiles(outlined + outwards * moved, outwards)
-            expected, fluid = (-SURFACE_INSIDE, _fluid(profiles)) if outwards > 0 else (0.0, None)
-            shifts, weights = edge_shifts(profiles, middle, moved, expected, fluid)
+            fluid = _fluid(profiles) if outwards > 0 else None
+            shifts, weights = edge_shifts(profiles, middle, moved, outwards > 0, fluid)
             # Pool the neighbours' shifts, and with a weight of 1 the way back to the outline.
             pull = patch.smoothed((weights * shifts).T, pooling).T
             moved = moved + (pull - moved) / (patch.smoothed(weights, pooling) + 1)
