@@ -21,6 +21,7 @@ from kneecart.workflows.measure.labelled_knee import LabelledKnee
 from kneecart.workflows.measure.map_measuring import PlacedMaps, place_maps, with_map_measures
 from kneecart.workflows.measure.measuring import build_measurement
 from kneecart.workflows.measure.named_maps import NamedMap
+from kneecart.workflows.measure.result import Measurement
 
 UNVERIFIED = Finding(FindingKind.UNVERIFIED, "Nothing shows that both visits are of one person.")
 
@@ -51,6 +52,11 @@ class PreparedVisit:
         placed = place_maps(knee, maps, settings, silent)
         return cls(replace(knee, image=None), Visit(measurable, plates, scan, automatic), placed)
 
+    def measured(self, settings: MeasureSettings, shared: Visit | None = None) -> Measurement:
+        """Its values on the areas of a `shared` visit, or else as `measure` gives them."""
+        visit = shared or self.alone
+        return build_measurement(self.knee, visit.knee, visit.maps, settings)
+
 
 def _signal(knee: LabelledKnee) -> Volume | None:
     """The scan about the labels, on the upright right knee, with a clean signal."""
@@ -79,7 +85,7 @@ def compare_visits(
     taken = [first, *(visits[number] for number in verified)]
     shared = measure_together([visit.alone for visit in taken], progress)
     building = [
-        Background(build_measurement, own.knee, one.knee, one.maps, settings)
+        Background(own.measured, settings, one)
         for own, one in zip(taken, shared.visits, strict=True)
     ]
     before, *later = (visit.result() for visit in building)
