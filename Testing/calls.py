@@ -21,6 +21,7 @@ from kneecart.io.images import write_volume
 from kneecart.io.markups import write_points
 from kneecart.io.model_file import Model
 from kneecart.io.segmentations import write_labels
+from kneecart.labels.structures import FC
 from kneecart.workflows import sample
 from kneecart.workflows.batch import worker
 
@@ -58,9 +59,9 @@ def seeded(examples):
 
 
 def tiny_knee(*_):
-    """A scan and its labels, which are no knee's: every command reads them, and few get far."""
+    """A scan that is too small to segment, and one flat plate that is quick to measure."""
     labels = np.zeros((20, 20, 20), np.uint8)
-    labels[4:16, 4:16, 4:16] = np.repeat([3, 4, 2, 1], 3)[:, None, None]
+    labels[8:11, 4:16, 4:16] = FC
     noise = np.random.default_rng(0).integers(0, 99, labels.shape, np.int16)
     return Volume(noise + np.int16(200) * labels, np.eye(4)), Volume(labels, np.eye(4))
 

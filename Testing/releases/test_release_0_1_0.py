@@ -33,7 +33,7 @@ def rows_of(path):
 def assert_same_measures(folder, kept_folder):
     """Up to the last digits, which differ between machines."""
     now, then = (
-        {(row["region"], row["measure"]): float(row["value"]) for row in rows_of(file)}
+        {(row["region"], row["measure"]): float(row["value"] or "nan") for row in rows_of(file)}
         for file in (folder / "measurements.csv", kept_folder / "measurements.csv")
     )
     assert {key: now[key] for key in then} == pytest.approx(then, rel=0.005, abs=0.02)

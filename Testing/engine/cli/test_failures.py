@@ -87,7 +87,7 @@ def test_a_command_ends_with_a_result_or_one_message_and_keeps_its_inputs(inputs
         with chdir(folder):
             for name in data.draw(st.lists(st.sampled_from([*varied]), min_size=1, max_size=2)):
                 choices = values_of(command, varied[name], files, values.get("method"))
-                values[name] = data.draw(choices, name)
+                values[name] = data.draw(choices, label=name)
             before = contents(folder)
             outcome = run(*arguments(command, values))
         changed = {file.name for file in before if not file.exists()}
