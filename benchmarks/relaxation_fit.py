@@ -27,9 +27,14 @@ LOOPED = 2000  # voxels
 
 
 def simulate(times: Array, ratio: float) -> Array:
-    """Magnitudes `(truths, SIDE, SIDE, times)` with S0 at `ratio` times the noise, beside air."""
-    signals = np.zeros((len(TRUTHS), SIDE, SIDE, len(times)))
-    signals[:, AIR:] = (ratio * np.exp(-times / TRUTHS[:, None]))[:, None, None]
+    """Decays with S0 at `ratio` times the noise; see `with_noise`."""
+    return with_noise(ratio * np.exp(-times / TRUTHS[:, None]))
+
+
+def with_noise(exact: Array) -> Array:
+    """Magnitudes `(truths, SIDE, SIDE, times)` beside air, from signals in units of the noise."""
+    signals = np.zeros((len(TRUTHS), SIDE, SIDE, exact.shape[1]))
+    signals[:, AIR:] = exact[:, None, None]
     real, imaginary = np.random.default_rng(0).normal(size=(2, *signals.shape))
     return 50 * np.hypot(signals + real, imaginary)
 
@@ -50,6 +55,16 @@ def bias_row(name: str, ratio: float) -> list[object]:
     )
     means = np.nanmean(ours, (1, 2)), np.nanmedian(ours, (1, 2)), np.nanmean(plain, (1, 2))
     return [name, ratio, *map(worst_bias, means), f"{np.isfinite(ours).mean((1, 2)).min():.0%}"]
+
+
+def dess_row(ratio: float) -> list[object]:
+    """Likewise for a DESS with TR 25 ms, TE 7.48 ms and 30 degrees, by its first echo's SNR."""
+    echoes = np.stack([np.ones(len(TRUTHS)), 0.3 * np.exp(35.04 * (1 / 32.79 - 1 / TRUTHS))], -1)
+    series = Volume(with_noise(ratio * echoes), np.eye(4))
+    settings = {"sequence": "dess", "flip_angle": 30}
+    t2 = kneecart.relax(series, times=[7.48, 42.52], settings=settings).map.array[:, AIR:]
+    means = np.nanmean(t2, (1, 2)), np.nanmedian(t2, (1, 2))
+    return ["DESS", ratio, *map(worst_bias, means), "", f"{np.isfinite(t2).mean((1, 2)).min():.0%}"]
 
 
 def speed_rows(series: Path) -> list[list[object]]:
@@ -84,6 +99,7 @@ def speed_rows(series: Path) -> list[list[object]]:
 def main(data: Path, save: Path | None) -> None:
     """DATA is the maintainers' data folder."""
     rows = [bias_row(name, ratio) for name in PROTOCOLS for ratio in (20, 50)]
+    rows += [dess_row(ratio) for ratio in (20, 50)]
     header = ["Protocol", "SNR", "Mean", "Median", "Plain fit's mean", "Least kept"]
     print_table("Worst bias from 20 to 80 ms, in %", header, rows)
     print_table("Speed on the real t1rho", ["", ""], speed_rows(data / "real" / "t1rho"))
