@@ -7,7 +7,6 @@ from host.application import ROOT, choose, click, pick
 from host.screenshots import screenshot
 from PIL import Image, ImageDraw
 from PyQt5.QtGui import QFont
-from tutorial_pictures import tutorial
 
 SCREENSHOTS = ROOT / "Resources" / "Screenshots"
 
@@ -73,6 +72,7 @@ def appearance():
         [*pictures, views.threeDView([1, 0.5, -0.2], zoom=1.1)],
         SCREENSHOTS / "appearance.png",
     )
+    application.closePanel(panel)
 
 
 def features(scan, result):
@@ -107,6 +107,8 @@ if __name__ == "__main__":
         path = ROOT / name / "Resources" / "Icons" / f"{name}.png"
         icon(path, name == "KneeFeatureDetect", name == "KneeAAM")
         application.loadModule(name)
+    from tutorial_pictures import tutorial  # it imports what the modules have put on the path
+
     tutorial()
     features(*segmentation())
     appearance()

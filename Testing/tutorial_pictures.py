@@ -5,14 +5,9 @@ import qt
 import slicer
 from host.application import ROOT, click, fitPanel
 from host.desktop import qSlicerMainWindow
-from host.scene import voxelsOf
 from host.screenshots import screenshot
-from scipy import ndimage
-from scipy.spatial import KDTree
 
-from kneecart.image.volume import mask_of
-from kneecart.labels.structures import BONES, STRUCTURES
-from kneecart.workflows.sample import sample_knee
+from KneeCommon.nodes.labels import segmentMask
 from KneeCommon.nodes.models import TO_RAS
 from KneeCommon.nodes.views import centreSlices
 
@@ -36,27 +31,26 @@ def tutorial():
             view.node.SetFieldOfView(millimetres, millimetres, 1)
 
     click(panel, ui.sampleButton)
-    centreSlices([20, -10, 18])
+    centreSlices([20, -10, 8])
     zoom(125)
     draw(1)
     click(panel, ui.applyButton)
     window.threeD.lookFrom([1, 0.7, -0.1])
     draw(2)
 
-    result = ui.outputSelector.currentNode()
-    row, target = worstPlace(panel.logic.places(result), result, ui.inputSelector.currentNode())
-    for _ in range(row + 1):
-        window.key("j")
+    window.key("j")
     zoom(45)
     draw(3, scrollTo=ui.reviewSection)
 
-    centreSlices(target)
-    zoom(25)
+    centreSlices(target := backOfACondyle(ui.outputSelector.currentNode()))
+    zoom(30)
     slicer.util.getNodesByClass("vtkMRMLCrosshairNode")[0].SetCrosshairMode(0)
-    before = sagittal.picture()
+    ui.bareButton.click()
+    window.clickInView(sagittal, target + [0, 1, 0])
+    bare = sagittal.picture()
     ui.surfaceButton.click()
     window.clickInView(sagittal, target)
-    draw(4, [before, sagittal.picture()], ui.reviewSection)
+    draw(4, [bare, sagittal.picture()], ui.reviewSection)
 
     ui.acceptButton.click()
     click(panel, ui.measureButton)
@@ -64,22 +58,12 @@ def tutorial():
     window.clickOn(ui.flatMapPicture, 0.2 * ui.flatMapPicture.width, 0.6 * ui.flatMapPicture.height)
     window.threeD.lookFrom([0, 0.25, -1], zoom=1.1)
     zoom(70)
-    draw(5, scrollTo=ui.verdictBox)
+    draw(5, scrollTo=ui.surfaceButton)
     window.shut()
 
 
-def worstPlace(places, result, scan):
-    """The place at which the surface is furthest off, and where it truly is there, in RAS."""
-    truth = sample_knee(seed=0)[1]
-    beside_bone = ndimage.binary_dilation(mask_of(truth.array, *BONES))
-
-    def surface(mask):
-        return truth.grid.points(np.argwhere(mask & ~ndimage.binary_erosion(mask) & ~beside_bone))
-
-    best = []
-    for row, place in enumerate(places):
-        true = surface(truth.array == place.plate)
-        true = true[np.linalg.norm(true - place.point, axis=1) < 3]
-        away = KDTree(surface(voxelsOf(result, STRUCTURES[place.plate].key, scan))).query(true)[0]
-        best += [(away.max(), row, true[away.argmax()] * TO_RAS)] if len(true) else []
-    return max(best, key=lambda entry: entry[0])[1:]
+def backOfACondyle(result):
+    """The hindmost point of the femoral cartilage's surface, in RAS."""
+    points = segmentMask(result, "FC").points_of(True) * TO_RAS
+    hindmost = points[points[:, 1] < points[:, 1].min() + 0.5]
+    return hindmost[np.linalg.norm(hindmost - hindmost[0], axis=1) < 12].mean(0)

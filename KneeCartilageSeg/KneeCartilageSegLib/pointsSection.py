@@ -103,6 +103,6 @@ class PointsSection:
         for button in self.buttons.values():
             button.checked = False
         if node and node.GetScene() and not node.GetScene().IsClosing():
-            if self._wasIn3D:
+            if self._wasIn3D and node.GetDisplayNode().GetVisibility3D():
                 self.panel.logic.showIn3D(node)
             self.panel.reviewSection.showStandings()

@@ -1,6 +1,6 @@
 """The panel's Review section: the doubtful places, and the verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from kneecart.errors import Cancelled, KneeCartError
@@ -113,12 +113,9 @@ class ReviewSection:
             self.ui.reviewLabel.text = str(error)
             return
         standings = standings or {}
-        plates = ", ".join(f"{key} {standing.status}" for key, standing in standings.items())
-        verdicts: dict[str, list[str]] = {}
-        for key, standing in standings.items():
-            verdicts.setdefault(standing.describe(), []).append(key)
-        lines = [f"{', '.join(keys)}: {text}" for text, keys in verdicts.items() if text]
-        self.ui.reviewLabel.text = "\n".join([plates, *lines])
+        statuses = _byText({key: standing.status for key, standing in standings.items()})
+        verdicts = _byText({key: standing.describe() for key, standing in standings.items()})
+        self.ui.reviewLabel.text = "\n".join([". ".join(statuses), *verdicts])
 
     def onPlace(self, row: int) -> None:
         """Go to a place."""
@@ -175,6 +172,15 @@ class ReviewSection:
             self.ui.reviewLabel.text = str(error)
             return False
         return True
+
+
+def _byText(texts: Mapping[str, str]) -> list[str]:
+    """Such as `FC, PC: accepted`, for each text that some plates share."""
+    return [
+        f"{', '.join(key for key in texts if texts[key] == text)}: {text}"
+        for text in dict.fromkeys(texts.values())
+        if text
+    ]
 
 
 def _line(place: Place) -> str:

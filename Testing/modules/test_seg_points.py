@@ -68,10 +68,10 @@ def test_clicks_mend_a_dent_and_lay_bone_bare_and_undo_restores_both(
     assert np.array_equal(voxelsOf(dented, "FC", volumeNode), mended)
     window.clickInView(view, tip, button="Right")
     assert not ui.bareButton.checked
-    assert ui.reviewLabel.text.startswith("FC corrected, MTC external")
+    assert ui.reviewLabel.text.startswith("FC: corrected. MTC, LTC, PC: external")
     ui.undoButton.click()
     assert np.array_equal(voxelsOf(dented, "FC", volumeNode), before)
-    assert ui.reviewLabel.text.startswith("FC external")
+    assert ui.reviewLabel.text.startswith("FC, MTC, LTC, PC: external")
 
     ui.boneButton.click()
     slicer.util.selectModule("Data")

@@ -98,7 +98,7 @@ def an_edit_makes_the_measures_stale(window, ui, table, node, labels, tmp_path):
     assert table.GetNodeReference("KneeCartilage.FC").GetDisplayNode().GetOpacity() < 1
     slicer.util.selectModule("KneeCartilageSeg")
     assert ui.staleLabel.visible
-    assert "PC corrected" in ui.reviewLabel.text
+    assert "PC: corrected" in ui.reviewLabel.text
 
 
 def verdicts_reach_the_table_and_the_file(panel, ui, table, node, tmp_path):
