@@ -105,7 +105,7 @@ def main(data: Path, knees: int, changed: int) -> None:
     rows = []
     for region in MENISCUS_REGIONS:
         for name in MENISCUS_MEASURES:
-            found = [knee[region][name] for knee in values[1:] if knee[region][name] is not None]
+            found = [v for knee in values[1:] if (v := knee[region][name]) is not None]
             rows.append([region, name, len(found), *np.percentile(found, [5, 50, 95]).tolist()])
     print_table("labels_menisci", ["", "Measure", "Knees", "5 %", "Median", "95 %"], rows)
 

@@ -55,7 +55,7 @@ def _same_voxels(volume: Volume, grid: Grid) -> Array | None:
     order = np.abs(steps).argmax(0)  # for each axis of the grid, the volume's that runs along it
     source, forwards = volume.array.transpose(order), steps.sum(0) > 0
     starts = np.where(forwards, whole[order, 3], np.array(source.shape) - 1 - whole[order, 3])
-    source = np.flip(source, np.flatnonzero(~forwards).tolist())
+    source = np.flip(source, tuple(np.flatnonzero(~forwards).tolist()))
     low, high = np.clip([-starts, source.shape - starts], 0, grid.shape)
     result = np.zeros(grid.shape, np.uint8 if source.dtype == bool else source.dtype)
     result[tuple(map(slice, low, high))] = source[tuple(map(slice, low + starts, high + starts))]

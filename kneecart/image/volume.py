@@ -186,5 +186,5 @@ def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:
         used = np.flatnonzero(mask.any(tuple(range(1, mask.ndim))))
         stop = min(used[-1] + 1 + extra, len(mask))
         box.append(slice(int(max(used[0] - extra, 0)), int(stop)))
-        mask = mask[used[0] : used[-1] + 1].any(0)  # the other axes need only its shadow
+        mask = np.asarray(mask[used[0] : used[-1] + 1].any(0))  # the other axes need only this
     return tuple(box)

@@ -86,9 +86,13 @@ def perform(task: Task, threads: int) -> str:
 
 def _do_tasks(progress: Progress = silent) -> None:
     """The child's side, until its input is closed. After an unforeseen failure it ends too."""
-    while sys.stdin.buffer.peek(1):
+    while True:
         try:
-            _do_task(pickle.load(sys.stdin.buffer))  # noqa: S301 - our parent's
+            task = pickle.load(sys.stdin.buffer)  # noqa: S301 - our parent's
+        except EOFError:
+            return
+        try:
+            _do_task(task)
         except KneeCartError as error:
             progress(1, str(error))
         else:
