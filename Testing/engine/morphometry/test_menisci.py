@@ -170,6 +170,24 @@ def test_what_cannot_be_measured_is_empty_with_its_reason(plateau, change, code,
     assert given(result.values["MM"]) == left
 
 
+@pytest.mark.parametrize("length", [12, 15, 18, 25])
+def test_a_tibia_that_ends_close_under_its_shoulder_gives_no_wrong_extrusion(
+    plateau, measured, length
+):
+    below = positions(plateau.grid)[..., 2] < plateau.points_of(TIBIA)[:, 2].max() - length
+    short = only(
+        plateau.with_array(plateau.array * ~(below & (plateau.array == TIBIA))), TIBIA, *MENISCI
+    )
+    result = kneecart.measure(short)
+    for label, key in ((MM, "MM"), (LM, "LM")):
+        if result.values[key]["extrusion"] is None:
+            assert length < 25
+            assert {f.code for f in result.findings} & {f"cut-off-{key}", "no-fit-tibia"}
+        else:
+            expected = measured.menisci[label].extrusion
+            assert result.values[key]["extrusion"] == pytest.approx(expected, abs=0.5)
+
+
 def test_the_tables_and_reports_of_a_visit_and_of_a_change_have_them(plateau, measured, tmp_path):
     shifted = np.roll(plateau.array == MM, 2, axis=2) & np.isin(plateau.array, (0, MM))
     later = np.where(shifted, MM, plateau.array * (plateau.array != MM)).astype(np.uint8)

@@ -26,6 +26,7 @@ PLATE_UNDER = {MM: MTC, LM: LTC}
 USUAL_VOLUME = (700.0, 5500.0)  # mm3; nine in ten have 1,500 to 3,300
 SMALLEST_PIECE = 20.0  # mm3; a speck beside the meniscus must not pass for its edge
 FARTHEST = 15.0  # mm from its plate; the horns' roots and an extruded body lie within 12
+MOST_MARGIN_MISSING = 0.25  # of the middle fifth, as where the labels hold too short a tibia
 MOST_ASTRAY = 0.15  # of its volume
 
 
@@ -119,11 +120,13 @@ class _Survey:
         elif not self.tibia.has_its_shape:
             message = f"The shape model does not fit the tibia, {only}"
             self._leave_empty(FindingKind.NO_FIT, TIBIA, message)
-        elif plate in cut_off or self.tibia.cuts_off(plate):
-            message = f"Part of the tibia under it is cut off, {only}"
-            self._leave_empty(FindingKind.CUT_OFF, label, message)
         else:
-            return tibial_plate(self.tibia, plate, self.plates.get(plate))
+            if plate not in cut_off and not self.tibia.cuts_off(plate):
+                found = tibial_plate(self.tibia, plate, self.plates.get(plate))
+                if np.isnan(found.margin).mean() <= MOST_MARGIN_MISSING:
+                    return found
+            message = f"Part of the tibial plateau is cut off, {only}"
+            self._leave_empty(FindingKind.CUT_OFF, label, message)
         return None
 
     def _on_plate(self, label: int, mask: Volume, plate: TibialPlate) -> Volume | None:

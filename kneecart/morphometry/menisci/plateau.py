@@ -10,7 +10,7 @@ coronal slice:
     ________________\
           tibia      |        the shoulder is the margin
 
-In healthy knees the cartilage ends within about 0.7 mm of it. The axes come from the fitted shape
+In healthy knees the cartilage ends within about 0.5 mm of it. The axes come from the fitted shape
 model, so they depend neither on the cartilage nor on how the knee lay in the scanner.
 """
 
@@ -51,7 +51,7 @@ class TibialPlate:
     rows: Array
     """How far back each row of the middle fifth lies, `(m,)`; multiples of `STEP`."""
     margin: Array
-    """How far out the plate's margin lies in each row, or NaN where it has none."""
+    """How far out the plate's margin lies in each row, or NaN where the labels lack it."""
 
     @classmethod
     def of(
@@ -65,7 +65,7 @@ class TibialPlate:
         points = transform_points(np.linalg.inv(frame), mesh.vertices)
         reach = round(length * MIDDLE_SHARE / 2 / STEP)
         rows = np.arange(-reach, reach + 1) * STEP
-        margins = [_outermost(_contour(mesh, points, plateau, level), rows) for level in LEVELS]
+        margins = [_margin(mesh, points, plateau, level, rows) for level in LEVELS]
         kept = area > 0
         return cls(frame, points[kept], (mesh.areas * area)[kept], rows, np.mean(margins, 0))
 
@@ -111,6 +111,13 @@ def _frame(tibia: Bone, plate: int) -> tuple[Array, float]:
     return frame, float(np.ptp(depths))
 
 
+def _margin(mesh: Mesh, points: Array, shares: Array, level: float, rows: Array) -> Array:
+    """The outer contour at one level, or NaN where the mesh ends before the plateau does."""
+    contour = _outermost(_contour(mesh, points, shares, level), rows)
+    goes_on = _outermost(points[shares > level], rows) > contour + 3 * STEP
+    return np.where(goes_on, np.nan, contour)
+
+
 def _contour(mesh: Mesh, points: Array, shares: Array, level: float) -> Array:
     """Where the mesh's edges cross a level of `shares`, among its vertices' `points` `(n, 3)`."""
     first, second = mesh.edges[:, np.not_equal(*(shares > level)[mesh.edges])]
@@ -118,7 +125,7 @@ def _contour(mesh: Mesh, points: Array, shares: Array, level: float) -> Array:
     return points[first] + along[:, None] * (points[second] - points[first])
 
 
-def _outermost(contour: Array, rows: Array) -> Array:
-    """How far out a contour reaches in each row, or NaN. Its points lie about two steps apart."""
-    in_row = np.abs(contour[:, 1] - rows[:, None]) < 1.5 * STEP
-    return np.fmax.reduce(np.where(in_row, contour[:, 0], np.nan), axis=1, initial=np.nan)
+def _outermost(points: Array, rows: Array) -> Array:
+    """How far out points `(n, 3)` reach in each row, or NaN. They lie about two steps apart."""
+    in_row = np.abs(points[:, 1] - rows[:, None]) < 1.5 * STEP
+    return np.fmax.reduce(np.where(in_row, points[:, 0], np.nan), axis=1, initial=np.nan)
