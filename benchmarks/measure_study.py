@@ -1,4 +1,4 @@
-"""Measure all real label maps as a batch, with the change in those who have two visits."""
+"""Measure all real label maps as a batch."""
 
 import csv
 from pathlib import Path
@@ -16,7 +16,7 @@ COLUMNS = ("VC_mm3", "tAB_cm2", "ThCtAB_mm", "dABp_percent")
 
 
 def summarise(file: Path) -> None:
-    """Print the mean (SD) of the main regions' measures in one of a batch's tables."""
+    """Print the mean (SD) of the main regions' measures in a batch's table."""
     with file.open(encoding="utf-8") as table:
         rows = list(csv.DictReader(table))
 
@@ -34,16 +34,14 @@ def summarise(file: Path) -> None:
 @click.argument("data", type=FOLDER)
 @click.option("--work", type=Path, default="work", help="Folder for the batch.")
 def main(data: Path, work: Path) -> None:
-    """Print the tables, with the femoral cut at 75 % as in the published values."""
+    """Print the table, with the femoral cut at 75 % as in the published values."""
     files = sorted(data.resolve().glob("labels/*.nii.gz"))
-    rows = ([str(file), *file.name.removesuffix(".nii.gz").split("_")] for file in files)
-    write_csv(work / "labels.csv", ["labels", "subject", "visit"], rows)
+    write_csv(work / "labels.csv", ["labels"], ([str(file)] for file in files))
     result = kneecart.batch(
         work / "labels.csv", work / "measured", scheme="oai-uq", settings={"femoral_cut": 75}
     )
     print(result.describe(), result.failures)
-    for name in ("study.csv", "change.csv"):
-        summarise(result.folder / name)
+    summarise(result.folder / "study.csv")
 
 
 if __name__ == "__main__":

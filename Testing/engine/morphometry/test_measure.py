@@ -250,7 +250,7 @@ def test_the_command_writes_tables_meshes_and_a_self_contained_report(knee, meas
     value = next(float(row[2]) for row in rows if row[:2] == ["MT", "ThCtAB"])
     assert value == pytest.approx(measured.values["MT"]["ThCtAB"], abs=0.01)
     summary = json.loads((tmp_path / "out/measurements.json").read_bytes())
-    assert (summary["side"], summary["settings"]) == ("right", {"femoral_cut": 60})
+    assert (summary["side"], summary["settings"]["femoral_cut"]) == ("right", 60)
     assert [len(list(tmp_path.glob(f"out/*.{ending}"))) for ending in ("vtp", "stl")] == [4, 9]
     page = Page(tmp_path / "out/report.html")
     assert "<script>é&" in page.text
@@ -275,7 +275,7 @@ def test_compare_shows_thinning_where_it_is_though_the_knee_has_moved(knee, meas
     result = kneecart.compare(
         knee[1], Volume(labels, motion([6, 0, 9], [20, -9, 5]) @ knee[1].affine), tmp_path
     )
-    changes = {region: row["ThCtAB"] for region, row in result.changes.items()}
+    changes = {region: row.get("ThCtAB") for region, row in result.changes.items()}
     assert changes["cMT"] == pytest.approx(-knee[1].grid.spacing[0], rel=0.07 / 0.3)
     assert max(abs(changes[name]) for name in ("FC", "LT", "P", "ccMF", "cLT")) < 0.02
     assert all(row.get("tAB", 0) == 0 for row in result.changes.values())

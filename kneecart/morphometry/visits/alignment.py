@@ -14,7 +14,9 @@ from kneecart.shape.pose import robust_pose_step, transform_points
 OUTLIER_DISTANCE = 0.6  # mm; osteophytes grow between visits, and should not pull
 MASK_SPACING = 1.4  # mm; the mask reaches one such voxel beyond the bone, to take in its edge
 FARTHEST_REFINEMENT = 1.0  # mm on average; scans that ask for more contradict their outlines
-LEAST_SIMILARITY = 0.5  # rescans have over 0.8, and scans that lie 6 mm off about 0.2
+LEAST_SIMILARITY = (
+    0.3  # rescans have over 0.8, knees with another marrow 0.4, and misplaced ones 0.2
+)
 
 
 def register_outlines(first: Bone, second: Bone) -> tuple[Array, float]:
