@@ -16,7 +16,8 @@ from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION, region_number
 from kneecart.morphometry.scores import SCORED
 from kneecart.morphometry.settings import MeasureSettings
-from kneecart.morphometry.visits.together import Visit, measure_together
+from kneecart.morphometry.visits.together import measure_together
+from kneecart.morphometry.visits.visit import Visit
 from kneecart.progress import silent
 
 HOLE_RADIUS, THINNING = 7.0, 0.3  # mm

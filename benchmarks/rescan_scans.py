@@ -89,7 +89,7 @@ class SimulatedKnee:
         def mean_within(values: Array, mask: Array) -> Array:
             return blur(values * mask) / np.maximum(blur(mask), 1e-6)
 
-        outwards = -normalise(np.stack(np.gradient(smooth(solid, 1.0, spacing), *spacing), -1))
+        outwards = -normalise(np.stack([*np.gradient(smooth(solid, 1.0, spacing), *spacing)], -1))
         further = np.indices(solid.shape) + np.moveaxis(loss * outwards / spacing, -1, 0)
         layer = blur(solid) - ndimage.map_coordinates(blur(solid), further, order=3, mode="nearest")
         near = (np.abs(layer) > 1e-4) & (blur(own) > 0.3 * blur(solid))

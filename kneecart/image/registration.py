@@ -160,4 +160,4 @@ def _read(volume: Volume, points: Array) -> Array:
 
 def _inside(grid: Grid, points: Array) -> Array:
     indices = grid.indices(points)
-    return ((indices >= 0) & (indices <= np.subtract(grid.shape, 1))).all(-1)
+    return np.asarray(((indices >= 0) & (indices <= np.subtract(grid.shape, 1))).all(-1))

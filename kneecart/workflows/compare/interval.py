@@ -36,7 +36,8 @@ def years_of_dates(baseline: date | str | None, followup: date | str | None) -> 
     """The interval between the dates given to `compare`. Dates that give none are refused."""
     if baseline is None and followup is None:
         return None
-    years = years_between(*(read_visit("", str(given or "")) for given in (baseline, followup)))
+    first, later = (read_visit("", str(given or "")) for given in (baseline, followup))
+    years = years_between(first, later)
     if years is None:
         raise UsageError(
             "A change per year needs a `baseline_date` and a later `followup_date`, both written "

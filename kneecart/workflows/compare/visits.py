@@ -13,7 +13,8 @@ from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.morphometry.knee import map_plates
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
-from kneecart.morphometry.visits.together import Visit, check_same_person, measure_together
+from kneecart.morphometry.visits.together import check_same_person, measure_together
+from kneecart.morphometry.visits.visit import Visit
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.workflows.compare.result import Comparison
