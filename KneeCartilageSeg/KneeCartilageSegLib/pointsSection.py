@@ -40,20 +40,24 @@ class PointsSection:
         """Points never go on to another knee."""
         node = self.panel.reviewSection.segmentation
         if self._node is not node:
-            self.placer.stop()
+            self.stop()
         self.ui.undoButton.enabled = bool(node and self.panel.logic.pointCount(node))
+
+    def stop(self) -> None:
+        """End the placing of points."""
+        self.placer.stop()
+        self._onEnded()
 
     def onKind(self, kind: PointKind, down: bool) -> None:
         """Start placing points of one kind, or stop."""
         if not down:
-            self.placer.stop()
+            self.stop()
             return
         try:
             self._begin()
             self.panel.logic.preparePoints(self._node, **self._options())
         except KneeCartError as error:
-            self.placer.stop()
-            self._onEnded()
+            self.stop()
             self.ui.reviewLabel.text = str(error)
             return
         self._kind = kind
@@ -82,7 +86,7 @@ class PointsSection:
         except KneeCartError as error:
             self.ui.reviewLabel.text = str(error)
         if self._kind is None:
-            self._onEnded()
+            self.stop()
 
     def _options(self) -> dict[str, Any]:
         return {"volumeNode": self.ui.inputSelector.currentNode(), "scheme": self.panel.scheme}

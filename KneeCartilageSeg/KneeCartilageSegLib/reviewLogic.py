@@ -116,11 +116,13 @@ class ReviewLogic:
 
 
 def checked(segmentationNode: Node) -> Node:
-    """Refuse anything but a segmentation, since nothing else has room for a review."""
+    """Refuse anything but a segmentation with segments, whose tags hold a review."""
     if segmentationNode is None or not segmentationNode.IsA("vtkMRMLSegmentationNode"):
         raise KneeCartError(
             "Choose a segmentation. The Data module converts a label map volume to one."
         )
+    if not segmentsOf(segmentationNode):
+        raise KneeCartError(f"'{segmentationNode.GetName()}' has no segments.")
     return segmentationNode
 
 

@@ -11,7 +11,7 @@ from KneeCartilageSegLib.places import readPlaces
 from KneeCartilageSegLib.reviewLogic import PLATE_LABELS
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.reviews import readReviews
-from KneeCommon.nodes.volumes import Node
+from KneeCommon.nodes.volumes import Node, scanOf
 from KneeCommon.panels.events import Keys
 
 if TYPE_CHECKING:
@@ -100,9 +100,13 @@ class ReviewSection:
             if not isinstance(error, Cancelled):
                 self.ui.placesLabel.text = f"The places could not be listed. {error}"
 
-        panel.run(
-            stepsOf(panel.logic.findPlaces, knee, **panel.measureSection.options()), show, explain
+        steps = stepsOf(
+            panel.logic.findPlaces,
+            knee,
+            volumeNode=self._onlyScan(),
+            **panel.measureSection.options(),
         )
+        panel.run(steps, show, explain)
 
     def showStandings(self, standings: dict[str, Standing] | None = None) -> None:
         """Say where each plate stands. A mask that nobody has begun to review is not read."""
@@ -164,6 +168,12 @@ class ReviewSection:
         self._attempt(
             lambda: self.showStandings(withdraw(self.knee, plate, scheme=self.panel.scheme))
         )
+
+    def _onlyScan(self) -> Node:
+        """A mask from a file does not name its scan. If the scene has just one, that is it."""
+        selector = self.ui.inputSelector
+        named = self.segmentation and scanOf(self.segmentation)
+        return None if named or selector.nodeFromIndex(1) else selector.currentNode()
 
     def _attempt(self, act: Callable[[], None]) -> bool:
         try:

@@ -102,7 +102,7 @@ class KneeCartilageSegWidget(Panel):
         """Called by Slicer when another module is opened, which gets the keys and the mouse."""
         self.reviewSection.keys.enable(False)
         self.mapSection.clicks.enable(False)
-        self.pointsSection.placer.stop()
+        self.pointsSection.stop()
 
     def cleanup(self) -> None:
         """Called by Slicer before the module is reloaded or the application ends."""
@@ -112,7 +112,7 @@ class KneeCartilageSegWidget(Panel):
 
     def onRunStarted(self) -> None:
         """A point must not change a knee that is being measured or saved."""
-        self.pointsSection.placer.stop()
+        self.pointsSection.stop()
 
     def refresh(self) -> None:
         """Show the chosen method's settings."""

@@ -39,6 +39,7 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         self.logic = logic
         self.bindings = Bindings()
         self.runner = BackgroundRunner(self._onProgress, self._onFailure)
+        self._latest: Steps[Any] | None = None
         self._explainFailure: OnFailure = self.showFailure
         slicer.util.VTKObservationMixin.__init__(self)
         ScriptedLoadableModuleWidget.__init__(self, parent)
@@ -99,9 +100,11 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
 
         def finish(result: T) -> None:
             self._sections.showBusy(False)
-            self.ui.statusLabel.text = onDone(result)
+            status = onDone(result)
+            if self._latest is steps:  # or else the next action has the say
+                self.ui.statusLabel.text = status
 
-        self._explainFailure = onFailure or self.showFailure
+        self._latest, self._explainFailure = steps, onFailure or self.showFailure
         self.onRunStarted()
         self._sections.showBusy(True)
         self.runner.start(steps, finish)

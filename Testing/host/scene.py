@@ -2,8 +2,10 @@
 
 import slicer
 
+from kneecart.image.volume import Volume
 from kneecart.labels.structures import STRUCTURES
 from KneeCommon.nodes import segments, volumes
+from KneeCommon.nodes.layers import orientedImage
 
 
 def segmentationOf(labels, volumeNode, structures=tuple(STRUCTURES)):
@@ -18,9 +20,10 @@ def voxelsOf(segmentationNode, key, volumeNode):
 
 
 def paint(segmentationNode, key, mask, volumeNode):
-    """Replace a segment's voxels through Slicer, as an edit by hand does."""
-    array = mask.astype("uint8")
-    slicer.util.updateSegmentBinaryLabelmapFromArray(array, segmentationNode, key, volumeNode)
+    """Replace a segment's voxels by the call that Segment Editor's tools end in."""
+    image = orientedImage(Volume(mask.astype("uint8"), volumes.localGrid(volumeNode).affine))
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    assert logic.SetBinaryLabelmapToSegment(image, segmentationNode, key, logic.MODE_REPLACE)
 
 
 def saveSegmentation(node, path):

@@ -13,6 +13,7 @@ from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.labels.verdicts import plate_standings
 from KneeCartilageSeg import KneeCartilageSegLogic
 from KneeCommon.nodes.tables import readColumn
+from KneeCommon.nodes.volumes import addNode
 
 FLIP = np.array([-1, -1, 1])
 
@@ -152,6 +153,7 @@ def test_wrong_calls_name_their_cause(volumeNode, knee):
         (lambda: logic.goToPlace(node, 0), "0 doubtful places"),
         (lambda: logic.edit(node, "femur"), "one of FC"),
         (lambda: logic.accept(node, "XC"), "none of"),
+        (lambda: logic.accept(addNode("vtkMRMLSegmentationNode", "New")), "no segments"),
         (lambda: logic.accept(volumeNode), "Choose a segmentation"),
         (lambda: logic.addPoint(node, "edge", [0, 0, 0]), "`kind`"),
         (lambda: logic.addPoint(node, "bone", [0, np.nan, 0]), "`position`"),

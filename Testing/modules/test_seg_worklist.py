@@ -62,3 +62,7 @@ def test_knees_are_opened_saved_and_seen_by_a_second_reader(scene, openPanel, ba
     assert "Another reader" in asked.pop()
     assert statuses(batch)[second] == ("rejected", "rejected", "Ben")
     assert other.openKnee(batch) is None
+    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text, **_: True)
+    click(panel, ui.saveAndNextButton)
+    assert statuses(batch)[second][2] == "Ada"
+    assert ui.statusLabel.text.endswith("the end of the list.")

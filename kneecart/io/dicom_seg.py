@@ -16,7 +16,7 @@ from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.atomic import atomic_write
-from kneecart.io.dicom_seg_reading import MAKER, RECORD_ELEMENT, RECORD_GROUP
+from kneecart.io.dicom_seg_reading import MAKER, RECORD_ELEMENT, RECORD_GROUP, SAME_PLANE
 from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.scan import Scan
 from kneecart.io.segmentations import record_texts
@@ -102,9 +102,7 @@ def write_dicom_seg(
                 plane_orientation=orientation,
                 pixel_measures=measures,
                 plane_positions=[
-                    highdicom.PlanePositionSequence(
-                        "PATIENT", grid.points([k, 0, 0]).round(5).tolist()
-                    )
+                    highdicom.PlanePositionSequence("PATIENT", _position(grid, k))
                     for k in range(grid.shape[0])
                 ],
             )
@@ -125,9 +123,9 @@ def write_dicom_seg(
 def _state_geometry(
     images: Sequence[pydicom.Dataset], grid: Grid
 ) -> tuple[highdicom.PlaneOrientationSequence, highdicom.PixelMeasuresSequence]:
-    """The grid's orientation and voxel size, which are also put into the headers in memory.
+    """The grid's orientation and voxel size, which also go into the headers in memory.
 
-    highdicom copies them from the images, and wants them stated once and exactly alike. Scanners
+    highdicom copies them from the images, and wants them and the positions exactly alike. Scanners
     round them slice by slice, repeat them in every frame, or give the gap as the slices' spacing.
     """
     along_row, along_column, _ = grid.axes.T
@@ -141,12 +139,20 @@ def _state_geometry(
         if "PerFrameFunctionalGroupsSequence" not in image:
             image.update(orientation[0])
             image.update(measures[0])
+            stated = np.array(image.get("ImagePositionPatient") or np.zeros(3), float)
+            position = _position(grid, round(grid.indices(stated)[0]))
+            if np.allclose(stated, position, rtol=0, atol=SAME_PLANE):
+                image.update(highdicom.PlanePositionSequence("PATIENT", position)[0])
             continue
         if not image.get("SharedFunctionalGroupsSequence"):
             image.SharedFunctionalGroupsSequence = [pydicom.Dataset()]
         image.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence = orientation
         image.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence = measures
     return orientation, measures
+
+
+def _position(grid: Grid, index: int) -> list[float]:
+    return grid.points([index, 0, 0]).round(5).tolist()
 
 
 def _code(entry: str) -> Code:
