@@ -3,7 +3,8 @@
     python benchmarks/speed.py SCAN SCAN...
 
 Give full-size scans. The first is used for the single commands, and all of them for `batch`. Run it
-on idle cores. The release is taken from git, and runs on this environment's libraries.
+on idle cores. The release is taken from git, and runs on this environment's libraries. No
+peak of memory reads under this script's own, which a child inherits.
 """
 
 import io
