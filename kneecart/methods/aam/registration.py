@@ -60,6 +60,17 @@ class Registration:
         match = self.matches[self.reference]
         return match.correspondence.mesh.tree.query(match.landmarks)[1]
 
+    def vertices_of(self, given: Mapping[str, Array]) -> Array:
+        """The vertices that carry a user's landmarks `(n, 3)`, which are `given` by the knee.
+
+        The reference's count, or else those of the first matched knee that has some: a vertex is
+        the same place on all. Without any, these are the automatic `landmark_vertices`.
+        """
+        for name in (self.reference, *self.matches):
+            if name in given:
+                return self.matches[name].correspondence.mesh.tree.query(given[name])[1]
+        return self.landmark_vertices
+
     def rows(self) -> list[list[Cell]]:
         """Tabulate each atlas's errors under `COLUMNS`, after the thesis's table 6.1.
 

@@ -34,9 +34,9 @@ def build_atlases(
     `closing` is the radius of the closing's ball in mm, which fills small holes. For each pair this
     returns the binary atlas (a label map of all closed plates), the intensity atlas (the scan
     inside `plate`, or inside all plates, and 0 elsewhere) and the side. Both volumes are cropped to
-    the plates.
+    the plates. A knee may lack some of them.
     """
-    cases = read_training_cases(pairs, None, None, subprogress(progress, 0, 0.3))
+    cases = read_training_cases(pairs, None, None, subprogress(progress, 0, 0.3), same_plates=False)
     result = []
     for index, case in enumerate(cases):
         progress(0.3 + 0.7 * index / len(cases), f"Building the atlases of {case.name}")

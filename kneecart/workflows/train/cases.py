@@ -27,12 +27,13 @@ FEWEST_VOXELS = 50
 
 def read_training_cases(
     pairs: Mapping[str, Pair], scheme: str | None, side: Side | None, progress: Progress,
-    *, needs_bones: bool = False, series: str | None = None,
+    *, needs_bones: bool = False, series: str | None = None, same_plates: bool = True,
 ) -> list[TrainingCase]:  # fmt: skip
     """Check every pair of a scan and its labels, and report all their faults in one message.
 
     Every case must have the plates that any other has. The exception is a method that
-    `needs_bones`: it learns a labelled bone without its plate as bare bone.
+    `needs_bones`: it learns a labelled bone without its plate as bare bone. Without
+    `same_plates`, one plate is enough.
     """
     cases, problems = [], []
     for number, (name, pair) in enumerate(pairs.items()):
@@ -51,7 +52,7 @@ def read_training_cases(
             if plate not in case.structures
             and not (needs_bones and plates and STRUCTURES[plate].bone in case.structures)
         ]
-        if missing:
+        if missing and (same_plates or set(PLATES).isdisjoint(case.structures)):
             problems.append(f"{case.name}: The labels have no {' and no '.join(missing)}.")
     if problems:
         raise KneeCartError(

@@ -7,6 +7,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side, mirroring
+from kneecart.io.markups import given_points
 from kneecart.io.model_file import Model, check_model_output
 from kneecart.io.pairing import pair_files
 from kneecart.labels.structures import FEMUR, TIBIA
@@ -14,6 +15,7 @@ from kneecart.methods.base import TrainingCase
 from kneecart.methods.table import METHODS, Method, method_named
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import build_several_settings, settings_to_json
+from kneecart.shape.pose import transform_points
 from kneecart.workflows.optional_inputs import read_inputs
 from kneecart.workflows.train.cases import Pair, read_training_cases
 
@@ -95,10 +97,7 @@ def train_on(
     """Train on cases that are already checked, and record the settings in the model."""
     training, segmenting = _settings_of(entry, values)
     seed = getattr(segmenting, "seed", 0)
-    # Points among the settings lie on the scan that the setting `reference` names.
-    sides = {case.name: case.side for case in cases}
-    matrix = mirroring(sides.get(getattr(training, "reference", ""), "right"))
-    training = read_inputs(training, "right", matrix)
+    training = _read_points(training, {case.name: case.side for case in cases})
     model = entry.functions.train(cases, training, seed, progress)
     # Only the count: file names may identify patients, and model files get shared.
     return replace(
@@ -106,6 +105,25 @@ def train_on(
         settings=settings_to_json(training) | settings_to_json(segmenting),
         trained_on=f"{len(cases)} labelled scans",
     )
+
+
+def _read_points(training: Any, sides: Mapping[str, Side]) -> Any:
+    """Read the points among the settings, and mirror those that lie on a left knee.
+
+    One list lies on the knee that `reference` names. KneeAAM gives a list for each knee and plate.
+    """
+    if not isinstance(given := getattr(training, "landmarks", None), Mapping):
+        side = sides.get(getattr(training, "reference", ""), "right")
+        return read_inputs(training, "right", mirroring(side))
+    mirrored = {
+        knee: {
+            plate: transform_points(mirroring(side), given_points("landmarks", points))
+            for plate, points in given[knee].items()
+        }
+        for knee, side in sides.items()
+        if knee in given
+    }
+    return replace(training, landmarks=mirrored)
 
 
 def _settings_of(entry: Method, values: Mapping[str, Any]) -> list[Any]:
