@@ -13,7 +13,8 @@ from kneecart.shape.pose import robust_pose_step, transform_points
 
 OUTLIER_DISTANCE = 0.6  # mm; osteophytes grow between visits, and should not pull
 MASK_SPACING = 1.4  # mm; the mask reaches one such voxel beyond the bone, to take in its edge
-FARTHEST_REFINEMENT = 1.0  # mm on average; scans that ask for more contradict their outlines
+FARTHEST_REFINEMENT = 1.0  # mm on average; outlines are aligned better than that
+CLEARLY_MORE_ALIKE = 0.1
 LEAST_SIMILARITY = (
     0.3  # rescans have over 0.8, knees with another marrow 0.4, and misplaced ones 0.2
 )
@@ -54,11 +55,16 @@ def register_scans(
     mask = coarse.with_array(dilate(coarse.array == bone.label))
     mask = mask.crop(mask.grid.box_around(bone.mesh.vertices))
     motion = register_rigidly(first, second, mask, start)
+
+    def alike(matrix: Array) -> float:
+        return similarity(first, second.moved(np.linalg.inv(matrix)), mask)
+
     moved, at_start = (transform_points(m, bone.mesh.vertices) for m in (motion, start))
     if np.linalg.norm(moved - at_start, axis=1).mean() > FARTHEST_REFINEMENT:
-        return None
-    alike = similarity(first, second.moved(np.linalg.inv(motion)), mask) > LEAST_SIMILARITY
-    return motion if alike else None
+        if alike(motion) > alike(start) + CLEARLY_MORE_ALIKE:
+            return None  # the scans contradict their outlines
+        motion = start  # the search was led astray, as by a marrow lesion that has come
+    return motion if alike(motion) > LEAST_SIMILARITY else None
 
 
 def project_onto(mesh: Mesh, target: Mesh) -> Mesh:
