@@ -1,10 +1,8 @@
 """KneeFeatureDetect's actions on MRML nodes, for the panel, the console and scripts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import slicer
 
 import kneecart
@@ -12,45 +10,17 @@ from kneecart.errors import KneeCartError
 from kneecart.filters.corners import Corners, CornerSettings
 from kneecart.filters.edges import Edges, EdgeSettings
 from kneecart.filters.overlap import Overlap, overlap_of_masks, overlap_of_points
-from kneecart.image.volume import Array, Volume
 from kneecart.settings import build_settings
 from kneecart.workflows.child_process import Call
 from KneeCommon.jobs.actions import Logic, Steps, action, stepsOf
 from KneeCommon.nodes import segments, volumes
 from KneeCommon.nodes.volumes import Node
-from KneeFeatureDetectLib import points
+from KneeFeatureDetectLib import points, results
+from KneeFeatureDetectLib.results import EDGES, OTHER_EDGES, Detection, outputFor
 from KneeFeatureDetectLib.source import Source
+from KneeFeatureDetectLib.variants import VARIANTS, Settings, checkDiffer
 
-EDGES = segments.Segment(1, "edges", "edges", (255, 217, 26))
-OTHER_EDGES = segments.Segment(1, "otherEdges", "edges of the other variant", (0, 200, 255))
-Settings = Mapping[str, Any] | None
-# By title: the detector, and what `compareVariant` changes in its settings for the second run.
-VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "Edges: separable 3-D": ("edges", {"form": "separable"}),
-    "Edges: full 3-D kernel": ("edges", {"form": "full"}),
-    "Edges: slice-wise 2-D": ("edges", {"form": "slicewise"}),
-    "Edges: Laplacian per voxel": ("edges", {"laplacian": "voxel"}),
-    "Corners: Harris": ("corners", {"detector": "harris"}),
-    "Corners: standard Harris": ("corners", {"detector": "harris-intensity"}),
-    "Corners: LoG points": ("corners", {"detector": "log"}),
-    "Corners: slice-wise 2-D": ("corners", {"slicewise": True}),
-}
-
-
-@dataclass(frozen=True)
-class Detection:
-    """The last result and its nodes, kept so that another threshold needs no new filtering."""
-
-    found: Any
-    """`Edges` or `Corners`, in the world."""
-    sourceNode: Node
-    toLocal: Array
-    """4 x 4, from the world to the source node's local space."""
-    outputNode: Node
-
-    def inLocalSpace(self, volume: Volume) -> Volume:
-        """Carry a volume from the world into the source node's local space."""
-        return Volume(volume.array, self.toLocal @ volume.affine)
+COMPARED = "edges compared"
 
 
 class KneeFeatureDetectLogic(Logic):
@@ -81,13 +51,19 @@ class KneeFeatureDetectLogic(Logic):
         """
         source = _checkedSource(source, outputNode, responseNode)
         found = yield _edgesCall(source, settings)
-        return self._showEdges(found, source, outputNode, responseNode)
+        outputNode = outputFor(source, "edges", "vtkMRMLSegmentationNode", outputNode)
+        self.edges = Detection.of(found, source, outputNode)
+        self.edges.showEdges()
+        if responseNode:
+            responseNode = outputFor(source, "response", "vtkMRMLScalarVolumeNode", responseNode)
+            volumes.writeResult(self.edges.inLocalSpace(found.response), responseNode, source.node)
+        return outputNode
 
     def setEdgeThreshold(self, threshold: float) -> None:
         """Show the last edges under another threshold, without filtering."""
         detection = _checkStillShown(self.edges)
         self.edges = replace(detection, found=detection.found.with_threshold(threshold))
-        _writeEdges(self.edges, EDGES)
+        self.edges.showEdges()
 
     def describeEdges(self) -> str:
         """Say how many voxels the last edges have."""
@@ -109,16 +85,8 @@ class KneeFeatureDetectLogic(Logic):
     def setCornerThresholds(self, **thresholds: Any) -> Corners:
         """Redraw the last corners under another `range_threshold`, `margin` or `most_points`."""
         detection = _checkStillShown(self.corners)
-        detection = self.corners = replace(
-            detection, found=detection.found.with_thresholds(**thresholds)
-        )
-        points.showCorners(
-            detection.found,
-            detection.outputNode,
-            detection.toLocal,
-            detection.sourceNode.GetTransformNodeID(),
-        )
-        return detection.found
+        self.corners = replace(detection, found=detection.found.with_thresholds(**thresholds))
+        return self.corners.showCorners()
 
     def describeCorners(self) -> str:
         """Say how many corners the last detection kept."""
@@ -127,6 +95,14 @@ class KneeFeatureDetectLogic(Logic):
     def pointLists(self, tableNode: Node) -> list[Node]:
         """The markups point lists of a table of corners, one for each scale."""
         return points.pointLists(tableNode)
+
+    def resultOf(self, source: Any, kind: str) -> Node:
+        """The newest node that holds a source's result of a kind, or `None`.
+
+        The kinds are `edges`, `response` and `corners`; and of a comparison, `edges compared` and
+        the tables `first variant` and `second variant`.
+        """
+        return results.resultOf(_checkedSource(source), kind)
 
     def showSurface(self, source: Source) -> None:
         """Show a source's segmentation in the 3-D view, if it has one, to see corners on it."""
@@ -144,28 +120,39 @@ class KneeFeatureDetectLogic(Logic):
 
     @action
     def compareEdges(self, source: Any, first: Settings, second: Settings) -> Steps[Overlap]:
-        """Find edges under two settings, show both, and return their overlap."""
+        """Find edges under two different settings, show both, and return their overlap.
+
+        They replace those of the source's last comparison.
+        """
         source = _checkedSource(source)
+        checkDiffer(EdgeSettings, first, second)
+        segments.checkCanTake(
+            self.resultOf(source, COMPARED), [EDGES.key, OTHER_EDGES.key], source.node
+        )
         sigma = max(build_settings(EdgeSettings, settings).sigma for settings in (first, second))
         one = yield _edgesCall(source, first, sigma)
         other = yield _edgesCall(source, second, sigma)
-        node = volumes.addNode("vtkMRMLSegmentationNode", f"{source.name} edges compared")
+        earlier = self.resultOf(source, COMPARED)
+        node = outputFor(source, COMPARED, "vtkMRMLSegmentationNode", earlier)
         for found, segment in ((one, EDGES), (other, OTHER_EDGES)):
-            _writeEdges(_detection(found, source, node), segment)
+            Detection.of(found, source, node).showEdges(segment)
         return overlap_of_masks(one.mask.array, other.mask.array)
 
     @action
     def compareCorners(
         self, source: Any, first: Settings, second: Settings, tolerance: float = 1.5
     ) -> Steps[Overlap]:
-        """Find corners under two settings, show both, and count pairs within `tolerance` mm."""
+        """Find corners under two different settings, and count pairs within `tolerance` mm.
+
+        Both are shown, the second as stars, in place of those of the source's last comparison.
+        """
         source = _checkedSource(source)
+        checkDiffer(CornerSettings, first, second)
         one = yield _cornersCall(source, first)
         other = yield _cornersCall(source, second)
-        _showCorners(one, source, None, "first variant")
-        for node in points.pointLists(
-            _showCorners(other, source, None, "second variant").outputNode
-        ):
+        for found, kind in ((one, "first variant"), (other, "second variant")):
+            _showCorners(found, source, self.resultOf(source, kind), kind)
+        for node in points.pointLists(self.resultOf(source, "second variant")):
             node.GetDisplayNode().SetGlyphType(slicer.vtkMRMLMarkupsDisplayNode.StarBurst2D)
         return overlap_of_points(one.points, other.points, tolerance)
 
@@ -186,18 +173,6 @@ class KneeFeatureDetectLogic(Logic):
             return (yield from stepsOf(self.compareEdges, source, first, first | change))
         first = dict(cornerSettings or {})
         return (yield from stepsOf(self.compareCorners, source, first, first | change, tolerance))
-
-    def _showEdges(
-        self, found: Edges, source: Source, outputNode: Node, responseNode: Node
-    ) -> Node:
-        outputNode = volumes.existingOrNew(
-            outputNode, "vtkMRMLSegmentationNode", f"{source.name} edges"
-        )
-        self.edges = _detection(found, source, outputNode)
-        _writeEdges(self.edges, EDGES)
-        if responseNode:
-            volumes.writeResult(self.edges.inLocalSpace(found.response), responseNode, source.node)
-        return outputNode
 
 
 def _checkedSource(given: Any, outputNode: Node = None, responseNode: Node = None) -> Source:
@@ -220,33 +195,13 @@ def _cornersCall(source: Source, settings: Settings) -> Call[Corners]:
     return Call(kneecart.corners, settings=settings, **source.arguments(sigma))
 
 
-def _detection(found: Any, source: Source, outputNode: Node) -> Detection:
-    return Detection(found, source.node, np.linalg.inv(volumes.toWorld(source.node)), outputNode)
-
-
 def _checkStillShown(detection: Detection | None) -> Detection:
     if detection is None or not detection.outputNode.GetScene():
         raise KneeCartError("There is no result to change. Run the detection first.")
     return detection
 
 
-def _writeEdges(detection: Detection, segment: segments.Segment) -> None:
-    mask = detection.inLocalSpace(detection.found.mask)
-    if detection.outputNode.IsA("vtkMRMLSegmentationNode"):
-        segments.writeSegments(mask, [segment], detection.outputNode, detection.sourceNode)
-        # Edges are a voxel thick: an outline would only double them.
-        detection.outputNode.GetDisplayNode().SetSegmentVisibility2DOutline(segment.key, False)
-    else:
-        volumes.writeResult(mask, detection.outputNode, detection.sourceNode)
-
-
-def _showCorners(found: Corners, source: Source, tableNode: Node, title: str) -> Detection:
-    detection = _detection(
-        found,
-        source,
-        volumes.existingOrNew(tableNode, "vtkMRMLTableNode", f"{source.name} {title}"),
-    )
-    points.showCorners(
-        found, detection.outputNode, detection.toLocal, source.node.GetTransformNodeID()
-    )
+def _showCorners(found: Corners, source: Source, tableNode: Node, kind: str) -> Detection:
+    detection = Detection.of(found, source, outputFor(source, kind, "vtkMRMLTableNode", tableNode))
+    detection.showCorners()
     return detection

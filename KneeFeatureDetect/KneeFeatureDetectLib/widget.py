@@ -10,12 +10,14 @@ from kneecart.filters.corners import THRESHOLDS, CornerSettings
 from kneecart.filters.edges import EdgeSettings
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
-from KneeCommon.panels.overwriting import mayOverwrite
+from KneeCommon.panels.overwriting import confirm, mayOverwrite
 from KneeCommon.panels.panel import Panel
 from KneeCommon.panels.settingsForm import SettingsForm
-from KneeFeatureDetectLib.logic import EDGES, VARIANTS, KneeFeatureDetectLogic
+from KneeFeatureDetectLib.logic import COMPARED, KneeFeatureDetectLogic
 from KneeFeatureDetectLib.points import COLUMNS
+from KneeFeatureDetectLib.results import EDGES, OTHER_EDGES, holdsResult, isResultOf
 from KneeFeatureDetectLib.source import Source
+from KneeFeatureDetectLib.variants import VARIANTS
 
 MOST_ROWS = 2000
 
@@ -52,6 +54,8 @@ class KneeFeatureDetectWidget(Panel):
             Variant=ui.variantSelector,
             Tolerance=ui.toleranceSpinBox,
         )
+        for name in ("InputVolume", "InputSegment", "InputSegmentID"):
+            self.bindings.onEdited(name, self.onInputChosen)
         ui.edgesButton.connect("clicked()", self.onFindEdges)
         ui.cornersButton.connect("clicked()", self.onFindCorners)
         ui.compareButton.connect("clicked()", self.onCompare)
@@ -93,6 +97,28 @@ class KneeFeatureDetectWidget(Panel):
             self.ui.roiSelector.currentNode(),
         )
 
+    def onInputChosen(self) -> None:
+        """Another input must not overwrite the last one's results. It gets its own back."""
+        ui, source = self.ui, self.source()
+        outputs = {
+            "edges": ui.edgesSelector,
+            "response": ui.responseSelector,
+            "corners": ui.tableSelector,
+        }
+        for kind, selector in outputs.items():
+            chosen = selector.currentNode()
+            if chosen is None or (holdsResult(chosen) and not isResultOf(source, chosen)):
+                selector.setCurrentNode(self.logic.resultOf(source, kind))
+
+    def _mayWrite(self, *outputs: Node) -> bool:
+        """Ask about outputs that hold a user's work, or the result for another input."""
+        source = self.source()
+        others = (n for n in outputs if n and holdsResult(n) and not isResultOf(source, n))
+        return mayOverwrite(*outputs, segmentIDs=[EDGES.key]) and all(
+            confirm(f"'{node.GetName()}' may be the result for another input. Replace?")
+            for node in others
+        )
+
     def onFindEdges(self) -> None:
         """Find edges in the background."""
         source = self.source()
@@ -105,9 +131,10 @@ class KneeFeatureDetectWidget(Panel):
             self.ui.edgesSelector.setCurrentNode(node)
             if node.IsA("vtkMRMLLabelMapVolumeNode"):
                 slicer.util.setSliceViewerLayers(label=node)
-            return self._onEdgesDrawn(source)
+            self._keepSegment(source)
+            return self.logic.describeEdges()
 
-        if mayOverwrite(output, response, segmentIDs=[EDGES.key]):
+        if self._mayWrite(output, response):
             settings = self.edgeForm.values()
             self.run(
                 stepsOf(
@@ -116,23 +143,23 @@ class KneeFeatureDetectWidget(Panel):
                 show,
             )
 
-    def _onEdgesDrawn(self, source: Source) -> str:
-        # The segment selector starts over when its segmentation gains a segment.
+    def _keepSegment(self, source: Source) -> None:
+        """The segment selector starts over when its segmentation gains a segment or a surface."""
         self.bindings.setValue("InputSegmentID", source.segmentID)
-        return self.logic.describeEdges()
 
     def onFindCorners(self) -> None:
         """Find corners in the background."""
         source = self.source()
 
         def show(tableNode: Node) -> str:
-            self.ui.tableSelector.setCurrentNode(tableNode)
             self.logic.showSurface(source)
+            self._keepSegment(source)
+            self.ui.tableSelector.setCurrentNode(tableNode)
             self.refresh()
             return self.logic.describeCorners()
 
         tableNode = self.ui.tableSelector.currentNode()
-        if mayOverwrite(tableNode):
+        if self._mayWrite(tableNode):
             settings = self.cornerForm.values()
             self.run(stepsOf(self.logic.findCorners, source, tableNode, settings=settings), show)
 
@@ -142,7 +169,8 @@ class KneeFeatureDetectWidget(Panel):
         shown = self.logic.edges and self.logic.edges.outputNode is output
         if shown and mayOverwrite(output, segmentIDs=[EDGES.key]):
             self.logic.setEdgeThreshold(self.edgeForm.values()["threshold"])
-            self.ui.statusLabel.text = self._onEdgesDrawn(source)
+            self._keepSegment(source)
+            self.ui.statusLabel.text = self.logic.describeEdges()
 
     def onCornerThresholds(self) -> None:
         """Redraw the last corners, if they are the chosen output."""
@@ -168,6 +196,10 @@ class KneeFeatureDetectWidget(Panel):
 
     def onCompare(self) -> None:
         """Run the settings above and their variant."""
+        ofEdges = VARIANTS[self.bindings.value("Variant")][0] == "edges"
+        earlier = self.logic.resultOf(self.source(), COMPARED) if ofEdges else None
+        if not mayOverwrite(earlier, segmentIDs=[EDGES.key, OTHER_EDGES.key]):
+            return
         steps = stepsOf(
             self.logic.compareVariant,
             self.source(),

@@ -32,6 +32,8 @@ LOGICS = {
     "Cameras": "vtkSlicerCamerasModuleLogic",
 }
 sampleSources = []
+modulePanels = {}
+"""The panels that `slicer.util.getModuleWidget` has made, by the module's name."""
 
 
 class Application(QtWidgets.QApplication):
@@ -50,6 +52,26 @@ class Application(QtWidgets.QApplication):
 
     def testingEnabled(self):
         return True
+
+    def moduleManager(self):
+        return types.SimpleNamespace(module=Module)
+
+
+class Module:
+    """What the module manager gives. As in the application, its panel is made when first asked."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def widgetRepresentation(self):
+        if self.name not in modulePanels:
+            modulePanels[self.name] = openPanel(self.name)
+        return qSlicerScriptedLoadableModuleWidget(modulePanels[self.name])
+
+
+class qSlicerScriptedLoadableModuleWidget:
+    def __init__(self, panel):
+        self.self = lambda: panel
 
 
 class ModuleInfo:
@@ -91,6 +113,7 @@ def start():
 
     slicer.app, slicer.mrmlScene = pythonqt.wrap(application), scene
     slicer.qMRMLNodeComboBox = pythonqt.Class(widgets.qMRMLNodeComboBox)
+    slicer.qSlicerScriptedLoadableModuleWidget = qSlicerScriptedLoadableModuleWidget
     slicer.modules = types.SimpleNamespace()
     for name, className in LOGICS.items():
         moduleLogic = getattr(slicer, className)()

@@ -22,6 +22,8 @@ def scene():
 
     slicer.mrmlScene.Clear()
     yield slicer.mrmlScene
+    while application.modulePanels:
+        application.closePanel(application.modulePanels.popitem()[1])
     faults, pythonqt.faults[:] = list(pythonqt.faults), []
     if faults:
         raise faults[0]

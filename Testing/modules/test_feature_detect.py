@@ -60,6 +60,12 @@ def test_the_self_test_passes():
     sys.modules["KneeFeatureDetect"].KneeFeatureDetectTest().runTest()
 
 
+def test_the_self_test_fails_if_ras_is_taken_for_lps(monkeypatch):
+    monkeypatch.setattr("KneeFeatureDetectLib.points.transform_points", lambda _, points: points)
+    with pytest.raises(AssertionError, match="not less than 1"):
+        sys.modules["KneeFeatureDetect"].KneeFeatureDetectTest().runTest()
+
+
 def test_markups_land_on_the_corners_under_a_transform_and_a_row_jumps_there(scene, panel):
     click(panel, panel.ui.cornersButton)
     assert panel.ui.statusLabel.text == "Found 8 points."
@@ -207,3 +213,78 @@ def test_a_loaded_volume_is_not_overwritten_unasked(panel, monkeypatch):
     click(panel, panel.ui.edgesButton)
     assert questions == ["'Other scan' holds other data. Replace?"]
     assert np.array_equal(slicer.util.arrayFromVolume(other), BOX.array)
+
+
+def test_a_second_input_gets_results_of_its_own(panel, boxNode, boxSegmentation, monkeypatch):
+    ui, questions = panel.ui, []
+    selectors = ui.edgesSelector, ui.responseSelector, ui.tableSelector
+    choose(ui.responseSelector, volumes.addNode("vtkMRMLScalarVolumeNode", "LoG"))
+    click(panel, ui.edgesButton)
+    click(panel, ui.cornersButton)
+    first = [selector.currentNode() for selector in selectors]
+    edges, points = segmentMask(first[0], "edges"), worldPoints(first[2])
+
+    half = BOX.crop((slice(22), slice(None), slice(None)))
+    choose(
+        ui.volumeSelector,
+        volumes.writeVolume(half, volumes.addNode("vtkMRMLScalarVolumeNode", "Half")),
+    )
+    click(panel, ui.edgesButton)
+    click(panel, ui.cornersButton)
+    names = [node and node.GetName() for node in (s.currentNode() for s in selectors)]
+    assert names == ["Half edges", None, "Half corners"]
+
+    monkeypatch.setattr(
+        slicer.util, "confirmOkCancelDisplay", lambda text, **_: questions.append(text)
+    )
+    choose(ui.tableSelector, first[2])
+    click(panel, ui.cornersButton)
+    assert questions == ["'Box corners' may be the result for another input. Replace?"]
+    assert np.array_equal(segmentMask(first[0], "edges").array, edges.array)
+    assert slicer.util.arrayFromVolume(first[1]).shape == BOX.array.shape
+    assert np.array_equal(worldPoints(first[2]), points)
+
+    choose(ui.volumeSelector, boxNode)
+    assert [selector.currentNode() for selector in selectors] == first
+    ui.segmentSelector.setCurrentNode(boxSegmentation)
+    assert [selector.currentNode() for selector in selectors] == [None] * 3
+
+
+def test_edges_written_into_the_input_segmentation_stay_the_output(panel, boxSegmentation):
+    ui = panel.ui
+    ui.segmentSelector.setCurrentNode(boxSegmentation)
+    ui.segmentSelector.setCurrentSegmentID("box")
+    choose(ui.edgesSelector, boxSegmentation)
+    click(panel, ui.edgesButton)
+    before = segmentMask(boxSegmentation, "edges").array.sum()
+    panel.edgeForm.controls["threshold"].value = 4
+    assert ui.edgesSelector.currentNode() is boxSegmentation
+    assert ui.segmentSelector.currentSegmentID() == "box"
+    assert 0 < segmentMask(boxSegmentation, "edges").array.sum() < before
+
+
+def test_compare_refuses_settings_that_mean_the_same(scene, panel, boxNode):
+    count = scene.GetNumberOfNodes()
+    for variant in ("Edges: separable 3-D", "Corners: Harris"):
+        pick(panel.ui.variantSelector, variant)
+        click(panel, panel.ui.compareButton)
+        assert "nothing to compare" in panel.ui.statusLabel.text
+    with pytest.raises(KneeCartError, match="nothing to compare"):
+        panel.logic.compareEdges(boxNode, None, {"sigma": "1.1", "slices": "axial"})
+    with pytest.raises(KneeCartError, match="nothing to compare"):
+        panel.logic.compareCorners(boxNode, {"margin": "auto"}, {"margin": 0.01})
+    assert scene.GetNumberOfNodes() == count
+
+
+@pytest.mark.parametrize(
+    "variants",
+    [("Corners: standard Harris", "Corners: LoG points"), ("Edges: slice-wise 2-D",) * 2],
+)
+def test_a_second_comparison_replaces_the_first(scene, panel, variants):
+    counts = []
+    for variant in variants:
+        pick(panel.ui.variantSelector, variant)
+        click(panel, panel.ui.compareButton)
+        assert panel.ui.statusLabel.text.startswith("Dice")
+        counts.append(scene.GetNumberOfNodes())
+    assert counts[0] == counts[1]
