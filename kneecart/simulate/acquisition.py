@@ -45,7 +45,7 @@ def acquire(canvas: Canvas, voxel: ArrayLike, noise: float, motion: float = 0.0)
 def _point_spread(canvas: Canvas) -> Array:
     """Blurred, as by a long echo train, or with the overshoot of a sharply cut k-space."""
     spacing, sigma = canvas.grid.spacing, np.full(3, canvas.between(0.05, 0.35))
-    if canvas.oddities and canvas.chance(0.25):
+    if canvas.oddities and canvas.chance(0.33):
         sigma += canvas.rng.uniform(0, 0.45, 3)
     image = smooth(canvas.image, sigma, spacing, 3)
     if canvas.chance(0.35):

@@ -17,6 +17,9 @@ from kneecart.simulate.skeleton import Skeleton
 
 LIKE_CARTILAGE = (0.65, 1.22)
 """A filling with a plate's shape and this much of its signal cannot be told from it."""
+OUTLINE_SHIFT = 0.15
+"""The mm by which experts draw both edges of a plate further out than their middle greys. They
+start where the signal is plainly there, and take in the blurred rim at the surface."""
 FULL_THICKNESS = 0.45  # mm; where less cartilage is left, the bone counts as bare
 
 
@@ -25,7 +28,7 @@ class CartilageLayer:
 
     def __init__(self, canvas: Canvas, skeleton: Skeleton) -> None:
         outermost = np.minimum(skeleton.to_unworn, skeleton.to_surface)
-        reach = canvas.voxel / 2
+        reach = canvas.voxel / 2 + OUTLINE_SHIFT
         self.voxels = np.flatnonzero(
             (outermost < np.minimum(reach, skeleton.to_bone - 0.01)) & (skeleton.to_bone > -reach)
         )
@@ -45,8 +48,8 @@ class CartilageLayer:
     def paint(self, canvas: Canvas, contrast: Contrast, holes: int = 0) -> tuple[Array, Array]:
         """Paint the cartilage, with so many focal defects, onto soft tissue and bones.
 
-        Returns each listed voxel's share of each bone's cartilage `(3, n)`, and its share of the
-        fluid that fills a full-thickness defect `(n,)`.
+        Returns each listed voxel's share of each bone's cartilage `(3, n)` as experts would outline
+        it, and its share of the fluid that fills a full-thickness defect `(n,)`.
         """
         signal, covered = self._signal(canvas, contrast), self.covered.copy()
         fluid = contrast.fluid if canvas.chance(0.9) else contrast.meniscus
@@ -58,10 +61,8 @@ class CartilageLayer:
             self._cut_hole(canvas, contrast, signal, covered, filling, filled)
 
         solid = canvas.share(self.bone)
-        cartilage = np.maximum(canvas.share(covered) - solid, 0)
         room = np.maximum(1 - solid.sum(0), 1e-6)
-        cartilage *= np.minimum(room / np.maximum(cartilage.sum(0), 1e-6), 1)
-        left = cartilage.sum(0)
+        left = _plate_shares(canvas, self.bone, covered).sum(0)
         lost = np.clip(canvas.share(self.unworn) - solid.sum(0) - left, 0, 1)
         lost *= filled & (covered.min(0) > self.unworn + 0.1)
         filling *= np.exp(canvas.between(0, 0.08) * self._noise(canvas, canvas.between(1.5, 8)))
@@ -72,7 +73,8 @@ class CartilageLayer:
         soft = (image[self.voxels] - bony) * np.clip(1 - (left + lost) / room, 0, 1)
         image[self.voxels] = bony + soft + left * signal + lost * filling
         remaining = np.choose(self.owner, self.bone - covered)
-        return cartilage, lost * (remaining < FULL_THICKNESS)
+        outlined = _plate_shares(canvas, self.bone - OUTLINE_SHIFT, _as_outlined(covered))
+        return outlined, lost * (remaining < FULL_THICKNESS)
 
     def _noise(self, canvas: Canvas, size: float) -> Array:
         return canvas.noise(size).take(self.voxels)
@@ -94,8 +96,21 @@ class CartilageLayer:
         signal = 1 - loss * np.exp(-(deep ** canvas.between(1, 2)))
         if canvas.oddities:
             logarithm += self._unevenness(canvas, depth)
+            if canvas.chance(0.1 + contrast.deep_loss):
+                signal *= self._radial_zone(canvas, contrast, depth)
         signal *= np.exp(logarithm)
         return self._with_surface_line(canvas, contrast, signal)
+
+    def _radial_zone(self, canvas: Canvas, contrast: Contrast, depth: Array) -> Array:
+        """Thick cartilage fades into the bone: its deep fibres stand upright, and relax fastest.
+
+        In a long echo train that zone is as dark as the bone, most of all on the tibia.
+        """
+        on_tibia = self.owner == BONES.index(TIBIA)
+        loss = canvas.between(0, 0.45) + canvas.between(0, 0.3) * on_tibia
+        loss += max(contrast.deep_loss - 0.5, 0) * (0.6 + on_tibia)
+        loss *= np.clip(self.thickness / 2 - 0.3 + 0.3 * self._noise(canvas, 14), 0, 1.1)
+        return 1 - np.minimum(loss, 0.85) * np.exp(-((depth / canvas.between(0.25, 0.55)) ** 2))
 
     def _unevenness(self, canvas: Canvas, depth: Array) -> Array:
         """The logarithm of the gradual changes along a healthy plate."""
@@ -105,10 +120,10 @@ class CartilageLayer:
         if canvas.chance(0.4):  # the radial zone, or the ringing of both edges, as a band
             band = np.exp(-(((depth - canvas.between(0.3, 0.7)) / canvas.between(0.12, 0.3)) ** 2))
             change += band * (canvas.between(-0.3, 0.15) + 0.12 * self._noise(canvas, 9))
-        if canvas.chance(0.45):  # where its fibres run along the field it is as dark as a meniscus
+        if canvas.chance(0.55):  # where its fibres run along the field it is as dark as a meniscus
             level = self._noise(canvas, canvas.between(7, 18)) - canvas.between(0.4, 1.4)
-            patches = np.clip(level * canvas.between(0.6, 1.6), 0, 1) * canvas.between(0.3, 0.8)
-            change -= patches * (1 - 0.6 * depth**2)
+            patches = np.clip(level * canvas.between(0.6, 1.6), 0, 1) * canvas.between(0.3, 0.9)
+            change -= patches * (1 - canvas.between(0, 0.8) * depth**2)
         return change
 
     def _with_surface_line(self, canvas: Canvas, contrast: Contrast, signal: Array) -> Array:
@@ -154,3 +169,21 @@ class CartilageLayer:
             fluid = around * (canvas.between(1.35, 2) if fluid > 0.9 else canvas.between(0.3, 0.6))
         covered[owner] += (1 - kept) * (self.bone[owner] - covered[owner])
         filling[inside], filled[inside] = fluid, True
+
+
+def _plate_shares(canvas: Canvas, bone: Array, covered: Array) -> Array:
+    """Each plate's share of a voxel `(3, n)`, from the distances to its two surfaces."""
+    solid = canvas.share(bone)
+    plates = np.maximum(canvas.share(covered) - solid, 0)
+    room = np.maximum(1 - solid.sum(0), 0)
+    return plates * np.minimum(room / np.maximum(plates.sum(0), 1e-6), 1)
+
+
+def _as_outlined(covered: Array) -> Array:
+    """The distances to the plates' surfaces as experts draw them. Plates that touch stay put."""
+    drawn = covered - OUTLINE_SHIFT
+    femur = BONES.index(FEMUR)
+    others = [index for index in range(len(BONES)) if index != femur]
+    drawn[others] = np.maximum(drawn[others], (covered[others] - covered[femur]) / 2)
+    drawn[femur] = np.maximum(drawn[femur], (covered[femur] - covered[others].min(0)) / 2)
+    return drawn

@@ -10,7 +10,7 @@ from kneecart.labels.classes import DEFECT, Classes, ClassMaps
 from kneecart.labels.structures import BONES, MM, PLATES_OF
 from kneecart.simulate.bone import paint_bones
 from kneecart.simulate.canvas import Canvas
-from kneecart.simulate.cartilage import CartilageLayer
+from kneecart.simulate.cartilage import OUTLINE_SHIFT, CartilageLayer
 from kneecart.simulate.contrast import Contrast
 from kneecart.simulate.skeleton import vary_skeleton
 from kneecart.simulate.soft_tissue import SoftTissue
@@ -55,7 +55,7 @@ class Scene:
         shares = np.zeros((len(TISSUES.labels), *canvas.grid.shape), np.float32)
         maps = ClassMaps(shares, canvas.grid.affine, TISSUES)
         for bone, plate in zip(BONES, cartilage, strict=True):
-            maps[bone][:] = canvas.share(skeleton.bone[bone])
+            maps[bone][:] = canvas.share(skeleton.bone[bone] - OUTLINE_SHIFT)
             maps[PLATES_OF[bone][0]].put(self._cartilage.voxels, plate)
         maps[MM][:] = canvas.share(skeleton.to_menisci)
         shares[TISSUES.channel(DEFECT)].put(self._cartilage.voxels, defects)

@@ -12,7 +12,7 @@ from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.menisci import invent_menisci
 
-THICKENING = {FEMUR: (-0.05, 0.22), TIBIA: (-0.25, 0.12), PATELLA: (-0.12, 0.2)}
+THICKENING = {FEMUR: (-0.1, 0.2), TIBIA: (-0.2, 0.15), PATELLA: (-0.12, 0.2)}
 """The range of the logarithm of a plate's thickness over that in its label map. Other groups draw
 the femoral cartilage thicker than those maps do, and the tibial thinner."""
 
@@ -72,6 +72,10 @@ def vary_skeleton(anatomy: Anatomy, canvas: Canvas, wear: float) -> Skeleton:
         middle = (covered[FEMUR] - covered[other]) / 2
         covered[FEMUR] = np.maximum(covered[FEMUR], middle)
         covered[other] = np.maximum(covered[other], -middle)
+    if canvas.oddities and canvas.chance(0.15):  # unless a film of fluid keeps them apart
+        film = np.maximum(canvas.between(0.1, 0.5) + 0.2 * canvas.noise(12), 0)
+        parted = np.maximum(covered[TIBIA], film - covered[FEMUR])
+        covered[TIBIA] = np.minimum(parted, np.maximum(bone[TIBIA] - 0.6, covered[TIBIA]))
     bone = {label: np.maximum(bone[label], covered[label]) for label in BONES}
     to_unworn = _least(*unworn)
     menisci = _menisci(anatomy, canvas, grids[TIBIA], unworn[0] + unworn[1])

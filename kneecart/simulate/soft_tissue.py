@@ -51,6 +51,8 @@ class SoftTissue:
         self._joint_cavity()
         self._ligaments()
         self._menisci()
+        if self.canvas.oddities and self.canvas.chance(0.25):
+            self._film()
         self._vessels()
         self._fibula()
         self._skin(np.minimum(*muscles))
@@ -215,7 +217,19 @@ class SoftTissue:
         if canvas.oddities and canvas.chance(0.2):
             tear = canvas.sheet(canvas.noise([5, 14, 14]) * 4, canvas.between(0.3, 0.9))
             signal += tear * np.clip(canvas.noise(14) + 0.3, 0, 1) * (contrast.synovium - signal)
+        if canvas.oddities and canvas.chance(0.35):  # degenerate, or at the magic angle: mottled
+            signal *= np.exp(canvas.between(0, 0.3)) * canvas.texture(canvas.between(0.1, 0.35))
         canvas.fill(distance, signal)
+
+    def _film(self) -> None:
+        """Fluid wets the tibial cartilage, also under the menisci. Experts leave this line out."""
+        canvas, skeleton = self.canvas, self.skeleton
+        width = canvas.between(0.25, 0.7) * np.exp(0.3 * canvas.noise(8))
+        patchy = np.clip(canvas.between(0.5, 1.2) + 0.4 * canvas.noise(14), 0, 1)
+        patchy *= np.clip(2 - skeleton.to_cartilage / 2, 0, 1)
+        # The film is thinner than it looks, so it seldom has all of the fluid's signal.
+        signal = 1 + canvas.between(0.1, 0.9) * (min(self.contrast.fluid, 2.2) - 1)
+        canvas.blend(canvas.share(skeleton.covered[TIBIA] - width) * patchy, signal)
 
     def _vessels(self) -> None:
         canvas = self.canvas

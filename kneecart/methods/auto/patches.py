@@ -11,9 +11,7 @@ from kneecart.anatomy.fields import Anatomy
 from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee
 from kneecart.image.intensity import typical_signal
 from kneecart.image.volume import Array, Grid
-from kneecart.io.network_layout import (
-    Layout,
-)
+from kneecart.io.network_layout import Layout
 from kneecart.labels.classes import Classes, with_background
 from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.learning.folding import Patch, compress, fold
@@ -33,11 +31,13 @@ FINE = Layout(
 
 COARSE_SHAPE, FINE_SHAPE = (80, 64, 64), (64, 64, 48)
 COARSE_SEQUENCES = {"dess": 0.32, "spgr": 0.12, "pd": 0.28, "t2": 0.14, "unsuppressed": 0.14}
-FINE_SEQUENCES = {"dess": 0.58, "spgr": 0.09, "pd": 0.2, "t2": 0.06, "unsuppressed": 0.07}
+FINE_SEQUENCES = {
+    "dess": 0.52, "spgr": 0.08, "pd": 0.15, "spin-lock": 0.14, "t2": 0.05, "unsuppressed": 0.06,
+}  # fmt: skip
 # The chance that a fine patch lies on the femur, its cartilage, the tibia, and so on. Knees whose
 # cartilage is drawn coarsely teach the bones and the menisci.
-FINELY_DRAWN, COARSELY_DRAWN = (0.04, 0.36, 0.03, 0.37, 0.02, 0.18), (0.4, 0, 0.3, 0.15, 0.15, 0)
-POOL_SIZE, USES_OF_A_SCENE = 48, 5
+FINELY_DRAWN, COARSELY_DRAWN = (0.04, 0.36, 0.03, 0.37, 0.02, 0.18), (0.3, 0, 0.2, 0.38, 0.12, 0)
+POOL_SIZE, USES_OF_A_SCENE = 48, 3
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,9 @@ class FineScene:
     def __init__(self, knees: Knees, rng: np.random.Generator) -> None:
         anatomy, coarse = knees.pick(rng, 0.16)
         places = _places(anatomy)[rng.choice(6, p=COARSELY_DRAWN if coarse else FINELY_DRAWN)]
-        centre = places[rng.integers(len(places))] + rng.normal(0, 4, 3)
+        # Some patches stray deep into a bone or a muscle, where the network sees no surface.
+        stray = 18 if rng.random() < 0.07 else 4
+        centre = places[rng.integers(len(places))] + rng.normal(0, stray, 3)
         axes = random_pose(rng, 13 if rng.random() < 0.3 else 7, 0.07)
         canvas = Canvas(Grid.around(centre, FINE_SHAPE, FINE.spacing, axes), rng)
         self.sequence = _pick(FINE_SEQUENCES, rng)
@@ -187,7 +189,9 @@ def _pick(weights: dict[str, float], rng: np.random.Generator) -> str:
 
 
 def _voxel_size(sequence: str, rng: np.random.Generator) -> Array:
-    thick = rng.random() < (0.07 if sequence in ("dess", "spgr") else 0.6)
+    if sequence == "spin-lock":  # a long echo train blurs more than its voxel size says
+        return rng.uniform([0.6, 0.6, 1.0], [1.1, 1.1, 2.0])
+    thick = rng.random() < (0.07 if sequence in ("dess", "spgr") else 0.5)
     voxel = np.full(3, rng.uniform(0.3, 0.7))
     slices = rng.uniform(2, 5.2) if thick else 0.3 + 1.6 * rng.random() ** 1.3
     voxel[rng.choice(3, p=[0.08, 0.14, 0.78])] = slices
