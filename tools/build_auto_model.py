@@ -12,16 +12,23 @@ from cohort import (
     knees_with_own_menisci,
     provenance,
 )
+from patch_supply import Draw, PatchSupply
 
 from kneecart.io.model_file import BUILTIN, Model
 from kneecart.learning.unet import UNet, to_onnx
 from kneecart.learning.unet_training import Outputs, Schedule, fit
 from kneecart.methods.auto import patches
 from kneecart.methods.auto.patches import COARSE, FINE
+from kneecart.settings import thread_count
 
 LAYOUTS = {"coarse": COARSE, "fine": FINE}
 WIDTHS = {"coarse": (16, 48, 64, 96), "fine": (32, 48, 96)}
-SCHEDULES = {"coarse": Schedule(7000, 2, 0.008), "fine": Schedule(17600, 4, 0.004, decay_from=0.3)}
+SCHEDULES = {
+    "coarse": Schedule(15_000, 12, 0.004, decay_from=0.1, average_from=0.6),
+    "fine": Schedule(45_000, 24, 0.003, decay_from=0.1, average_from=0.4),
+}
+FAVOURED = {"FC": 0.2, "MM": 0.2}
+"""Added to the fine network's log-odds. On real scans it draws these 4 % smaller than experts."""
 
 
 def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:
@@ -30,14 +37,16 @@ def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:
     classes = len(LAYOUTS[name].classes.labels)
     network = UNet(7 + len(LAYOUTS[name].inputs), classes + (name == "coarse"), WIDTHS[name])
     scene = patches.CoarseScene if name == "coarse" else patches.FineScene
-    draw = patches.PatchPool(lambda rng: scene(knees, rng))
-    return fit(
-        network,
-        Outputs(classes, LAYOUTS[name].classes.bulky),
-        SCHEDULES[name],
-        draw,
-        work / f"{name}.pt",
-    )
+    draw: Draw = patches.PatchPool(lambda rng: scene(knees, rng))
+    if torch.cuda.is_available():
+        room = torch.cuda.get_device_properties(0).total_memory / 1e9
+        draw = PatchSupply(draw, max(thread_count() - 1, 1), "cuda", 0.6 * room)
+    outputs = Outputs(classes, LAYOUTS[name].classes.bulky)
+    network = fit(network, outputs, SCHEDULES[name], draw, work / f"{name}.pt")
+    if name == "fine":
+        for key, gain in FAVOURED.items():
+            network.logits.bias.data.view(classes, -1)[FINE.classes.channel(key)] += gain
+    return network
 
 
 @click.command(help=__doc__)
@@ -53,7 +62,7 @@ def main(data: Path, work: Path, only: str | None) -> None:
     if only:
         train_network(only, knees, work)
         return
-    made_from = provenance(data, {"widths": WIDTHS, "schedules": SCHEDULES})
+    made_from = provenance(data, {"widths": WIDTHS, "schedules": SCHEDULES, "favoured": FAVOURED})
     Model(
         method="auto",
         trained_on=f"Simulated scans of {len(knees.finely_drawn)} {SOURCE} and "
