@@ -23,5 +23,6 @@ def fold(array: Array) -> Array:
 def unfold(array: Array) -> Array:
     """The inverse of `fold`."""
     c, z, y, x = array.shape
-    blocks = array.reshape(c // 8, 2, 2, 2, z, y, x)
-    return blocks.transpose(0, 4, 1, 5, 2, 6, 3).reshape(c // 8, 2 * z, 2 * y, 2 * x)
+    blocks = array.reshape(c // 8, 2, 2, 2, z, y, x).transpose(3, 0, 4, 1, 5, 2, 6)
+    # Interleaving the two halves is several times faster than one transposed copy.
+    return np.stack([*blocks], -1).reshape(c // 8, 2 * z, 2 * y, 2 * x)

@@ -4,16 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from kneecart.anatomy.mean_knee import joint_poses
 from kneecart.errors import KneeCartError
 from kneecart.image.intensity import typical_signal
+from kneecart.image.masks import largest_component
 from kneecart.image.orientation import MIRROR
 from kneecart.image.resample import interpolate
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.model_file import Model
 from kneecart.io.network_layout import Layout
 from kneecart.labels.classes import ClassMaps
+from kneecart.labels.structures import BONES, PLATES_OF
 from kneecart.learning.folding import compress, fold, unfold
 from kneecart.learning.onnx_network import Network, softmax
 from kneecart.shape.pose import Pose
@@ -35,6 +38,15 @@ class CoarseSegmentation:
     def labels(self) -> Volume:
         """The most probable structure, with both tibial plates as MTC."""
         return self.maps.most_probable()
+
+    @cached_property
+    def bones(self) -> dict[int, Array]:
+        """The probability of each bone or its cartilage, without wrap-around's stray pieces."""
+        bones = {bone: self.maps[bone] + self.maps[PLATES_OF[bone][0]] for bone in BONES}
+        return {
+            bone: share * ndimage.binary_dilation(largest_component(share > 0.4), iterations=2)
+            for bone, share in bones.items()
+        }
 
     @cached_property
     def poses(self) -> dict[int, Pose]:

@@ -20,10 +20,12 @@ from scipy.spatial import KDTree
 
 from kneecart.filters.separable import smooth
 from kneecart.image.masks import dilate
-from kneecart.image.volume import Array, Volume, bounding_box
+from kneecart.image.threads import Background
+from kneecart.image.volume import Array, Volume, bounding_box, voxels_in
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.doubt import CAUSES, Doubts, PlateDoubt, SuspectedHole, plate_signature
 from kneecart.labels.structures import BONES, LTC, MTC, PLATES_OF
+from kneecart.quality.plausibility import relative_signals
 
 CELL = 8.0  # mm
 SMALLEST_CELL = 3.0  # mm2
@@ -33,18 +35,27 @@ SD_PER_MAD = 1.4826
 EVERY_SECOND = (slice(None, None, 2),) * 3
 
 
+Cells = tuple[Array, Array, Array]
+"""Along one bone's cartilage: centres `(n, 3)`, areas, and the measures of `CAUSES` `(n, 4)`."""
+
+
+def measure_cells(maps: ClassMaps, signal: Array) -> dict[int, Cells]:
+    """The cells of each bone. `signal` is about 1 in cartilage, on the grid of the `maps`."""
+    fluid = _fluid_signal(maps, signal)
+    return {bone: _cells_of(maps, signal, bone, fluid) for bone in BONES}
+
+
 def estimate_doubts(
-    maps: ClassMaps, signal: Array, suspected: Sequence[SuspectedHole], labels: Volume,
-    calibration: Mapping[str, Sequence[float]],
+    measured: Mapping[int, Cells], suspected: Sequence[SuspectedHole], labels: Volume,
+    image: Volume, calibration: Mapping[str, Sequence[float]],
 ) -> Doubts:  # fmt: skip
-    """Estimate each plate's doubt. `signal` is about 1 in cartilage, on the grid of the `maps`.
+    """Estimate each plate's doubt from what `measure_cells` gave.
 
     `calibration` gives each cause's onset, below which it adds nothing, and its mm per unit.
     """
     onsets, slopes = np.array([calibration[cause] for cause in CAUSES]).T
-    fluid, doubts = _fluid_signal(maps, signal), {}
-    for bone in BONES:
-        points, areas, measures = _measure_cells(maps, signal, bone, fluid)
+    signals, doubts = Background(relative_signals, labels, image), {}
+    for bone, (points, areas, measures) in measured.items():
         errors = np.maximum(measures - onsets, 0) * slopes
         holes = np.array([_disc(hole) for hole in suspected if hole.bone == bone]).reshape(-1, 5)
         for plate in PLATES_OF[bone]:
@@ -55,6 +66,7 @@ def estimate_doubts(
                 errors[cells],
                 holes[discs],
                 *plate_signature(labels, plate),
+                relative_signal=signals.result().get(plate, 1.0),
             )
     return doubts
 
@@ -66,17 +78,14 @@ def _fluid_signal(maps: ClassMaps, signal: Array) -> float:
     return max(float(np.percentile(signal[EVERY_SECOND][beside], 98)), 1) if beside.any() else 1.0
 
 
-def _measure_cells(
-    maps: ClassMaps, signal: Array, bone: int, fluid: float
-) -> tuple[Array, Array, Array]:
-    """Centres `(n, 3)`, areas, and the measures of `CAUSES` `(n, 4)` along one bone's cartilage."""
+def _cells_of(maps: ClassMaps, signal: Array, bone: int, fluid: float) -> Cells:
     cartilage = maps[PLATES_OF[bone][0]]
     likely = cartilage > 0.03 * CERTAIN
     if not likely.any():
         return np.empty((0, 3)), np.empty(0), np.empty((0, len(CAUSES)))
     box = bounding_box(likely, 5 / maps.grid.spacing)
     grid, share = maps.grid.crop(box), cartilage[box] / np.float32(CERTAIN)
-    indices = np.argwhere(likely[box][1:-1, 1:-1, 1:-1]) + 1
+    indices = voxels_in(likely[box][1:-1, 1:-1, 1:-1]) + 1
     cells = np.ravel_multi_index(tuple((indices * grid.spacing // CELL).astype(int).T), grid.shape)
     steepness, chance = _steepness(share, indices, grid.spacing), share[tuple(indices.T)]
     edges = np.bincount(cells, steepness)
@@ -109,7 +118,7 @@ def _measure_marrow(signal: Volume, bone: Array, centres: Array) -> Array:
     sparse = signal.grid.crop(EVERY_SECOND)
     depth = smooth(bone[EVERY_SECOND] / np.float32(CERTAIN), 1.5, sparse.spacing, 2.5)
     deep = depth > 0.99  # about 3.5 mm in
-    points = sparse.points(np.argwhere(deep))
+    points = sparse.points(voxels_in(deep))
     deep[deep] = KDTree(centres).query(points, distance_upper_bound=MARROW_DEPTH)[0] < MARROW_DEPTH
     if deep.sum() < FEWEST_SAMPLES:
         return np.zeros(3)

@@ -7,11 +7,15 @@ that a sharp rim sets off, which finds faint ones. What neither is sure of stays
 reported as suspected.
 """
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 
 from kneecart.image.masks import connected_components, dilate
 from kneecart.image.resample import values_at
-from kneecart.image.volume import Array, Volume, bounding_box
+from kneecart.image.threads import in_threads
+from kneecart.image.volume import Array, Box, Volume, bounding_box, voxels_in
 from kneecart.labels.classes import CERTAIN, DEFECT, ClassMaps
 from kneecart.labels.doubt import SuspectedHole
 from kneecart.labels.structures import BONES, PLATES_OF
@@ -34,7 +38,10 @@ def settle_defects(maps: ClassMaps, signal: Array) -> list[SuspectedHole]:
     if channel is None:
         return []
     defect = maps.values[channel]
-    suspected = [hole for bone in BONES for hole in _open_rimmed_holes(maps, defect, signal, bone)]
+    plates = in_threads(partial(_survey_plate, maps, defect, signal), BONES)
+    suspected = [
+        hole for plate in plates if plate for hole in _open_rimmed_holes(maps, defect, plate)
+    ]
     suspected += _open_marked_holes(maps, defect)
 
     def is_outlined(hole: SuspectedHole) -> bool:
@@ -44,29 +51,43 @@ def settle_defects(maps: ClassMaps, signal: Array) -> list[SuspectedHole]:
     return [hole for hole in suspected if is_outlined(hole)]
 
 
-def _open_rimmed_holes(
-    maps: ClassMaps, defect: Array, signal: Array, bone: int
-) -> list[SuspectedHole]:
+@dataclass(frozen=True)
+class PlateSurvey:
+    """One bone's cartilage and defects within a box of the maps, and their bright patches."""
+
+    bone: int
+    box: Box
+    shares: Volume
+    layers: PlateLayers
+    patches: list[BrightPatch]
+
+
+def _survey_plate(maps: ClassMaps, defect: Array, signal: Array, bone: int) -> PlateSurvey | None:
     cartilage = maps[PLATES_OF[bone][0]]
     if not (likely := cartilage > 0.4 * CERTAIN).any():
-        return []
+        return None
     box = bounding_box(likely, 3 / maps.grid.spacing)
     solid = Volume(maps[bone][box] / np.float32(CERTAIN), maps.grid.crop(box).affine)
-    plate = np.add(cartilage[box], defect[box], dtype=np.float32) / CERTAIN
-    layers, suspected = PlateLayers(solid, plate, signal[box]), []
-    judged = np.zeros(len(layers.points), bool)
+    shares = np.add(cartilage[box], defect[box], dtype=np.float32) / CERTAIN
+    layers = PlateLayers(solid, shares, signal[box])
+    return PlateSurvey(bone, box, solid.with_array(shares), layers, [*layers.bright_patches()])
+
+
+def _open_rimmed_holes(maps: ClassMaps, defect: Array, plate: PlateSurvey) -> list[SuspectedHole]:
+    bone, box, layers, suspected = plate.bone, plate.box, plate.layers, []
+    cartilage, judged = maps[PLATES_OF[bone][0]], np.zeros(len(layers.points), bool)
 
     def rank(patch: BrightPatch) -> tuple[bool, float]:
         # One hole shows at several levels. Of equally good ones the widest leaves no ring behind.
         return patch.evidence >= SURE_RIM, patch.evidence + 0.08 * np.log(len(patch.members))
 
-    for patch in sorted(layers.bright_patches(), key=rank, reverse=True):
+    for patch in sorted(plate.patches, key=rank, reverse=True):
         if patch.evidence < SUSPECTED_RIM or judged[patch.members].any():
             continue
         judged[patch.members] = True
         if patch.evidence >= SURE_RIM:
-            voxels = np.argwhere(plate > 0)
-            over = tuple(voxels[layers.lie_over(patch, solid.grid.points(voxels))].T)
+            voxels = voxels_in(plate.shares.array > 0)
+            over = tuple(voxels[layers.lie_over(patch, plate.shares.grid.points(voxels))].T)
             maps.values[0][box][over] += cartilage[box][over] + defect[box][over]
             cartilage[box][over] = defect[box][over] = 0
         else:
@@ -87,7 +108,7 @@ def _open_marked_holes(maps: ClassMaps, defect: Array) -> list[SuspectedHole]:
         return []
     box = bounding_box(defect > 0)
     grid, defect = maps.grid.crop(box), defect[box]
-    voxels = np.nonzero(defect)
+    voxels = tuple(voxels_in(defect).T)
     fluid = defect[voxels].astype(np.float32)
     plates = np.array([maps[PLATES_OF[bone][0]][box][voxels] for bone in BONES], np.float32)
 

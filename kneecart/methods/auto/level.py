@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from kneecart.image.intensity import signal_level
 from kneecart.image.resample import block_average, interpolate
-from kneecart.image.volume import Array, Grid, Volume, bounding_box
+from kneecart.image.volume import Array, Grid, Volume, bounding_box, voxels_in
 from kneecart.labels.structures import FC, MTC, PC
 from kneecart.localise.coarse import CoarseSegmentation
 
@@ -58,7 +58,7 @@ def _samples(image: Volume, coarse: CoarseSegmentation) -> tuple[Array, Array, A
             grid = Grid.covering(crop.grid.corners, 1.0, crop.grid.axes)
             signal = interpolate(small, grid)
             sure = (interpolate(crop, grid) > threshold) & (signal > 0)
-            points = grid.points(np.argwhere(sure))
+            points = grid.points(voxels_in(sure))
             found.append(np.column_stack([points, signal[sure], np.full(len(points), plate)]))
     samples = np.vstack([np.empty((0, 5)), *found])
     samples = samples[:: len(samples) // MOST_SAMPLES + 1]

@@ -1,12 +1,12 @@
 """The `auto` method's entry points."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.resample import interpolate
+from kneecart.image.threads import Background
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.classes import CERTAIN, ClassMaps
@@ -17,13 +17,13 @@ from kneecart.methods.auto.fine import run_fine_network
 from kneecart.methods.auto.holes import settle_defects
 from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
+from kneecart.methods.auto.shafts import with_shafts
 from kneecart.methods.base import Knee, Prediction, TrainingCase
 from kneecart.methods.extras import Extras
 from kneecart.progress import Progress, subprogress
 from kneecart.quality.fat_suppression import marrow_is_bright
-from kneecart.quality.plausibility import relative_signals
 from kneecart.quality.preprocessing import thick_slices
-from kneecart.quality.uncertainty import estimate_doubts
+from kneecart.quality.uncertainty import estimate_doubts, measure_cells
 
 BONES_ONLY = Finding(
     FindingKind.NOT_FAT_SUPPRESSED,
@@ -36,8 +36,8 @@ SHARED_CLASSES = {MTC: "TC", MM: "menisci"}
 def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress) -> Prediction:
     """Draw the structures that the model states, and estimate how far each plate can be trusted.
 
-    The fine network gives probabilities around the coarse segmentation. Holes are opened in them,
-    what no knee has is removed, and they are carried onto the scan's grid as labels.
+    The fine network gives probabilities around the joint. Holes are opened in them, what no knee
+    has is removed, the shafts are added, and all is carried onto the scan's grid as labels.
     """
     coarse = knee.coarse
     assert coarse is not None  # noqa: S101 - every model of this method starts from one
@@ -47,19 +47,19 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
     if thick_slices(knee.image.grid):
         suspected = []  # such slices give no denuded area, and mix every plate with its fluid
     postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
-    labels = knee.image.with_array(_most_probable(maps, knee.image.grid))
+    cells = Background(measure_cells, maps, signal)
+    whole = with_shafts(maps, coarse)
+    labels = knee.image.with_array(_most_probable(whole, knee.image.grid))
     if marrow_is_bright(coarse.labels, knee.image) and not model.values.get("knows_bright_marrow"):
-        extras = _probability_maps(maps, BONES) if settings.probabilities else Extras()
+        extras = _probability_maps(whole, BONES) if settings.probabilities else Extras()
         return Prediction(
             labels.array * mask_of(labels.array, *BONES), BONES, extras, (BONES_ONLY,)
         )
     labels, structures = labels.with_array(split_compartments(labels)), maps.classes.structures
-    extras = _probability_maps(maps, structures) if settings.probabilities else Extras()
-    calibration = model.values.get("doubt")
-    doubts = estimate_doubts(maps, signal, suspected, labels, calibration) if calibration else {}
-    for plate, ratio in relative_signals(labels, knee.image).items():
-        if plate in doubts:
-            doubts[plate] = replace(doubts[plate], relative_signal=ratio)
+    extras = _probability_maps(whole, structures) if settings.probabilities else Extras()
+    if not (calibration := model.values.get("doubt")):
+        return Prediction(labels.array, structures, extras)
+    doubts = estimate_doubts(cells.result(), suspected, labels, knee.image, calibration)
     return Prediction(labels.array, structures, extras, doubts=doubts)
 
 

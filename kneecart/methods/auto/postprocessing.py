@@ -3,8 +3,14 @@
 import numpy as np
 from scipy import ndimage
 
-from kneecart.image.masks import TOUCHING, dilate, largest_component, main_components
-from kneecart.image.volume import Array, bounding_box
+from kneecart.image.masks import (
+    TOUCHING,
+    dilate,
+    largest_component,
+    main_components,
+    number_components,
+)
+from kneecart.image.volume import Array, bounding_box, voxels_in
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.structures import BONES, MM, PLATES_OF
 
@@ -30,8 +36,8 @@ def postprocess(maps: ClassMaps, smallest_piece: float) -> None:
         loose = joined & ~whole
         bone[loose] = cartilage[loose] = 0
 
-        cavities = _cavities(solid)
-        classes[:, cavities] = 0
+        cavities = tuple(voxels_in(_cavities(solid)).T)
+        classes[:, *cavities] = 0
         bone[cavities] = CERTAIN
         _remove_specks(bone, cartilage, whole, smallest_piece)
 
@@ -44,12 +50,12 @@ def _remove_loose_meniscus(menisci: Array) -> None:
 
 def _cavities(solid: Array) -> Array:
     """Enclosed gaps, such as cysts. The shaft's cut end counts as closed."""
-    numbered, count = ndimage.label(~solid)
+    numbered, count = number_components(~solid, diagonal=False)
     outside = np.zeros(count + 1, bool)
     outside[0] = True
     for wall in (numbered[:, [0, -1]], numbered[:, :, [0, -1]]):
         outside[wall] = True
-    return ~outside[numbered]
+    return np.zeros_like(solid) if outside.all() else ~outside[numbered]
 
 
 def _remove_specks(bone: Array, cartilage: Array, whole: Array, smallest_piece: float) -> None:

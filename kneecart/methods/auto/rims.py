@@ -22,7 +22,7 @@ from scipy.spatial import KDTree
 from kneecart.filters.separable import smooth
 from kneecart.image.masks import dilate
 from kneecart.image.resample import values_at
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Array, Volume, voxels_in
 from kneecart.shape.mesh import normalise
 
 POINT_SPACING = 0.9  # mm
@@ -140,7 +140,7 @@ class PlateLayers:
 def _surface_under(bone: Volume, plate: Array) -> tuple[Array, Array]:
     """Points of the bone's surface that the plate covers, and the outward normals there."""
     grid = bone.grid
-    voxels = np.argwhere((bone.array >= 0.5) & dilate(plate > 0.4))
+    voxels = voxels_in((bone.array >= 0.5) & dilate(plate > 0.4))
     cells = np.ravel_multi_index((voxels * grid.spacing // POINT_SPACING).astype(int).T, grid.shape)
     # Of each cell the outermost voxel, so that all lie at about one height.
     order = np.argsort(bone.array[tuple(voxels.T)], kind="stable")
