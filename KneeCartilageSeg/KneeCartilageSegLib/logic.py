@@ -1,5 +1,6 @@
 """KneeCartilageSeg's actions on MRML nodes, for the panel, the console and scripts."""
 
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,8 @@ from KneeCommon.nodes.volumes import Node
 
 if TYPE_CHECKING:
     from kneecart.workflows.batch.running import BatchResult
+
+OF_MANY_CASES = ("case", "volume_correlation")
 
 
 class KneeCartilageSegLogic(WorklistLogic, PointsLogic, ReviewLogic, MeasureLogic):
@@ -69,7 +72,8 @@ class KneeCartilageSegLogic(WorklistLogic, PointsLogic, ReviewLogic, MeasureLogi
         tableNode = volumes.existingOrNew(
             tableNode, "vtkMRMLTableNode", f"{resultNode.GetName()} evaluation"
         )
-        return writeTable(tableNode, COLUMNS[1:-1], [row[1:-1] for row in evaluation.rows()])
+        shown = itemgetter(*(n for n, name in enumerate(COLUMNS) if name not in OF_MANY_CASES))
+        return writeTable(tableNode, shown(COLUMNS), map(shown, evaluation.rows()))
 
     def diceScores(self, tableNode: Node) -> dict[str, float]:
         """Each structure's Dice coefficient in a table of `evaluate`."""

@@ -17,6 +17,9 @@ def panel(volumeNode, openPanel):
     return openPanel("KneeCartilageSeg")
 
 
+OF_PLATES = ["total", "cMF", "cLF", "cMT", "cLT"]
+
+
 def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
     scene, panel, study, volumeNode, knee, tmp_path
 ):
@@ -65,7 +68,7 @@ def test_train_on_pairs_in_the_scene_then_segment_and_evaluate(
     choose(ui.referenceSelector, segmentationOf(knee[1], volumeNode))
     click(panel, ui.evaluateButton)
     table = ui.tableSelector.currentNode()
-    assert readColumn(table, "structure") == ["FC", "MTC", "LTC", "TC", "PC"]
+    assert readColumn(table, "structure") == ["FC", "MTC", "LTC", "TC", "PC", *OF_PLATES]
     found = slicer.util.arrayFromSegmentBinaryLabelmap(result, "FC", volumeNode) > 0
     expected = kneecart.evaluate(knee[1].with_array(found * np.uint8(2)), knee[1]).rows()[0]
     assert [readColumn(table, n)[0] for n in ("dice", "sensitivity", "specificity")] == expected[
@@ -130,4 +133,4 @@ def test_evaluation_follows_parent_transforms(scene, volumeNode, knee):
     table = KneeCartilageSegLogic().evaluate(result, reference)
     distances = dict(zip(readColumn(table, "structure"), readColumn(table, "mssd_mm"), strict=True))
     structures = ["femur", "FC", "tibia", "MTC", "LTC", "TC", "patella", "PC", "MM", "LM"]
-    assert distances == dict.fromkeys(structures, 0.7)
+    assert distances == dict.fromkeys([*structures, *OF_PLATES], 0.7)

@@ -7,7 +7,7 @@ import click
 
 import kneecart
 from kneecart.cli import common
-from kneecart.morphometry.agreement import MEASURES
+from kneecart.cli.scores import print_scores
 
 
 @click.command("evaluate")
@@ -19,19 +19,16 @@ from kneecart.morphometry.agreement import MEASURES
     "-o",
     "--output",
     type=common.FILE,
-    help="Write the table as CSV, and its plot beside it as PNG.",
+    help="Write the table as CSV, and its plot and map beside it as PNG.",
 )
-@click.option("--plot", type=common.FILE, help="Write the plot here, as PNG, PDF or SVG.")
+@click.option(
+    "--plot",
+    type=common.FILE,
+    help="Write the plot here, as PNG, PDF or SVG, and the map beside it.",
+)
 @common.overwrite_option
 def command(result: Path, reference: Path, **options: Any) -> None:
     """Score RESULT against REFERENCE: two label maps, or two folders paired by name."""
     with common.progress_bar() as progress:
         evaluation = kneecart.evaluate(result, reference, progress=progress, **options)
-    lines = [["Case", "Structure", *(measure.title for measure in MEASURES), "Volume r"]]
-    lines += [
-        ["-" if cell is None else click.format_filename(str(cell)) for cell in row]
-        for row in evaluation.rows()
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(cell.rjust(width) for cell, width in zip(line, widths, strict=True)))
+    print_scores(evaluation.rows())

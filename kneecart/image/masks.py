@@ -61,6 +61,15 @@ def largest_component(mask: Array) -> Array:
     return mask & (numbered == (np.bincount(numbered[mask]).argmax() if count > 1 else 1))
 
 
+def cavities(mask: Array) -> Array:
+    """The voxels outside a 3-D boolean mask from which no way leads to a face of the array."""
+    gaps, count = number_components(~mask, diagonal=False)
+    enclosed = np.arange(count + 1) > 0
+    for axis in range(3):
+        enclosed[gaps.take([0, -1], axis)] = False
+    return enclosed[gaps] if enclosed.any() else np.zeros_like(mask)
+
+
 def main_components(mask: Array, smallest_share: float = 0, *, smallest_voxels: float = 0) -> Array:
     """Return a 3-D boolean mask without its small 26-connected components.
 

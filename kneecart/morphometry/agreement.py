@@ -19,7 +19,7 @@ class ScoreColumn:
     decimals: int
 
 
-MEASURES = (
+MAIN_MEASURES = (
     ScoreColumn("dice", "Dice", 4),
     ScoreColumn("sensitivity", "Sensitivity", 4),
     ScoreColumn("specificity", "Specificity", 6),
@@ -31,27 +31,41 @@ MEASURES = (
     ScoreColumn("reference_volume_mm3", "Reference (mm3)", 1),
     ScoreColumn("thickness_error_mm", "ThCtAB error (mm)", 3),
 )
+ERROR_MEASURES = (
+    ScoreColumn("bone_signed_mm", "Bone, signed (mm)", 3),
+    ScoreColumn("bone_unsigned_mm", "Bone, unsigned (mm)", 3),
+    ScoreColumn("surface_signed_mm", "Surface, signed (mm)", 3),
+    ScoreColumn("surface_unsigned_mm", "Surface, unsigned (mm)", 3),
+    ScoreColumn("abs_vd_percent", "Abs. VD (%)", 2),
+    ScoreColumn("abs_thickness_error_mm", "Abs. ThCtAB error (mm)", 3),
+)
+"""Yin's surface positioning errors, and Fripp's absolute errors, which do not cancel in a mean."""
+MEASURES = MAIN_MEASURES + ERROR_MEASURES
 
 
-def compare_masks(found: Array, truth: Array, grid: Grid) -> dict[str, float | None]:
-    """Score a boolean mask against the true one on the same grid.
+def compare_masks(
+    found: Array, truth: Array, grid: Grid, within: Array | None = None
+) -> dict[str, float | None]:
+    """Score a boolean mask against the true one on the same grid, or only their parts `within`.
 
-    Returns all `MEASURES` but the thickness error, by name. VOE is the volume overlap error and VD
+    Returns those `MEASURES` that need no bone, by name. VOE is the volume overlap error and VD
     the signed volume difference; ASSD and MSSD are the average and the maximum symmetric surface
     distance. A measure that an empty mask leaves undefined is `None`, but Dice is always defined:
     see `dice_of_counts`.
     """
-    size, true_size, both = (int(np.count_nonzero(mask)) for mask in (found, truth, found & truth))
+    a, b = (found, truth) if within is None else (found & within, truth & within)
+    size, true_size, both = (int(np.count_nonzero(mask)) for mask in (a, b, a & b))
     either = size + true_size - both
-    distances = _surface_distances(found, truth, grid) if size and true_size else None
+    distances = _surface_distances(found, truth, grid, within) if size and true_size else []
     return {
         "dice": dice_of_counts(2 * both, size + true_size),
         "sensitivity": _ratio(both, true_size),
         "specificity": _ratio(found.size - either, found.size - true_size),
         "voe_percent": _ratio(100 * (either - both), either),
         "vd_percent": _ratio(100 * (size - true_size), true_size),
-        "assd_mm": None if distances is None else float(distances.mean()),
-        "mssd_mm": None if distances is None else float(distances.max()),
+        "abs_vd_percent": _ratio(100 * abs(size - true_size), true_size),
+        "assd_mm": float(np.mean(distances)) if len(distances) else None,
+        "mssd_mm": float(np.max(distances)) if len(distances) else None,
         "volume_mm3": float(size * grid.voxel_volume),
         "reference_volume_mm3": float(true_size * grid.voxel_volume),
     }
@@ -61,10 +75,13 @@ def _ratio(numerator: float, denominator: float) -> float | None:
     return float(numerator / denominator) if denominator else None
 
 
-def _surface_distances(first: Array, second: Array, grid: Grid) -> Array:
-    """From each boundary voxel of either mask to the other's nearest, in mm."""
+def _surface_distances(first: Array, second: Array, grid: Grid, within: Array | None) -> Array:
+    """From each boundary voxel of either mask to the other's nearest, in mm.
+
+    Only those `within` count. Where that cuts through a mask, the cut is no boundary.
+    """
     box = bounding_box(first | second)
-    a, b = (
-        grid.points(np.argwhere(m & ~ndimage.binary_erosion(m))) for m in (first[box], second[box])
-    )
-    return np.concatenate([KDTree(b).query(a)[0], KDTree(a).query(b)[0]])
+    edges = [mask & ~ndimage.binary_erosion(mask) for mask in (first[box], second[box])]
+    a, b = (grid.points(np.argwhere(edge)) for edge in edges)
+    from_a, from_b = (slice(None) if within is None else within[box][edge] for edge in edges)
+    return np.concatenate([KDTree(b).query(a[from_a])[0], KDTree(a).query(b[from_b])[0]])

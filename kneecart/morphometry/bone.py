@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from kneecart.anatomy.labelled_bones import BoneSurface
 from kneecart.anatomy.population import BoneModel, builtin_bones, fit_to_surface
 from kneecart.anatomy.template import joint_end
-from kneecart.image.masks import number_components
+from kneecart.image.masks import cavities
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.labels.structures import LTC, MTC, PLATES_OF
 from kneecart.morphometry.thickness import smooth_voxel_steps
@@ -114,12 +114,9 @@ def _fill_enclosed_gaps(labels: Volume, bone: int) -> Volume:
     if not cartilage.any():
         return labels
     box = bounding_box(cartilage, REACH / labels.grid.spacing)
-    gaps, count = number_components(~(cartilage[box] | (labels.array[box] == bone)), diagonal=False)
-    enclosed = np.arange(count + 1) > 0
-    for axis in range(3):
-        enclosed[gaps.take([0, -1], axis)] = False
+    enclosed = cavities(cartilage[box] | (labels.array[box] == bone))
     if not enclosed.any():
         return labels
     result = labels.array.copy()
-    result[box][enclosed[gaps]] = bone
+    result[box][enclosed] = bone
     return labels.with_array(result)

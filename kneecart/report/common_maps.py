@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import ndimage
 
@@ -52,7 +54,16 @@ def fitted_palette(maps: Sequence[Array], *, signed: bool, from_zero: bool) -> P
 
 
 def draw_maps(panels: Sequence[Panel], regions: Array, palette: Palette, quantity: str) -> str:
-    """Draw maps as SVG, with the borders and names of the `regions` `(vertices,)`."""
+    """The `map_figure` as SVG."""
+    with map_figure(panels, regions, palette, quantity) as figure:
+        return to_svg(figure)
+
+
+@contextmanager
+def map_figure(
+    panels: Sequence[Panel], regions: Array, palette: Palette, quantity: str
+) -> Iterator[Figure]:
+    """Draw maps with the borders and names of `regions` `(vertices,)`. Save it in the block."""
     layout, columns = flat_layout(), min(len(panels), 2)
     rows, across = math.ceil(len(panels) / columns), PANEL_WIDTH * columns
     # Placed by hand, in inches: a layout engine clips the titles of pictures with a fixed aspect.
@@ -84,7 +95,7 @@ def draw_maps(panels: Sequence[Panel], regions: Array, palette: Palette, quantit
         ends = "both" if palette.low else "max"
         bar = figure.colorbar(image, place, orientation="horizontal", label=quantity, extend=ends)
         bar.outline.set_linewidth(0.5)  # type: ignore[operator]
-        return to_svg(figure)
+        yield figure
 
 
 def _region_picture(layout: FlatLayout, regions: Array) -> Array:

@@ -10,7 +10,6 @@ from kneecart.labels.structures import FC, LTC, MTC, TIBIA
 from kneecart.morphometry.cuts import find_cuts, with_standard_margin
 from kneecart.quality.padding import unpadded_box
 from kneecart.quality.preprocessing import preprocess_signal
-from kneecart.workflows.evaluate.thickness import thickness_errors
 from kneecart.workflows.train.cases import read_training_case
 
 WIDTHS = np.array([[7, 0], [3, 20], [11, 5]])
@@ -65,7 +64,8 @@ def test_padding_has_no_part_in_a_training_case(knee):
 
 def test_padding_has_no_part_in_the_thickness_error(knee):
     tibia = knee[1].with_array(knee[1].array * np.isin(knee[1].array, (TIBIA, MTC, LTC)))
-    errors = thickness_errors(tibia, padded(tibia))
+    scores = kneecart.evaluate(tibia, padded(tibia)).cases["result"]
+    errors = {plate: scores[plate]["thickness_error_mm"] for plate in ("MTC", "LTC")}
     assert errors == pytest.approx({"MTC": 0, "LTC": 0}, abs=1e-9)
 
 

@@ -2,26 +2,19 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.image.volume import Volume, mask_of
 from kneecart.io.images import check_output, stem_of
-from kneecart.io.label_files import LabelSource, on_grid, read_labels
+from kneecart.io.label_files import LabelSource, read_labels
 from kneecart.io.overwriting import check_outputs
 from kneecart.io.pairing import pair_files
 from kneecart.io.scan import Scan
 from kneecart.labels.numbering import LabelMap
-from kneecart.labels.schemes import TC
-from kneecart.labels.structures import BONES, LTC, MENISCI, MTC, PATELLA, PC, STRUCTURES
-from kneecart.morphometry.agreement import compare_masks
 from kneecart.progress import Progress, silent
-from kneecart.workflows.evaluate.result import Evaluation, Scores
-from kneecart.workflows.evaluate.thickness import thickness_errors
+from kneecart.workflows.evaluate.result import Evaluation, picture_files
+from kneecart.workflows.evaluate.scoring import score_case
 from kneecart.workflows.label_checks import check_against_bones, log_findings
 from kneecart.workflows.segment.result import Labelled, Segmentation
 
-GROUPS = {s.key: (s.label,) for s in STRUCTURES.values()} | {"TC": (MTC, LTC, TC)}
 PLOT_ENDINGS = (".png", ".pdf", ".svg")
 
 
@@ -36,7 +29,7 @@ def evaluate(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score a label map against a reference: overlap, surface distances, volume and thickness.
+    """Score a label map against a reference: overlap, surfaces' errors, volume and thickness.
 
     Args:
         result: A label map as a path, a `SimpleITK.Image` or a `Volume`, a result of `segment`,
@@ -46,6 +39,7 @@ def evaluate(
         scheme: The reference's numbering, by default `kneecart`. Named segments need none.
         result_scheme: The same for the result, if another tool made it.
         plot: Where to write the plot, as PNG, PDF or SVG. By default a PNG beside `output`.
+            The map of the errors goes beside it, with `_map` added to the name.
         overwrite: Whether to replace outputs that were edited, or are not ours.
         progress: Called with the share done and what is being done.
 
@@ -55,23 +49,24 @@ def evaluate(
         plot = plot or Path(output).with_suffix(".png")
     if plot:
         check_output(Path(plot), endings=PLOT_ENDINGS)
-    check_outputs(output, plot, inputs=(result, reference), overwrite=overwrite)
-    pairs, cases = _pair_up(result, reference), {}
+    pictures = picture_files(Path(plot)) if plot else ()
+    check_outputs(output, *pictures, inputs=(result, reference), overwrite=overwrite)
+    pairs, evaluation = _pair_up(result, reference), Evaluation({})
     for number, (name, (result_source, reference_source)) in enumerate(pairs.items()):
         progress(number / len(pairs), f"Evaluating {name}")
         found = log_findings(_read_result(result_source, result_scheme))
         truth = log_findings(read_labels(reference_source, scheme, Scan(found.volume)))
         # A result with the wrong side has earned its low score. A reference would spoil a good one.
         check_against_bones(truth, f"The reference of {name}")
-        cases[name] = _score(found, truth, name)
-    evaluation = Evaluation(cases)
+        evaluation.cases[name], maps = score_case(found, truth, name)
+        if maps:
+            evaluation.maps[name] = maps
     if output:
         evaluation.save(output, overwrite=overwrite)
     if plot:
-        from kneecart.workflows.evaluate.plot import write_plot  # noqa: PLC0415 - slow to import
+        from kneecart.workflows.evaluate.plot import write_pictures  # noqa: PLC0415 - slow import
 
-        check_outputs(plot, overwrite=overwrite)
-        write_plot(evaluation, plot)
+        write_pictures(evaluation, Path(plot), overwrite=overwrite)
     return evaluation
 
 
@@ -92,43 +87,3 @@ def _read_result(source: LabelSource, scheme: str | None) -> LabelMap:
         return read_labels(source, scheme)
     except KneeCartError as error:
         raise type(error)(str(error).replace("`scheme`", "`result_scheme`")) from error
-
-
-def _score(found: LabelMap, truth: LabelMap, name: str) -> dict[str, Scores]:
-    """Score each structure that both label maps speak of and either one holds."""
-    first, second = _on_one_grid(found.volume, truth.volume, name)
-    shared = _scope(found, is_reference=False) & _scope(truth, is_reference=True)
-    scores = {}
-    for key, labels in GROUPS.items():
-        masks = mask_of(first.array, *labels), mask_of(second.array, *labels)
-        if labels[-1] in shared and any(mask.any() for mask in masks):
-            scores[key] = compare_masks(*masks, first.grid)
-    if not scores:
-        raise KneeCartError(f"The result {name} and its reference have no structure in common.")
-    for key, error in thickness_errors(first, second).items():
-        if key in scores:
-            scores[key]["thickness_error_mm"] = error
-    return scores
-
-
-def _on_one_grid(found: Volume, truth: Volume, name: str) -> tuple[Volume, Volume]:
-    """Slicer may save a segmentation cropped; the larger grid is then the scan's."""
-    if truth.array.size > found.array.size:
-        return on_grid(found, truth.grid, f"The result {name}", "its reference"), truth
-    return found, on_grid(truth, found.grid, f"The reference of {name}", "the result")
-
-
-def _scope(labels: LabelMap, *, is_reference: bool) -> set[int]:
-    """The structures that a label map speaks of. One of them that it lacks counts as missed.
-
-    A map without any bone, or without any meniscus, is taken not to have looked for them. The same
-    goes for a reference without patella and patellar cartilage.
-    """
-    scope = set(labels.expressible)
-    if not np.any(mask_of(labels.volume.array, *BONES)):
-        scope -= set(BONES)
-    if is_reference and not np.any(mask_of(labels.volume.array, PATELLA, PC)):
-        scope -= {PATELLA, PC}
-    if not np.any(mask_of(labels.volume.array, *MENISCI)):
-        scope -= set(MENISCI)
-    return scope | {TC} if {MTC, LTC} <= scope else scope

@@ -1,6 +1,7 @@
 """The scores of one or many cases, their statistics, and their table."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,20 @@ import numpy as np
 from kneecart.io.images import check_output
 from kneecart.io.overwriting import check_outputs
 from kneecart.io.tables import Cell, round_cell, write_csv
-from kneecart.morphometry.agreement import MEASURES
+from kneecart.morphometry.agreement import ERROR_MEASURES, MAIN_MEASURES, MEASURES
+from kneecart.morphometry.common_maps import CommonMaps
 
 Scores = dict[str, float | None]
-COLUMNS = ("case", "structure", *(measure.name for measure in MEASURES), "volume_correlation")
-ORDER = ("femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC", "MM", "LM")
+COLUMNS = (
+    "case", "structure", *(measure.name for measure in MAIN_MEASURES), "volume_correlation",
+    *(measure.name for measure in ERROR_MEASURES),
+)  # fmt: skip
+TOTAL = "total"
+"""All plates together."""
+LOAD_BEARING = ("cMF", "cLF", "cMT", "cLT")
+ORDER = (
+    "femur", "tibia", "patella", "FC", "MTC", "LTC", "TC", "PC", "MM", "LM", TOTAL, *LOAD_BEARING,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,9 @@ class Evaluation:
     """The scores of one or many cases, such as `cases["knee1"]["FC"]["dice"]`."""
 
     cases: dict[str, dict[str, Scores]]
+    maps: dict[str, CommonMaps] = field(default_factory=dict, compare=False)
+    """By case, where it can be mapped: the signed errors in mm on the common mesh, as `bone`,
+    `surface` and `thickness`, and each vertex's `region`."""
 
     def __repr__(self) -> str:
         dice = {key: self.values(key, "dice") for key in self.structures}
@@ -52,16 +65,23 @@ class Evaluation:
         values = {measure.name: self.values(structure, measure.name) for measure in MEASURES}
         return {n: float(np.std(v, ddof=1)) if len(v) > 1 else None for n, v in values.items()}
 
+    def median(self, structure: str) -> Scores:
+        """Each measure's median, which one failed case does not move."""
+        values = {measure.name: self.values(structure, measure.name) for measure in MEASURES}
+        return {n: float(np.median(v)) if v else None for n, v in values.items()}
+
     def rows(self) -> list[list[Cell]]:
-        """The table under `COLUMNS`: each case, then for several the mean and SD."""
-        entries = [(n, s, case[s]) for n, case in self.cases.items() for s in ORDER if s in case]
-        if len(self.cases) > 1:
-            entries += [("mean", s, self.mean(s)) for s in self.structures]
-            entries += [("SD", s, self.sd(s)) for s in self.structures]
-        decimals = {measure.name: measure.decimals for measure in MEASURES}
+        """The table under `COLUMNS`: each case, then for several their `summary_rows`."""
+        rows = [row for name, case in self.cases.items() for row in score_rows(name, case)]
+        return rows + self.summary_rows() if len(self.cases) > 1 else rows
+
+    def summary_rows(self) -> list[list[Cell]]:
+        """Each structure's mean, SD and median, under `COLUMNS`."""
+        statistics = {"mean": self.mean, "SD": self.sd, "median": self.median}
         return [
-            [name, structure, *(round_cell(scores.get(c), decimals.get(c, 4)) for c in COLUMNS[2:])]
-            for name, structure, scores in entries
+            row
+            for name, statistic in statistics.items()
+            for row in score_rows(name, {key: statistic(key) for key in self.structures})
         ]
 
     def save(self, path: Path | str, *, overwrite: bool = False) -> None:
@@ -69,3 +89,18 @@ class Evaluation:
         check_output(Path(path), endings=(".csv",))
         check_outputs(path, overwrite=overwrite)
         write_csv(Path(path), COLUMNS, self.rows())
+
+
+def score_rows(name: str, case: Mapping[str, Scores]) -> list[list[Cell]]:
+    """One case's rows under `COLUMNS`, rounded."""
+    decimals = {measure.name: measure.decimals for measure in MEASURES}
+    return [
+        [name, key, *(round_cell(case[key].get(c), decimals.get(c, 4)) for c in COLUMNS[2:])]
+        for key in ORDER
+        if key in case
+    ]
+
+
+def picture_files(plot: Path) -> tuple[Path, Path]:
+    """The plot's file, and that of the map beside it."""
+    return plot, plot.with_stem(f"{plot.stem}_map")
