@@ -19,6 +19,7 @@ from kneecart.labels.structures import BONES_AND_PLATES, PLATES
 KEPT = Path(__file__).parent / "0.1.0"
 SCAN = KEPT / "scans" / "knee.nrrd"
 COMMIT = "f729ffb"
+LIMITS = {"ThCtAB": {"abs": 0.02}, "ThCcAB": {"abs": 0.02}, "dABp": {"abs": 1}}
 
 
 def voxels(path):
@@ -31,12 +32,14 @@ def rows_of(path):
 
 
 def assert_same_measures(folder, kept_folder):
-    """Up to the last digits, which differ between machines."""
+    """The mean knee has been rebuilt since, which moves the borders of regions by a voxel."""
     now, then = (
         {(row["region"], row["measure"]): float(row["value"] or "nan") for row in rows_of(file)}
         for file in (folder / "measurements.csv", kept_folder / "measurements.csv")
     )
-    assert {key: now[key] for key in then} == pytest.approx(then, rel=0.005, abs=0.02)
+    for (region, measure), value in then.items():
+        limits = LIMITS.get(measure, {"rel": 0.03})
+        assert now[region, measure] == pytest.approx(value, **limits), (region, measure)
 
 
 def test_a_users_model_gives_the_same_labels():
