@@ -138,11 +138,14 @@ def progress_bar(*, log: bool = False) -> Iterator[Progress]:
     """A bar on standard error, where that is a terminal; elsewhere, with `log`, a line a step."""
     layout = "{percentage:3.0f}%|{bar:25}| {elapsed} {desc}"
     with tqdm(total=1.0, bar_format=layout, disable=None, leave=False) as bar:
+        last = None
 
         def show(share: float, message: str) -> None:
+            nonlocal last
             bar.n = min(share, 1.0)
             bar.set_description_str(click.format_filename(message))
-            if log and bar.disable:
+            if log and bar.disable and message != last:
                 click.echo(click.format_filename(message), err=True)
+            last = message
 
         yield show
