@@ -1,36 +1,45 @@
-"""The panel's flat maps, and clicks on them and on the 3-D maps."""
+"""The panel's side of a knee's results: which are shown, the flat maps, and clicks on maps."""
 
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
 import vtk
+from PIL import Image
 
-from KneeCartilageSegLib import staleness
+from kneecart.report.palettes import HEIGHT
+from KneeCartilageSegLib import colourings, staleness
+from KneeCartilageSegLib.resultChooser import ResultChooser, fillList
+from KneeCommon.nodes.overlays import hideOverlay
 from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.events import EventWatcher, ModelClicks
+from KneeCommon.panels.pictures import showColourBar, showPicture
 
 if TYPE_CHECKING:
     from KneeCartilageSegLib.widget import KneeCartilageSegWidget
 
-LARGEST = 370, 480  # pixels, which fit a panel of 450
+LARGEST = 370, 440  # pixels, which fit a panel of 450
 STALE = "Stale: the knee has changed. Measure again."
+MENISCI = "Menisci, from above"
 
 
 class MapSection(slicer.util.VTKObservationMixin):  # type: ignore[misc]
-    """Shows the flat maps of the chosen table, and whether that is stale."""
+    """Shows the pictures of the chosen table, and whether that is stale."""
 
     def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         super().__init__()
         self.panel, self.ui = panel, panel.ui
+        ui = self.ui
         self.clicks = ModelClicks(self.onModelClicked)
-        self._maps: dict[str, Any] = {}
+        self.chooser = ResultChooser(
+            panel.logic, ui.shownMapSelector, ui.shownTableSelector, "Cartilage"
+        )
+        self._drawn: Image.Image | None = None
         self._scale = 1.0
         self._watcher = EventWatcher(self._onPictureEvent)
-        self.ui.flatMapPicture.installEventFilter(self._watcher)
-        self.ui.flatMapSelector.connect("activated(int)", self._draw)
+        ui.flatMapPicture.installEventFilter(self._watcher)
+        ui.flatMapSelector.connect("activated(int)", self._showPicture)
+        panel.bindings.onEdited("MeasureTable", self.onTableChosen)
 
     @property
     def table(self) -> Node:
@@ -39,46 +48,60 @@ class MapSection(slicer.util.VTKObservationMixin):  # type: ignore[misc]
 
     def refresh(self) -> None:
         """Follow the chosen table."""
-        ui = self.ui
         self.removeObservers()
         if self.table:
-            self.addObserver(self.table, vtk.vtkCommand.ModifiedEvent, self._showStale)
-        self._showStale()
-        maps = self.panel.logic.flatMaps(self.table)
-        ui.flatMapBox.visible = bool(maps)
-        if maps and maps is not self._maps:
-            self._maps, title = maps, ui.flatMapSelector.currentText
-            ui.flatMapSelector.clear()
-            for name in maps:
-                ui.flatMapSelector.addItem(name, name)
-            ui.flatMapSelector.setCurrentIndex(max(ui.flatMapSelector.findText(title), 0))
-            ui.tracedLabel.text = "Click on a map, here or in 3-D."
-            self._draw()
+            self.addObserver(self.table, vtk.vtkCommand.ModifiedEvent, self._onTableModified)
+        self._onTableModified()
+
+    def onTableChosen(self) -> None:
+        """The views follow the table. With none, no knee's colours stay on another's slices."""
+        if self.panel.logic.mapTitles(self.table):
+            self.panel.logic.showMap(self.table)
+        else:
+            hideOverlay()
 
     def onModelClicked(self, modelNode: Node, position: tuple[float, ...]) -> None:
-        """Take the slice views to a click on a 3-D map."""
+        """Take the slice views to a click on a 3-D map, and say the value there."""
         if text := self.panel.logic.goToMapPoint(modelNode, position):
-            self.ui.tracedLabel.text = text
+            self.ui.tracedLabel.text = self.ui.groupTracedLabel.text = text
 
-    def _showStale(self, *_event: Any) -> None:
+    def _onTableModified(self, *_event: Any) -> None:
         self.ui.staleLabel.text = STALE
         self.ui.staleLabel.visible = bool(self.table and staleness.isMarked(self.table))
+        self.ui.shownBox.visible = self.chooser.follow(self.table)
+        self._showPicture()
 
-    def _draw(self) -> None:
-        picture = self._maps[self.ui.flatMapSelector.currentText].picture
+    def _showPicture(self) -> None:
+        ui, logic = self.ui, self.panel.logic
+        pictures = {title: flat.picture for title, flat in logic.flatMaps(self.table).items()}
+        if menisci := logic.menisciFromAbove(self.table):
+            pictures[MENISCI] = menisci
+        ui.flatMapBox.visible = bool(pictures)
+        fillList(ui.flatMapSelector, {title: title for title in pictures})
+        picture = pictures.get(ui.flatMapSelector.currentData)
+        if picture is None or picture is self._drawn:
+            return
+        self._draw(picture)
+        if picture is menisci:
+            ui.tracedLabel.text = logic.describeMenisci(self.table)
+            showColourBar(ui.colourBar, HEIGHT, "Height (mm)")
+        else:
+            ui.tracedLabel.text = "Click on a map, here or in 3-D."
+            shown = colourings.readColourings(self.table)[colourings.shownName(self.table)]
+            showColourBar(ui.colourBar, shown.palette, shown.legend)
+
+    def _draw(self, picture: Image.Image) -> None:
+        self._drawn = picture
         self._scale = min(LARGEST[0] / picture.width, LARGEST[1] / picture.height)
         size = round(picture.width * self._scale), round(picture.height * self._scale)
-        with tempfile.TemporaryDirectory() as folder:
-            picture.resize(size).save(file := Path(folder, "map.png"))
-            self.ui.flatMapPicture.setPixmap(qt.QPixmap.fromImage(qt.QImage(str(file))))
-        self.ui.flatMapPicture.setFixedSize(*size)
+        showPicture(self.ui.flatMapPicture, picture.resize(size))
 
     def _onPictureEvent(self, event: Any) -> None:
         """Dragging over the map moves through the slices."""
         if event.type() not in (qt.QEvent.MouseButtonPress, qt.QEvent.MouseMove):
             return
-        if self._maps is self.panel.logic.flatMaps(self.table):
+        title = self.ui.flatMapSelector.currentText
+        if title in self.panel.logic.flatMaps(self.table):
             pixel = ((side + 0.5) / self._scale for side in (event.pos().x(), event.pos().y()))
-            title = self.ui.flatMapSelector.currentText
             if text := self.panel.logic.goToFlatMapPoint(self.table, title, *pixel):
                 self.ui.tracedLabel.text = text

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import kneecart
 from kneecart.errors import KneeCartError
@@ -14,8 +17,9 @@ from kneecart.labels.structures import BONES
 from kneecart.morphometry.places import Place
 from kneecart.workflows.child_process import Call
 from KneeCartilageSegLib import staleness
-from KneeCartilageSegLib.maps import RegionValues, showMeasures
+from KneeCartilageSegLib.measureResults import showChange, showMeasurement
 from KneeCartilageSegLib.places import writePlaces
+from KneeCartilageSegLib.relaxLogic import Maps, RelaxLogic, readMaps
 from KneeCartilageSegLib.tracingLogic import TracingLogic
 from KneeCommon.jobs.actions import Steps, action
 from KneeCommon.jobs.packages import ensurePackages
@@ -23,10 +27,11 @@ from KneeCommon.kneeLogic import KneeLogic
 from KneeCommon.nodes import volumes
 from KneeCommon.nodes.inputs import scanFromNode
 from KneeCommon.nodes.labels import enclosingGrid, labelsFromNode
+from KneeCommon.nodes.tables import readColumn
 from KneeCommon.nodes.volumes import Node
 
 
-class MeasureLogic(TracingLogic, KneeLogic):
+class MeasureLogic(RelaxLogic, TracingLogic, KneeLogic):
     """Part of `KneeCartilageSegLogic`."""
 
     def __init__(self) -> None:
@@ -40,6 +45,7 @@ class MeasureLogic(TracingLogic, KneeLogic):
         tableNode: Node = None,
         *,
         volumeNode: Node = None,
+        maps: Maps | None = None,
         folder: Path | str | None = None,
         scheme: str | None = None,
         side: Side | None = None,
@@ -52,19 +58,25 @@ class MeasureLogic(TracingLogic, KneeLogic):
         `folder`, the files of `kneecart measure` go there, over edited ones only with `overwrite`.
         `volumeNode` is by default the scan that the segmentation was made on. The doubtful `places`
         are found anew, and `isStale` tells whether the table still holds.
+
+        `maps` are scalar volumes to measure in each region, such as `{"T2": node}`; by default the
+        knee's own. The menisci have a table of their own, among the `resultTables`.
         """
         labels, image = self._readLabelledKnee(labelNode, volumeNode, scheme)
+        maps = self.maps(volumeNode) | self.maps(labelNode) if maps is None else maps
         fingerprints = {labelNode: staleness.fingerprint(labelNode)}
         ensurePackages(["jinja2"] if folder else [])
         result = yield Call(
             kneecart.measure, labels, output=folder, image=image, side=side,
-            settings=settings, name=labelNode.GetName(), overwrite=overwrite,
+            maps=readMaps(maps, labelNode), settings=settings, name=labelNode.GetName(),
+            overwrite=overwrite,
         )  # fmt: skip
         tableNode = volumes.existingOrNew(
             tableNode, "vtkMRMLTableNode", f"{labelNode.GetName()} measures"
         )
         writePlaces(labelNode, result.places)
-        return self._show(result, result.values, tableNode, fingerprints)
+        self._keepPictures(tableNode, showMeasurement(result, tableNode, fingerprints))
+        return tableNode
 
     @action
     def findPlaces(
@@ -87,6 +99,8 @@ class MeasureLogic(TracingLogic, KneeLogic):
         followupNode: Node,
         tableNode: Node = None,
         *,
+        baselineDate: date | str | None = None,
+        followupDate: date | str | None = None,
         folder: Path | str | None = None,
         scheme: str | None = None,
         side: Side | None = None,
@@ -96,26 +110,50 @@ class MeasureLogic(TracingLogic, KneeLogic):
         """Measure the change between two visits of one knee, and return the table node.
 
         The keywords are those of `measure`. The maps of change lie on the baseline's bones.
+        Those of the `maps` that both visits have are compared too. The two dates, such as
+        `2021-01-15`, give the change per year. That and the scores are among the `resultTables`.
         """
         baseline, baselineScan = self._readLabelledKnee(baselineNode, None, scheme)
         followup, followupScan = self._readLabelledKnee(followupNode, None, scheme)
         fingerprints = {node: staleness.fingerprint(node) for node in (baselineNode, followupNode)}
-        ensurePackages(["jinja2"] if folder else [])
+        first, later = self.maps(baselineNode), self.maps(followupNode)
+        shared = [name for name in first if name in later]
+        lone = sorted(first.keys() ^ later.keys())
+        notes = [f"Only one visit has the map {name}, so it is not compared." for name in lone]
+        ensurePackages(["python-dateutil", *(["jinja2"] if folder else [])])
         result = yield Call(
             kneecart.compare, baseline, followup, output=folder, overwrite=overwrite,
             baseline_image=baselineScan, followup_image=followupScan, side=side,
+            baseline_maps=readMaps({name: first[name] for name in shared}, baselineNode),
+            followup_maps=readMaps({name: later[name] for name in shared}, followupNode),
+            baseline_date=baselineDate, followup_date=followupDate,
             settings=settings, names=(baselineNode.GetName(), followupNode.GetName()),
         )  # fmt: skip
         tableNode = volumes.existingOrNew(
             tableNode, "vtkMRMLTableNode", f"{followupNode.GetName()} change"
         )
-        return self._show(result, result.changes, tableNode, fingerprints)
+        self._keepPictures(tableNode, showChange(result, tableNode, fingerprints, notes))
+        return tableNode
 
     def describeMeasurement(self, tableNode: Node) -> list[str]:
-        """Say what a user should know of a table of `measure` or `compare`: side and findings."""
+        """Say what a user should know of a table of `measure` or `compare`.
+
+        That is the side, for a change its scores and rates, and the findings.
+        """
         summary = self.summary(tableNode)
         messages = (finding["message"] for finding in summary["findings"])
-        return [f"Measured a {summary['side']} knee.", *messages]
+        return [f"Measured a {summary['side']} knee.", *summary.get("remarks", ()), *messages]
+
+    def describeMenisci(self, tableNode: Node) -> str:
+        """Each meniscus's extrusion and coverage in a table of `measure`, a line each."""
+        if (menisci := self.resultTables(tableNode).get("menisci")) is None:
+            return ""
+        columns = (readColumn(menisci, n) for n in ("region", "extrusion [mm]", "coverage [%]"))
+        return "\n".join(
+            f"{name}: {mm:.1f} mm out, covers {share:.0f}\N{NO-BREAK SPACE}%"
+            for name, mm, share in zip(*columns, strict=True)
+            if np.isfinite([mm, share]).all()
+        )
 
     def reportPath(self, folder: Path | str, *, ofChange: bool = False) -> Path:
         """The page that `measure`, or with `ofChange` `compare`, writes into its `folder`."""
@@ -135,14 +173,3 @@ class MeasureLogic(TracingLogic, KneeLogic):
             ensurePackages(["onnxruntime"])
         method = self.summary(labelNode).get("method")
         return replace(labels, method=method), volumeNode and scanFromNode(volumeNode)
-
-    def _show(
-        self, result: Any, values: RegionValues, tableNode: Node, fingerprints: dict[Node, int]
-    ) -> Node:
-        """Fill the table and draw the maps, on the first of the nodes that were measured."""
-        labelNode = next(iter(fingerprints))
-        staleness.mark(tableNode, False)
-        showMeasures(tableNode, values, result.surfaces(), result.summary(), labelNode)
-        self._keepFlatMaps(tableNode, labelNode, result.flat_maps())
-        staleness.track(tableNode, fingerprints)
-        return tableNode

@@ -9,7 +9,6 @@ import qt
 from kneecart.labels.schemes import SCHEMES
 from kneecart.morphometry.settings import MeasureSettings
 from KneeCommon.jobs.actions import stepsOf
-from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.overwriting import mayOverwrite
 from KneeCommon.panels.settingsForm import SettingsForm
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
 LISTED_FAILURES = 5
 
 
-def _openInBrowser(page: Path) -> None:
+def openInBrowser(page: Path) -> None:
+    """Show a page in the system's browser."""
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(page)))
 
 
@@ -36,14 +36,18 @@ class MeasureSection:
         panel.bind(
             Measured=ui.measuredSelector,
             Baseline=ui.baselineSelector,
+            BaselineDate=ui.baselineDateEdit,
+            FollowupDate=ui.followupDateEdit,
             MeasureScheme=ui.measureSchemeEdit,
             MeasureTable=ui.measureTableSelector,
             ReportFolder=ui.reportPath,
         )
         panel.bindings.onEdited("Measured", self.onKneeChosen)
         panel.bindings.onEdited("Baseline", self.onKneeChosen)
+        panel.bindings.onEdited("Measured", ui.followupDateEdit.clear)
+        panel.bindings.onEdited("Baseline", ui.baselineDateEdit.clear)
         ui.measureButton.connect("clicked()", self.onMeasure)
-        ui.openReportButton.connect("clicked()", lambda: _openInBrowser(self.report))
+        ui.openReportButton.connect("clicked()", lambda: openInBrowser(self.report))
 
     @property
     def report(self) -> Path:
@@ -55,6 +59,9 @@ class MeasureSection:
     def refresh(self) -> None:
         """A segmentation is needed."""
         self.ui.measureButton.enabled = self.ui.measuredSelector.currentNode() is not None
+        ofChange = self.ui.baselineSelector.currentNode() is not None
+        self.ui.measureButton.text = "Measure the change" if ofChange else "Measure"
+        self.ui.baselineDateEdit.enabled = self.ui.followupDateEdit.enabled = ofChange
         chosen = bool(self.panel.bindings.value("ReportFolder"))
         self.ui.openReportButton.enabled = chosen and self.report.exists()
 
@@ -77,14 +84,16 @@ class MeasureSection:
 
         def show(tableNode: Node) -> str:
             ui.measureTableSelector.setCurrentNode(tableNode)
-            showTable(tableNode)
             self.panel.refresh()
+            self.panel.mapSection.chooser.showResult(tableNode)
             self.panel.reviewSection.showStandings()
             return "\n".join(logic.describeMeasurement(tableNode))
 
         measured = ui.measuredSelector.currentNode()
         options = {"folder": folder, **self.options()}
         if baseline:
+            options["baselineDate"] = value("BaselineDate").strip() or None
+            options["followupDate"] = value("FollowupDate").strip() or None
             steps = partial(stepsOf, logic.compare, baseline, measured, table, **options)
         else:
             steps = partial(stepsOf, logic.measure, measured, table, **options)
@@ -105,7 +114,7 @@ class BatchSection:
             BatchJobs=ui.batchJobsSpinBox,
         )
         ui.batchButton.connect("clicked()", self.onRun)
-        ui.openGalleryButton.connect("clicked()", lambda: _openInBrowser(self.gallery))
+        ui.openGalleryButton.connect("clicked()", lambda: openInBrowser(self.gallery))
 
     @property
     def gallery(self) -> Path:
@@ -127,9 +136,10 @@ class BatchSection:
         methodForm, measureForm = panel.settingsForms[value("Method")], panel.measureSection.form
 
         def show(result: "BatchResult") -> str:
-            if not value("WorklistFolder"):
-                panel.bindings.setValue("WorklistFolder", value("BatchOutput"))
-            self.refresh()
+            for name in ("WorklistFolder", "GroupFolder"):
+                if not value(name):
+                    panel.bindings.setValue(name, value("BatchOutput"))
+            panel.refresh()
             failures = [f"{name}: {cause}" for name, cause in result.failures.items()]
             return "\n".join([result.describe(), *failures[:LISTED_FAILURES]])
 

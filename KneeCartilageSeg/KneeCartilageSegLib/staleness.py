@@ -16,12 +16,12 @@ import slicer
 from scipy import ndimage
 
 from kneecart.image.volume import Array
-from KneeCartilageSegLib.maps import mapsOf
+from KneeCartilageSegLib.parts import MEASURED, partsOf
 from KneeCommon.nodes.layers import LABELMAP, Layer, layersOf, segmentsOf
 from KneeCommon.nodes.reviews import verdictTexts
 from KneeCommon.nodes.volumes import Node
 
-MEASURED, FINGERPRINTS = "KneeCartilage.Measured", "KneeCartilage.Fingerprints"
+FINGERPRINTS = "KneeCartilage.Fingerprints"
 STALE, MARK = "KneeCartilage.Stale", " (stale)"
 FADED = 0.4  # opacity; a reader may still want to click on a stale map
 MOST_KNOWN = 100
@@ -80,10 +80,13 @@ def mark(tableNode: Node, stale: bool) -> None:
     if stale == isMarked(tableNode):
         return
     suffix = MARK if stale else ""
-    for node in (tableNode, *mapsOf(tableNode)):
+    for node in (tableNode, *partsOf(tableNode).values()):
         node.SetName(node.GetName().replace(MARK, "") + suffix)
-    for display in (node.GetDisplayNode() for node in mapsOf(tableNode)):
-        display.SetOpacity(FADED if stale else 1)
+    for node in partsOf(tableNode, "vtkMRMLDisplayableNode").values():
+        if (display := node.GetDisplayNode()) is None:
+            continue
+        if node.IsA("vtkMRMLModelNode") and node.GetSelectable():  # not the bones
+            display.SetOpacity(FADED if stale else 1)
         if legend := slicer.modules.colors.logic().GetColorLegendDisplayNode(display):
             legend.SetTitleText(legend.GetTitleText().replace(MARK, "") + suffix)
     tableNode.SetAttribute(STALE, "true" if stale else None)

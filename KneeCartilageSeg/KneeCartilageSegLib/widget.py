@@ -8,15 +8,18 @@ from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.methods.table import METHODS
 from KneeCartilageSegLib import staleness
+from KneeCartilageSegLib.groupSection import GroupSection
 from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
 from KneeCartilageSegLib.mapSection import MapSection
 from KneeCartilageSegLib.measureSections import BatchSection, MeasureSection
 from KneeCartilageSegLib.pointsSection import PointsSection
+from KneeCartilageSegLib.relaxSection import RelaxSection
 from KneeCartilageSegLib.reviewSection import ReviewSection
 from KneeCartilageSegLib.trainSection import TrainSection
 from KneeCartilageSegLib.worklistSection import WorklistSection
 from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.nodes.overlays import hideOverlay
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node, scanOf
 from KneeCommon.panels.overwriting import mayOverwrite
@@ -39,6 +42,8 @@ class KneeCartilageSegWidget(Panel):
         ui = self.ui
         self.addSection("Review", before=ui.measureSection)
         self.addSection("Worklist", before=ui.measureSection)
+        self.addSection("Relax", before=ui.measureSection)
+        self.addSection("Groups", before=ui.trainSection)
         for method in METHODS.values():
             ui.methodSelector.addItem(f"{method.name}: {method.title}", method.name)
         for side, title in SIDES.items():
@@ -67,6 +72,8 @@ class KneeCartilageSegWidget(Panel):
             self.pointsSection,
             self.mapSection,
             WorklistSection(self),
+            RelaxSection(self),
+            GroupSection(self),
         ]
         self.bind(
             InputVolume=ui.inputSelector,
@@ -140,6 +147,7 @@ class KneeCartilageSegWidget(Panel):
 
     def onInputChosen(self) -> None:
         """Another scan must not overwrite the last one's result, nor inherit its side or points."""
+        hideOverlay()
         self.ui.sideSelector.setCurrentIndex(0)
         for form in self.settingsForms.values():
             form.clearInputs()
@@ -181,6 +189,8 @@ class KneeCartilageSegWidget(Panel):
         output = self.ui.outputSelector.currentNode()
         if output is None:
             return
+        if self.ui.show3DCheckBox.checked and output.GetDisplayNode():
+            output.GetDisplayNode().SetVisibility3D(True)  # a result's maps may have hidden it
         self.logic.showIn3D(output, self.ui.show3DCheckBox.checked)
         layoutManager = slicer.app.layoutManager()
         if self.ui.show3DCheckBox.checked and layoutManager and layoutManager.threeDViewCount:
@@ -190,7 +200,7 @@ class KneeCartilageSegWidget(Panel):
         self.ui.outputSelector.setCurrentNode(segmentationNode)
         slicer.util.setSliceViewerLayers(background=self.ui.inputSelector.currentNode())
         self.ui.measuredSelector.setCurrentNode(segmentationNode)
-        segmentationNode.GetDisplayNode().SetVisibility3D(True)
+        self.logic.hideMaps()
         self.onShow3D()
         self.refresh()
         remarks = "\n".join(self.logic.describeSegmentation(segmentationNode))

@@ -16,8 +16,9 @@ import slicer
 from kneecart.errors import KneeCartError
 from kneecart.workflows.child_process import Call
 from KneeCartilageSegLib import staleness
-from KneeCartilageSegLib.maps import mapsOf
+from KneeCartilageSegLib.parts import partsOf
 from KneeCartilageSegLib.places import placeFromJson, writePlaces
+from KneeCartilageSegLib.relaxLogic import PLACED, RelaxLogic, addMapNode
 from KneeCommon.jobs.actions import Steps, action, stepsOf
 from KneeCommon.jobs.packages import BATCH_PACKAGES, ensurePackages
 from KneeCommon.nodes import results, volumes
@@ -32,7 +33,7 @@ CASE = "KneeCartilage.Case"
 """The attribute that ties a segmentation to its case, also in a scene that is saved half-way."""
 
 
-class WorklistLogic:
+class WorklistLogic(RelaxLogic):
     """Part of `KneeCartilageSegLogic`. `folder` is the output of a batch."""
 
     def worklist(self, folder: Path | str) -> "Worklist":
@@ -47,7 +48,7 @@ class WorklistLogic:
         self, folder: Path | str, case: str | None = None, *, reader: str | None = None,
         skip: Collection[str] = (),
     ) -> Steps[Node]:  # fmt: skip
-        """Load a case's scan and segmentation with its `places`, and return the segmentation node.
+        """Load a case's scan, `maps` and segmentation with its `places`; return the segmentation.
 
         Without a `case`, it is the most doubtful knee that needs a look, is not open with another
         reader, and is not named in `skip`. If there is none, the result is `None`.
@@ -59,7 +60,7 @@ class WorklistLogic:
         from KneeCommon.jobs.childCalls import fetchCase
 
         with _workingCopy() as copy:
-            scan, checkout = yield Call(fetchCase, worklist.folder, entry, copy, reader)
+            scan, maps, checkout = yield Call(fetchCase, worklist.folder, entry, copy, reader)
             node = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(copy))
         if node is None:
             raise KneeCartError(f"Slicer could not load the segmentation of {entry.name}.")
@@ -72,6 +73,11 @@ class WorklistLogic:
             volumeNode.SetAttribute(CASE, entry.name)
             node.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
             slicer.util.setSliceViewerLayers(background=volumeNode, fit=True)
+        for name, values in maps.items():
+            mapNode = addMapNode(name, values, node, None)
+            mapNode.SetAttribute(CASE, entry.name)
+            mapNode.SetAttribute(PLACED, "true")
+            self.addMap(node, name, mapNode)
         writePlaces(node, map(placeFromJson, entry.places))
         folder = str(worklist.folder.resolve())
         _note(node, folder=folder, case=entry.name, side=entry.side, version=checkout.version)
@@ -111,8 +117,10 @@ class WorklistLogic:
                 raise  # otherwise the folder is gone or read-only, which must not keep it open
         scan, tables = volumes.scanOf(segmentationNode), staleness.tablesOf(segmentationNode)
         results.forgetReview(segmentationNode)
-        nodes = [*(node for table in tables for node in mapsOf(table)), *tables, segmentationNode]
-        for node in [*nodes, *([scan] if scan and scan.GetAttribute(CASE) else [])]:
+        parts = [node for table in tables for node in partsOf(table).values()]
+        images = (*self.maps(segmentationNode).values(), scan)
+        loaded = [node for node in images if node and node.GetAttribute(CASE)]
+        for node in [*parts, *tables, segmentationNode, *loaded]:
             slicer.mrmlScene.RemoveNode(node)
 
     def caseOf(self, labelNode: Node) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from kneecart.shape.mesh import Mesh
 from KneeCommon.nodes.volumes import RAS_TO_LPS, Node
 
 COLOUR_TABLE_SIZE = 256
+ANY_NUMBER = 1e30
 TO_RAS = np.diag(RAS_TO_LPS)[:3]
 
 
@@ -53,18 +54,36 @@ def colourBy(modelNode: Node, name: str, palette: Palette | None = None, legend:
     if palette is None:
         display.SetScalarRangeFlag(display.UseDirectMapping)
         return
-    display.SetAndObserveColorNodeID(_colourNode(palette).GetID())
+    display.SetAndObserveColorNodeID(colourNode(palette).GetID())
     display.SetScalarRangeFlag(display.UseManualScalarRange)
     display.SetScalarRange(palette.low, palette.high)
     if legend:
-        node = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(display)
-        node.SetTitleText(legend)
-        node.SetLabelFormat("%.1f")
-        node.SetNumberOfLabels(palette.labels)
-        node.SetVisibility(True)
+        addLegend(display, palette, legend)
 
 
-def _colourNode(palette: Palette) -> Node:
+def hideUnknown(modelNode: Node) -> None:
+    """Leave gaps where the values that a model is coloured by are NaN.
+
+    A colour for NaN would not outlast saving the scene, and VTK's own looks like a high value.
+    """
+    modelNode.GetDisplayNode().SetThresholdRange(-ANY_NUMBER, ANY_NUMBER)
+    modelNode.GetDisplayNode().SetThresholdEnabled(True)
+
+
+def addLegend(display: Node, palette: Palette, title: str) -> Node:
+    """Give a model's or a volume's display node its colour bar, and return that."""
+    step = (palette.high - palette.low) / (palette.labels - 1)
+    decimals = next((n for n in range(1, 9) if abs(round(step, n) - step) < step / 20), 9)
+    node = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(display)
+    node.SetTitleText(title)
+    node.SetLabelFormat(f"%.{decimals}f")
+    node.SetNumberOfLabels(palette.labels)
+    node.SetVisibility(True)
+    return node
+
+
+def colourNode(palette: Palette) -> Node:
+    """The scene's colour table of a palette's colours, which the first call adds."""
     name = f"KneeCartilage {palette.name}"
     if existing := slicer.mrmlScene.GetFirstNode(name, "vtkMRMLColorTableNode"):
         return existing

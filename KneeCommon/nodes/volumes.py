@@ -81,6 +81,13 @@ def referencedOrNew(owner: Node, role: str, className: str, name: str) -> Node:
     return node
 
 
+def referencesOf(owner: Node, prefix: str) -> dict[str, Node]:
+    """The nodes that `owner` refers to under roles with a prefix, by the rest of each role."""
+    roles = map(owner.GetNthNodeReferenceRole, range(owner.GetNumberOfNodeReferenceRoles()))
+    nodes = {role: owner.GetNodeReference(role) for role in roles if role.startswith(prefix)}
+    return {role.removeprefix(prefix): node for role, node in nodes.items() if node}
+
+
 def removeReferenced(owner: Node, role: str) -> None:
     """Remove from the scene the node that `owner` refers to under a role, if there is one."""
     if node := owner.GetNodeReference(role):
@@ -110,3 +117,9 @@ def scanOf(segmentationNode: Node) -> Node:
     return segmentationNode.GetNodeReference(
         segmentationNode.GetReferenceImageGeometryReferenceRole()
     )
+
+
+def showScanOf(labelNode: Node) -> None:
+    """Make the scan of a segmentation, if it has one, the background of the slice views."""
+    if labelNode and labelNode.IsA("vtkMRMLSegmentationNode") and (scan := scanOf(labelNode)):
+        slicer.util.setSliceViewerLayers(background=scan)

@@ -32,9 +32,13 @@ def test_one_click_gives_the_table_and_maps_with_a_legend_and_they_survive_savin
     ui.reportPath.currentPath = str(tmp_path / "out")
     click(panel, ui.measureButton)
     table, expected = ui.measureTableSelector.currentNode(), kneecart.measure(worn).values
-    assert readColumn(table, "region") == list(expected)
+    menisci = panel.logic.resultTables(table)["menisci"]
+    assert readColumn(table, "region") + readColumn(menisci, "region") == list(expected)
+    assert readColumn(menisci, "extrusion [mm]") == pytest.approx(
+        [expected.pop(name)["extrusion"] for name in ("MM", "LM")], abs=0.02
+    )
     assert readColumn(table, "ThCtAB [mm]") == pytest.approx(
-        [region.get("ThCtAB", np.nan) for region in expected.values()], abs=0.02, nan_ok=True
+        [region["ThCtAB"] for region in expected.values()], abs=0.02
     )
     assert ui.openReportButton.enabled
     medial = slicer.util.arrayFromModelPoints(table.GetNodeReference("KneeCartilage.MT")).mean(0)

@@ -27,6 +27,8 @@ class MapPoint:
     plate: int
     region: str
     thickness: float
+    value: float
+    """What the map is coloured by."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class FlatMap:
     plates: Array
     regions: Array
     thickness: Array
+    values: Array
 
     def point_at(self, column: float, row: float) -> MapPoint | None:
         """What a pixel shows, counted from the top left; `None` beside the map."""
@@ -49,7 +52,8 @@ class FlatMap:
         if not inside or (n := self.shown[int(row), int(column)]) < 0:
             return None
         region = UNDIVIDED_REGIONS[self.regions[n] - 1]
-        return MapPoint(self.points[n], int(self.plates[n]), region, float(self.thickness[n]))
+        numbers = float(self.thickness[n]), float(self.values[n])
+        return MapPoint(self.points[n], int(self.plates[n]), region, *numbers)
 
     def moved(self, matrix: Array) -> "FlatMap":
         """With its points carried along by a 4 x 4 transform."""
@@ -80,15 +84,15 @@ def flatten_plates(
                 colours[~plate_map.cartilage.covered & (values is None)] = DENUDED
                 arrays = (
                     layout.flat, colours, plate_map.middles, np.full(len(shown), plate),
-                    layout.regions, thickness,
+                    layout.regions, thickness, values[plate] if values else thickness,
                 )  # fmt: skip
                 layers.append([array[shown] for array in arrays])
         if layers and len(layers[0][0]):
-            flat, colours, points, labels, regions, mm = map(
+            flat, colours, points, labels, regions, *numbers = map(
                 np.concatenate, zip(*layers, strict=True)
             )
             flat_maps[title] = FlatMap(
-                *_rasterise(flat, colours, regions), points, labels, regions, mm
+                *_rasterise(flat, colours, regions), points, labels, regions, *numbers
             )
     return flat_maps
 

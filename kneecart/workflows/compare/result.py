@@ -131,11 +131,17 @@ class Comparison(RegionTable):
         return super().summary() | more
 
     def surfaces(self) -> dict[str, Surface]:
-        """The baseline's `surfaces`, with the `change` in mm at each vertex too."""
-        baseline = self.baseline
+        """The baseline's `surfaces`, with the `change` in mm at each vertex too.
+
+        A map such as T2 gives `T2_change`, `T2_deep_change` and `T2_superficial_change`.
+        """
+        baseline, of_maps = self.baseline, self.vertex_changes()
         return {
             PLATE_REGION[plate]: baseline.move_to_patient(
-                baseline.maps[plate].surface(change=change)
+                baseline.maps[plate].surface(
+                    change=change,
+                    **{f"{n}_change": v[plate] for n, v in of_maps.items() if plate in v},
+                )
             )
             for plate, change in self.change_maps().items()
         }
