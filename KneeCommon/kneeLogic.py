@@ -77,7 +77,11 @@ class KneeLogic(Logic):
         name = f"{volumeNode.GetName()} segmentation"
         outputNode = volumes.existingOrNew(outputNode, "vtkMRMLSegmentationNode", name)
         results.writeSegmentation(result, localAffine, outputNode, volumeNode)
+        self._onSegmented(result, outputNode, volumeNode)
         return outputNode
+
+    def _onSegmented(self, result: Segmentation, outputNode: Node, volumeNode: Node) -> None:
+        """Called at the end of `segment`, for a module that shows more of the result."""
 
     @action
     def train(

@@ -64,7 +64,8 @@ def appearance():
     for index in (1, 2):
         panel.training.show(index)
         pictures.append(views.threeDView([0.1, 0.2, -1]))
-    panel.sliders[0].value = 25
+    pick(panel.ui.modeKindSelector, "appearance")
+    panel.modes.sliders[0].value = 25
     pictures.append(views.threeDView([0.1, 0.2, -1]))
     click(panel, panel.ui.errorsButton)
     screenshot(

@@ -7,12 +7,14 @@ it refers in turn to everything that later steps make of it, so a saved scene ke
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import slicer
 
+from KneeAAMLib.plates import PLATE_LABELS
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Volume
 from kneecart.labels.structures import STRUCTURES
-from kneecart.workflows.appearance.steps import Correspondences
+from kneecart.workflows.appearance.steps import Correspondences, Masks
 from KneeCommon.nodes import models, segments, volumes
 from KneeCommon.nodes.labels import segmentMask
 from KneeCommon.nodes.segments import SEGMENT_IDS
@@ -23,8 +25,8 @@ ATLAS, INTENSITY, SIDE, REFERENCE = (
     f"KneeAAM.{n}" for n in ("atlas", "intensity", "side", "reference")
 )
 POINTS = "vtkMRMLMarkupsFiducialNode"
-VISIBLE_KINDS = ("surface", "landmarks", "propagated")
-GREEN, YELLOW, GREY = (0.1, 0.9, 0.2), (1.0, 0.9, 0.1), (0.8, 0.8, 0.8)
+MATCH_KINDS = ("surface", "warp", "propagated")
+YELLOW = (1.0, 0.9, 0.1)
 
 
 def showAtlas(
@@ -42,87 +44,92 @@ def showAtlas(
         binary, segments.kneeSegments(present, side), atlas, intensityNode, SEGMENT_IDS
     )
     atlas.SetAttribute(SIDE, side)
+    _forgetMatches(atlas)
     return atlas
 
 
-def readMasks(atlases: Sequence[Node], plate: str) -> dict[str, tuple[Volume, Side]]:
-    """Read one plate of each atlas with its side, under names that are made unique."""
+def _forgetMatches(rebuilt: Node) -> None:
+    """Remove what was matched onto an atlas's old shape, or from it as the reference."""
+    for atlas in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        for plate in PLATE_LABELS:
+            warp = derivedNode(atlas, "warp", plate)
+            if atlas is rebuilt or (warp and warp.GetNodeReference(REFERENCE) is rebuilt):
+                _removeMatch(atlas, plate)
+    for table in slicer.util.getNodesByClass("vtkMRMLTableNode"):
+        if table.HasNodeReferenceID(ATLAS, rebuilt.GetID()):
+            table.RemoveAllColumns()
+
+
+def _removeMatch(atlas: Node, plate: str) -> None:
+    for kind in MATCH_KINDS:
+        volumes.removeReferenced(atlas, f"KneeAAM.{kind}.{plate}")
+
+
+def readMasks(atlases: Sequence[Node], plate: str) -> tuple[dict[str, Node], Masks]:
+    """The atlases that have a plate, and its mask and side in each, under unique names."""
+    nodes: dict[str, Node] = {}
     masks: dict[str, tuple[Volume, Side]] = {}
     for number, atlas in enumerate(atlases, 1):
         if not atlas.GetAttribute(SIDE):
             raise KneeCartError(f"'{atlas.GetName()}' is no atlas. Build the atlases first.")
-        if (mask := segmentMask(atlas, plate)) is None:
-            raise KneeCartError(f"The {plate} of '{atlas.GetName()}' is empty.")
-        name = atlas.GetName()
-        masks[f"{name} ({number})" if name in masks else name] = mask, atlas.GetAttribute(SIDE)
-    return masks
+        if atlas.GetSegmentation().GetSegment(plate) and (mask := segmentMask(atlas, plate)):
+            name = atlas.GetName()
+            name = f"{name} ({number})" if name in masks else name
+            nodes[name], masks[name] = atlas, (mask, atlas.GetAttribute(SIDE))
+    if not masks:
+        raise KneeCartError(f"The {plate} is empty in every atlas.")
+    return nodes, masks
 
 
-def landmarksOf(atlas: Node, plate: str) -> Node:
-    """The point list of an atlas's landmarks on a plate, or `None`."""
-    return atlas.GetNodeReference(f"KneeAAM.landmarks.{plate}")
+def derivedNode(atlas: Node, kind: str, plate: str) -> Node:
+    """The node that an atlas refers to as `KneeAAM.<kind>.<plate>`, or `None`."""
+    return atlas.GetNodeReference(f"KneeAAM.{kind}.{plate}")
 
 
-def _derivedNode(atlas: Node, kind: str, plate: str, className: str) -> Node:
-    """The node that an atlas refers to as `KneeAAM.<kind>.<plate>`, made if there is none."""
+def derivedOrNew(atlas: Node, kind: str, plate: str, className: str) -> Node:
+    """The `derivedNode`, made if there is none."""
     return volumes.referencedOrNew(
         atlas, f"KneeAAM.{kind}.{plate}", className, f"{atlas.GetName()} {plate} {kind}"
     )
 
 
-def showLandmarks(atlas: Node, plate: str, candidates: Array, picked: Array) -> Node:
-    """Write an atlas's landmarks as a point list that can be edited, and return it.
-
-    The candidates go into a second list, hidden and locked. Both are `(n, 3)` in LPS mm.
-    """
-    candidatesNode = models.writePoints(
-        _derivedNode(atlas, "candidates", plate, POINTS), candidates, GREY, locked=True
-    )
-    candidatesNode.GetDisplayNode().SetPointLabelsVisibility(False)
-    candidatesNode.SetDisplayVisibility(False)
-    return models.writePoints(
-        _derivedNode(atlas, "landmarks", plate, POINTS), picked, GREEN, locked=False
-    )
-
-
 def showCorrespondences(
-    matches: Correspondences, atlases: Mapping[str, Node], plate: str, tableNode: Node
-) -> Node:
+    matches: Correspondences, atlases: Sequence[Node], named: Mapping[str, Node], plate: str,
+    tableNode: Node,
+) -> Node:  # fmt: skip
     """Write each atlas's matched surface, warp and propagated landmarks, and return the table.
 
-    An atlas that was left out as too worn loses those of an earlier run. The table refers to the
-    reference atlas as `KneeAAM.reference`.
+    `named` are the atlases under the names that `matches` has. One that was left out loses its
+    match of an earlier run. The table and the warps refer to the reference as `KneeAAM.reference`.
     """
-    for name, atlas in atlases.items():
-        if name not in matches.surfaces:
-            for kind in ("surface", "warp", "propagated"):
-                volumes.removeReferenced(atlas, f"KneeAAM.{kind}.{plate}")
+    matched = {named[name]: name for name in matches.surfaces}
+    referenceID = named[matches.reference].GetID()
+    tableNode.RemoveNodeReferenceIDs(ATLAS)
+    for atlas in atlases:
+        if (name := matched.get(atlas)) is None:
+            _removeMatch(atlas, plate)
             continue
-        surface = _derivedNode(atlas, "surface", plate, "vtkMRMLModelNode")
-        models.colourBy(
-            models.writeMesh(surface, matches.surfaces[name], {"place": matches.colours}), "place"
-        )
-        models.writeWarp(
-            _derivedNode(atlas, "warp", plate, "vtkMRMLGridTransformNode"), matches.warps[name]
-        )
-        models.writePoints(
-            _derivedNode(atlas, "propagated", plate, POINTS),
-            matches.propagated[name],
-            YELLOW,
-            locked=True,
-        )
-    tableNode.SetNodeReferenceID(REFERENCE, atlases[matches.reference].GetID())
+        surface = derivedOrNew(atlas, "surface", plate, "vtkMRMLModelNode")
+        models.writeMesh(surface, matches.surfaces[name], {"place": matches.colours})
+        models.colourBy(surface, "place")
+        warp = derivedOrNew(atlas, "warp", plate, "vtkMRMLGridTransformNode")
+        models.writeWarp(warp, matches.warps[name]).SetNodeReferenceID(REFERENCE, referenceID)
+        points = derivedOrNew(atlas, "propagated", plate, POINTS)
+        models.writePoints(points, matches.propagated[name], YELLOW, locked=True)
+        tableNode.AddNodeReferenceID(ATLAS, atlas.GetID())
+    tableNode.SetNodeReferenceID(REFERENCE, referenceID)
     return writeTable(tableNode, matches.columns, matches.rows)
 
 
-def showOnly(atlases: Sequence[Node], shown: Node, plate: str, plates: Sequence[str]) -> None:
+def showOnly(atlases: Sequence[Node], shown: Node, plate: str, candidates: bool) -> None:
     """Show one atlas with its surface and points on `plate`, and hide all else of the atlases.
 
     The knees lie over each other, so only one can be seen at a time. With `None`, all are hidden.
     """
+    wanted = {"surface": True, "landmarks": True, "propagated": True, "candidates": candidates}
     for atlas in atlases:
         atlas.GetDisplayNode().SetVisibility(atlas is shown)
-        for key in plates:
-            for kind in VISIBLE_KINDS:
-                if node := atlas.GetNodeReference(f"KneeAAM.{kind}.{key}"):
-                    node.SetDisplayVisibility(atlas is shown and key == plate)
+        for key in PLATE_LABELS:
+            for kind, visible in wanted.items():
+                if node := derivedNode(atlas, kind, key):
+                    node.SetDisplayVisibility(atlas is shown and key == plate and visible)

@@ -29,10 +29,12 @@ class SettingsForm:
         parent: Any,
         initial: Mapping[str, Any] | None = None,
         inputsParent: Any = None,
+        without: Iterable[str] = (),
     ) -> None:
         """Add the rows to the widget `parent`; those that take nodes to `inputsParent`, if given.
 
-        `initial` holds values to show in place of the settings' own defaults.
+        `initial` holds values to show in place of the settings' own defaults. The settings named
+        in `without` get no row.
         """
         self._prefix, self._bindings = prefix, bindings
         described = describe_settings(settingsClass)
@@ -42,7 +44,7 @@ class SettingsForm:
             for name, setting in described.items()
             if setting.reads == "state"
             for keep in ("", "keep_")
-        }
+        }.union(without)
         self._settings = {
             name: setting for name, setting in described.items() if name not in hidden
         }

@@ -54,3 +54,6 @@ CHANGE = Palette(
     7,
 )
 ERROR = Palette("error", -0.5, 0.5, CHANGE.colours[::-1], 5)
+FALSE_POSITIVE = Palette("false positives", 0, 1, ERROR.colours[2:], 6)
+FALSE_NEGATIVE = Palette("false negatives", 0, 1, CHANGE.colours[2:], 6)
+SIGNAL = Palette("signal", 0.2, 1.2, THICKNESS.colours, 6, "")

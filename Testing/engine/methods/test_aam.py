@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from support import (
     NETWORKS,
@@ -24,7 +25,12 @@ from kneecart.io.model_file import read_model
 from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
 from kneecart.methods.aam import search
 from kneecart.methods.aam.atlases import Atlas, close_mask, combine_atlases, make_plate_atlases
-from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks, snap_to_candidates
+from kneecart.methods.aam.landmarks import (
+    find_candidates,
+    pick_landmarks,
+    snap_to_candidates,
+    sort_landmarks,
+)
 from kneecart.methods.aam.method import unpack_appearance_models
 from kneecart.methods.aam.registration import register
 from kneecart.shape.surfaces import voxelise
@@ -76,6 +82,18 @@ def test_landmarks_lie_around_the_rim_and_a_users_snap_to_candidates():
     assert np.allclose(
         snap_to_candidates(np.array([found[0] + 0.05, [0, 0, 9]]), found), [found[0], [0, 0, 9]]
     )
+
+
+def test_one_list_of_landmarks_is_shared_out_among_the_plates_that_they_lie_on(knee):
+    atlases = {plate: {"knee": own} for plate, own in make_plate_atlases(*knee).items()}
+    picked = {p: pick_landmarks(find_candidates(atlases[p]["knee"]), p) for p in PLATES}
+    neighbours = np.vstack([knee[1].points_of(plate) for plate in (MTC, LTC, PC)])
+    assert cdist(picked[FC], neighbours).min() < 5  # some are within a neighbour's reach
+    for plates in ([FC], [MTC], PLATES):
+        points = np.vstack([*(picked[plate] for plate in plates), [0, 0, 300]])
+        shared = sort_landmarks(points, "knee", atlases)
+        assert list(shared) == list(plates)
+        assert all(np.allclose(shared[plate]["knee"], picked[plate]) for plate in plates)
 
 
 def test_registration_leaves_out_a_worn_plate_and_propagates_landmarks():

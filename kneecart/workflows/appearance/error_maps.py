@@ -44,7 +44,7 @@ def compute_error_maps(
         result, reference = map(read_labels, pair)
         side = side_of_label_map(reference, None)
         prediction, truth = (upright_labels(each.volume, side) for each in (result, reference))
-        outlined = result.structures | ({MTC, LTC} if TC in result.structures else set())
+        outlined = result.expressible | ({MTC, LTC} if TC in result.expressible else set())
         shared = {plate: appearance for plate, appearance in models.items() if plate in outlined}
         step = subprogress(progress, index / len(pairs), (index + 1) / len(pairs))
         # There is no scan, so the model is fitted to the reference's shape on a constant signal.
