@@ -11,6 +11,7 @@ from kneecart.image.volume import Volume
 from kneecart.workflows.child_process import Call
 from kneecart.workflows.evaluate.result import COLUMNS, Evaluation
 from kneecart.workflows.feature_volume import compute_feature_volume
+from KneeCartilageSegLib.crossvalLogic import CrossvalLogic
 from KneeCartilageSegLib.groupLogic import GroupLogic
 from KneeCartilageSegLib.measureLogic import MeasureLogic
 from KneeCartilageSegLib.pointsLogic import PointsLogic
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
 OF_MANY_CASES = ("case", "volume_correlation")
 
 
-class KneeCartilageSegLogic(GroupLogic, WorklistLogic, PointsLogic, ReviewLogic, MeasureLogic):
+class KneeCartilageSegLogic(
+    CrossvalLogic, GroupLogic, WorklistLogic, PointsLogic, ReviewLogic, MeasureLogic
+):
     """Batches and evaluation. Each base class adds one further section of the panel.
 
     `segment`, `train` and `loadSample` are those of `KneeLogic`.

@@ -58,10 +58,26 @@ class TrainSection:
         for name, form in self.forms.items():
             form.show(name == value("TrainMethod"))
         self.pairList.refresh()
-        hasData = (
-            self.pairList.pairs() if fromScene else value("ImagesFolder") and value("LabelsFolder")
-        )
-        ui.trainButton.enabled = bool(hasData and value("TrainOutput"))
+        ui.trainButton.enabled = bool(self.hasData() and value("TrainOutput"))
+
+    def hasData(self) -> bool:
+        """Whether the chosen source is filled in."""
+        return all(self._source().values())
+
+    def options(self) -> dict[str, Any]:
+        """The data and the settings, as keywords of the logic's `train` and `crossval`."""
+        value = self.panel.bindings.value
+        return self._source() | {
+            "scheme": value("TrainScheme").strip() or None,
+            "preset": value("Preset") or None,
+            "settings": self.forms[value("TrainMethod")].values(),
+        }
+
+    def _source(self) -> dict[str, Any]:
+        value = self.panel.bindings.value
+        if value("TrainSource") == "scene":
+            return {"pairs": self.pairList.pairs()}
+        return {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
 
     def onMethod(self) -> None:
         """A preset belongs to one method."""
@@ -77,20 +93,7 @@ class TrainSection:
         """Train in the background, and then choose the new model for segmenting."""
         value = self.panel.bindings.value
         method, output = value("TrainMethod"), value("TrainOutput")
-        folders = {"images": value("ImagesFolder"), "labels": value("LabelsFolder")}
-        source: dict[str, Any] = (
-            {"pairs": self.pairList.pairs()} if value("TrainSource") == "scene" else folders
-        )
-        steps = partial(
-            stepsOf,
-            self.panel.logic.train,
-            method,
-            output,
-            **source,
-            scheme=value("TrainScheme").strip() or None,
-            preset=value("Preset") or None,
-            settings=self.forms[method].values(),
-        )
+        steps = partial(stepsOf, self.panel.logic.train, method, output, **self.options())
 
         def choose(path: Path) -> str:
             self.panel.bindings.setValue("Model", str(path))

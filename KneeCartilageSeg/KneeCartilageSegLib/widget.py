@@ -8,6 +8,7 @@ from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.methods.table import METHODS
 from KneeCartilageSegLib import staleness
+from KneeCartilageSegLib.crossvalSection import CrossvalSection
 from KneeCartilageSegLib.groupSection import GroupSection
 from KneeCartilageSegLib.inspectSections import EvaluateSection, FeatureSection
 from KneeCartilageSegLib.logic import KneeCartilageSegLogic
@@ -63,7 +64,8 @@ class KneeCartilageSegWidget(Panel):
         self.reviewSection, self.pointsSection = ReviewSection(self), PointsSection(self)
         self.mapSection = MapSection(self)
         self.sections: list[Section] = [
-            TrainSection(self),
+            training := TrainSection(self),
+            CrossvalSection(self, training),
             self.measureSection,
             BatchSection(self),
             EvaluateSection(self),

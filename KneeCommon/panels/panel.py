@@ -81,13 +81,17 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
             self.bindings.bind(name, widget)
 
     def addSection(self, name: str, before: Any) -> None:
-        """Add the form `Resources/UI/<module>/<name>.ui` to `controls`, and its widgets to `ui`."""
-        section = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}/{name}.ui"))
+        """Add a `loadPart` to `controls`, as a section of its own."""
         layout = self.ui.controls.layout()
-        layout.insertWidget(layout.indexOf(before), section)
+        layout.insertWidget(layout.indexOf(before), self.loadPart(name))
+
+    def loadPart(self, name: str) -> Any:
+        """Load the form `Resources/UI/<module>/<name>.ui`, and add its widgets to `ui`."""
+        section = slicer.util.loadUI(self.resourcePath(f"UI/{self.moduleName}/{name}.ui"))
         vars(self.ui).update(vars(slicer.util.childWidgetVariables(section)))
         for selector in slicer.util.findChildren(section, className=NODE_SELECTOR):
             selector.setMRMLScene(slicer.mrmlScene)
+        return section
 
     def run(
         self, steps: Steps[T], onDone: Callable[[T], str], onFailure: OnFailure | None = None

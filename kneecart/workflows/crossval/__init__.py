@@ -1,0 +1,1 @@
+"""`kneecart.crossval`: how well a method learns from a lab's own scans."""
