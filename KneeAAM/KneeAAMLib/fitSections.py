@@ -74,6 +74,8 @@ class FitSections:
 
     def onInputChosen(self) -> None:
         """Another scan must not overwrite the last scan's results, nor inherit its side."""
+        if self.panel.bindings.node is None:  # the scene is being closed or loaded
+            return
         self.show("")
         self.ui.sideSelector.setCurrentIndex(0)
         for selector in self.outputs.values():

@@ -36,8 +36,10 @@ def write(surfaces: Sequence[Surface], fittedNode: Node, volumeNode: Node) -> No
         node = volumes.referencedOrNew(fittedNode, f"{TABLE}.{key}", "vtkMRMLModelNode", name)
         models.writeMesh(node, fitted[label].mesh, vertices, STRUCTURES[label].colour)
         node.SetAndObserveTransformNodeID(volumeNode.GetTransformNodeID())
-        node.GetDisplayNode().SetVisibility2D(True)
-        node.GetDisplayNode().SetVisibility(False)
+        display = node.GetDisplayNode()
+        display.SetScalarVisibility(False)  # Slicer would colour it by the first array
+        display.SetVisibility2D(True)
+        display.SetVisibility(False)
         rows += [(key, n, step.sigma, round(step.error, 4)) for n, step in steps.items()]
     if rows:
         name = f"{volumeNode.GetName()} iterations"

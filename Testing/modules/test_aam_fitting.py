@@ -113,6 +113,7 @@ def test_fit_and_fuse_by_the_models_own_fusion(volumeNode, knee, panel, files):
     ui.iterationSlider.value = 1
     assert ui.iterationLabel.text.startswith(f"1 of {last}, at a blur of 3.2 mm")
     assert [node.GetDisplayNode().GetVisibility() for node in (moving, surface, fused)] == [1, 0, 0]
+    assert not moving.GetDisplayNode().GetScalarVisibility()
     assert np.abs(points(moving) - points(surface)).max() > 0.5
     ui.iterationSlider.value = last
     assert np.allclose(points(moving), points(surface), atol=1e-3)
