@@ -3,13 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from build_knn_model import SETTINGS
+from build_knn_model import SETTINGS as KNN_SETTINGS
 from cohort import provenance, tool, with_provenance
 from simulated import SIMULATION, simulated_cases
 
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
 from kneecart.workflows.train.training import train_on
+
+SETTINGS = KNN_SETTINGS | {"fluid": 2.5, "penalty": 5, "knn_weight": 0.5, "fusion_threshold": 0.55}
+"""For a fusion that learns from simulated scans and is used on real ones.
+
+The surface of real tibial cartilage has over 1.5 times the plate's signal, and the simulated scans
+have defects to learn from. A perceptron that is left free learns the simulator's own traits.
+"""
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:

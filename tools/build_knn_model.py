@@ -10,7 +10,8 @@ from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
 from kneecart.workflows.train.training import train_on
 
-SETTINGS = {"centring": "bones", "most_samples": 220_000}
+SETTINGS = {"centring": "bones", "most_samples": 190_000, "condensing": 7, "threshold": 0.55}
+"""Condensing drops only background, which tilts the votes; the threshold makes up for that."""
 
 
 def build(data: Path, work: Path, progress: Progress) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.correction.points import KINDS
 from kneecart.labels.structures import BONES, STRUCTURES
+from kneecart.methods.extras import LABEL_EXTRAS
 from kneecart.workflows.segment.result import Segmentation
 from KneeCommon.nodes import models, segments, volumes
 from KneeCommon.nodes.layers import segmentsOf
@@ -80,11 +81,12 @@ def writeSegmentation(
     for key, probability in result.extras.probabilities.items():
         node = extraNode(f"probability_{key}", "vtkMRMLScalarVolumeNode")
         volumes.writeResult(Volume(probability.array, localAffine), node, volumeNode)
-    if firstPass := result.extras.before_alignment:
-        node = extraNode("before_alignment", "vtkMRMLSegmentationNode")
-        styles = segments.kneeSegments(result.structures, result.side)
-        writeKnee(Volume(firstPass.array, localAffine), styles, node, volumeNode)
-        node.GetDisplayNode().SetVisibility(False)
+    for key in LABEL_EXTRAS:
+        if labels := getattr(result.extras, key):
+            node = extraNode(key, "vtkMRMLSegmentationNode")
+            styles = segments.kneeSegments(result.structures, result.side)
+            writeKnee(Volume(labels.array, localAffine), styles, node, volumeNode)
+            node.GetDisplayNode().SetVisibility(False)
     for surface in result.extras.surfaces:
         node = extraNode(surface.name, "vtkMRMLModelNode")
         colour = STRUCTURES[surface.structure].colour

@@ -141,7 +141,7 @@ def quick_functions(method, samples):
         extras = quick_extras(knee.image.with_array(labels), settings)
         return Prediction(labels, BONES_AND_PLATES, extras)
 
-    def train(cases, settings, seed, progress):
+    def train(cases, settings, seed, progress, **_):
         return read_model(method.builtin_model)
 
     return SimpleNamespace(segment=auto.segment if method.name == "auto" else segment, train=train)

@@ -9,7 +9,7 @@ from kneecart.io.images import ending_of, stem_of
 ROLE_SUFFIX = re.compile(
     r"[ _.-](labels?|seg|segmentation|(segmentation[ _-])?masks?|image|img|0000)$", re.IGNORECASE
 )
-EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment)$")
+EXTRA_OUTPUT = re.compile(r"_(probability_[A-Za-z]+|before_alignment|lost_tissue)$")
 
 
 def pair_files(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:

@@ -4,10 +4,25 @@ from dataclasses import dataclass, field, replace
 
 from kneecart.image.orientation import Turn
 from kneecart.image.resample import resample
-from kneecart.image.volume import Grid, Volume
+from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import STRUCTURES
 from kneecart.shape.mesh import Mesh
+
+LABEL_EXTRAS = ("before_alignment", "lost_tissue")
+"""The fields of `Extras` that are label maps."""
+
+
+@dataclass(frozen=True)
+class SearchStep:
+    """One iteration of an appearance model's search."""
+
+    sigma: float
+    """The blur of its scale, in mm."""
+    error: float
+    """The RMS difference between the scan's texture and the model's, which it set out to reduce."""
+    mesh: Mesh
+    """Where it ended."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +33,13 @@ class Surface:
     mesh: Mesh
     with_cartilage: bool = False
     """For a bone, whether the mesh encloses its cartilage too."""
+    steps: tuple[SearchStep, ...] = ()
+    """How an appearance model got there."""
+
+    def moved(self, matrix: Array) -> "Surface":
+        """Apply a 4 x 4 transform."""
+        steps = tuple(replace(step, mesh=step.mesh.moved(matrix)) for step in self.steps)
+        return replace(self, mesh=self.mesh.moved(matrix), steps=steps)
 
     @property
     def name(self) -> str:
@@ -36,6 +58,8 @@ class Extras:
     surfaces: tuple[Surface, ...] = ()
     graph: Model | None = None
     """The columns of `logismos`, with which a second run only solves again."""
+    lost_tissue: Volume | None = None
+    """Labels of what an appearance model's plates hold and the segmentation lacks."""
 
     def surface(self, structure: int, *, with_cartilage: bool = False) -> Mesh:
         """One of `surfaces`."""
@@ -51,6 +75,7 @@ class Extras:
         return Extras(
             {key: carried(volume) for key, volume in self.probabilities.items()},
             self.before_alignment and carried(self.before_alignment, nearest=True),
-            tuple(replace(s, mesh=s.mesh.moved(turn.to_patient)) for s in self.surfaces),
+            tuple(surface.moved(turn.to_patient) for surface in self.surfaces),
             self.graph,
+            self.lost_tissue and carried(self.lost_tissue, nearest=True),
         )

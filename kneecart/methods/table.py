@@ -13,7 +13,7 @@ from kneecart.methods.aam.settings import AAM_PRESETS, AamSettings, AamTraining
 from kneecart.methods.atlas.settings import AtlasSettings, AtlasTraining
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
 from kneecart.methods.bonefirst.settings import BciSettings, BoneFirstTraining, LogismosSettings
-from kneecart.methods.hybrid.settings import HYBRID_PRESETS, HybridSettings, HybridTraining
+from kneecart.methods.hybrid.settings import HybridSettings, HybridTraining
 from kneecart.methods.knn import settings as knn
 from kneecart.settings import describe_settings
 
@@ -31,6 +31,8 @@ class Method:
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     needs_bones: bool = False
     """In the labels that it learns from."""
+    learns_from_results: bool = False
+    """Whether its `train` segments, and so also takes the settings for that, as `segmenting`."""
     training_packages: tuple[str, ...] = ()
     """What its training needs beyond the packages that Slicer bundles."""
 
@@ -79,7 +81,8 @@ METHODS = {
             "knn and aam fused, cartilage",
             HybridSettings,
             HybridTraining,
-            HYBRID_PRESETS,
+            AAM_PRESETS,
+            learns_from_results=True,
             training_packages=("scikit-learn",),
         ),
         Method(

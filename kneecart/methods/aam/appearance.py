@@ -27,6 +27,7 @@ SAMPLED_SHARES = (0.06, 0.12, 0.25, 0.4)  # of the vertices
 DEPTHS = np.array([-1.2, 0, 1.2])  # of the samples along a vertex's normal, in units of sigma
 MOST_SHAPE_MODES, MOST_TEXTURE_MODES = 14, 5
 DISPLACEMENTS = 10  # of each atlas at each scale
+RIM_WIDTH, RIM_AGREEMENT = 1.5, 0.7  # mm, and the length of the mean normal over that distance
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,13 @@ class AppearanceModel:
     def normals(self) -> Array:
         """The mean shape's, `(vertices, 3)`. Textures are sampled along them for every shape."""
         return _smooth_normals(self.shape.mean)
+
+    @cached_property
+    def rim(self) -> Array:
+        """Which vertices lie where the plate's two faces meet, so that nearby normals cancel."""
+        mean = self.shape.mean
+        nearby = mean.smoothed(self.normals, mean.rounds_for(RIM_WIDTH))
+        return np.linalg.norm(nearby, axis=1) < RIM_AGREEMENT
 
     def sample_points(self, shape: Array, level: int) -> Array:
         """Place a scale's samples on a shape `(vertices, 3)`, as `(samples, 3)` in mm."""

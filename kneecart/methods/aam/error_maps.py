@@ -43,6 +43,7 @@ def measure_error_depths(mesh: Mesh, found: Volume, truth: Array) -> Array:
         np.bincount(mesh.tree.query(grid.points(np.argwhere(wrong)))[1], None, len(mesh.vertices))
         for wrong in (predicted & ~truth, truth & ~predicted)
     ]
-    return (mesh.smoothed(np.transpose(volumes) * grid.voxel_volume, 3).T) / mesh.smoothed(
-        mesh.areas, 3
-    )
+    areas = mesh.smoothed(mesh.areas, 3)
+    # A fit may squeeze a part of the mesh to a point, over which any error would seem deep.
+    areas = np.maximum(areas, 0.5 * np.median(areas))
+    return mesh.smoothed(np.transpose(volumes) * grid.voxel_volume, 3).T / areas

@@ -11,7 +11,9 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.appearance import AppearanceModel
 from kneecart.methods.aam.atlases import Atlas
-from kneecart.methods.aam.search import PlateFit, fit_plate
+from kneecart.methods.aam.joint import JointModel
+from kneecart.methods.aam.lost_tissue import find_lost_tissue, restore_worn_plates
+from kneecart.methods.aam.search import PlateFit, fit_plate, place_mean_shape
 from kneecart.methods.aam.settings import AamSettings
 from kneecart.methods.aam.training import train
 from kneecart.methods.base import Knee, Prediction
@@ -29,14 +31,11 @@ def segment(knee: Knee, model: Model, settings: AamSettings, progress: Progress)
     """Segment with `knn`, and replace each plate by the appearance model's fit to it."""
     classified = knn.segment(knee, model.submodel("knn"), settings, subprogress(progress, 0, 0.8))
     knn_labels = knee.image.with_array(classified.labels)
-    fits = fit_plates(
-        knee.image,
-        knn_labels,
-        unpack_appearance_models(model),
-        settings,
-        subprogress(progress, 0.8, 1),
-    )
-    return attach_fits(classified, rasterise_fits(fits, knn_labels), fits, settings)
+    fits = fit_model(knee.image, knn_labels, model, settings, subprogress(progress, 0.8, 1))
+    prediction = attach_fits(classified, rasterise_fits(fits, knn_labels), fits, settings)
+    if settings.lost_tissue:
+        return attach_lost_tissue(prediction, knee.image, classified.labels, fits, model)
+    return prediction
 
 
 def unpack_appearance_models(model: Model) -> dict[int, AppearanceModel]:
@@ -49,20 +48,38 @@ def unpack_appearance_models(model: Model) -> dict[int, AppearanceModel]:
     }
 
 
+def fit_model(
+    image: Volume, labels: Volume, model: Model, settings: AamSettings, progress: Progress
+) -> dict[int, PlateFit]:
+    """Run `fit_plates` with all that an `aam` model holds."""
+    joint = JointModel.from_arrays(model.arrays) if settings.joint else None
+    return fit_plates(image, labels, unpack_appearance_models(model), settings, progress, joint)
+
+
 def fit_plates(
     image: Volume, labels: Volume, models: Mapping[int, AppearanceModel], settings: AamSettings,
-    progress: Progress,
+    progress: Progress, joint: JointModel | None = None,
 ) -> dict[int, PlateFit]:  # fmt: skip
     """Fit each plate's model to the scan under that plate's label.
 
     `labels` lie on the image's grid. A plate with less than `SMALLEST_MASK` there gets no fit.
+    With a `joint` model, each fit is constrained by the other plates: by their fits as far as they
+    are done and have not diverged, and by their mean shapes laid on their masks until then.
     """
-    fits = {}
-    for number, (plate, model) in enumerate(models.items()):
-        progress(number / len(models), f"Fitting the {STRUCTURES[plate].name}")
+    masked = {}
+    for plate in models:
         mask = labels.array == plate
         if np.count_nonzero(mask) * labels.grid.voxel_volume >= SMALLEST_MASK:
-            fits[plate] = fit_plate(model, Atlas.of(image, mask), settings.flexibility)
+            masked[plate] = Atlas.of(image, mask)
+    guides = {p: place_mean_shape(models[p], own.binary) for p, own in masked.items() if joint}
+    fits = {}
+    for number, (plate, atlas) in enumerate(masked.items()):
+        progress(number / len(masked), f"Fitting the {STRUCTURES[plate].name}")
+        expected = joint.expect(plate, guides) if joint else None
+        fits[plate] = fit_plate(models[plate], atlas, settings, expected)
+        guides[plate] = fits[plate].mesh
+        if fits[plate].diverged:
+            del guides[plate]
     return fits
 
 
@@ -80,7 +97,7 @@ def attach_fits(
     classified: Prediction, labels: Array, fits: Mapping[int, PlateFit], settings: AamSettings
 ) -> Prediction:
     """Give the k-NN prediction new labels, the meshes if wanted, and a finding for a bad fit."""
-    surfaces = tuple(Surface(plate, fit.mesh) for plate, fit in fits.items())
+    surfaces = tuple(Surface(plate, fit.mesh, steps=fit.steps) for plate, fit in fits.items())
     findings = tuple(
         Finding(
             FindingKind.DIVERGED,
@@ -93,3 +110,17 @@ def attach_fits(
     )
     extras = replace(classified.extras, surfaces=surfaces if settings.surfaces else ())
     return replace(classified, labels=labels, extras=extras, findings=findings)
+
+
+def attach_lost_tissue(
+    prediction: Prediction, image: Volume, segmented: Array, fits: Mapping[int, PlateFit],
+    model: Model,
+) -> Prediction:  # fmt: skip
+    """Add to a prediction what the `aam` model's plates hold and the labels `segmented` lack."""
+    meshes = {plate: fit.mesh for plate, fit in fits.items()}
+    if joint := JointModel.from_arrays(model.arrays):
+        meshes |= restore_worn_plates(
+            meshes, image, segmented, unpack_appearance_models(model), joint
+        )
+    lost = find_lost_tissue(meshes, image.with_array(segmented))
+    return replace(prediction, extras=replace(prediction.extras, lost_tissue=lost))

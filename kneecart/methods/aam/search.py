@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kneecart.image.masks import dice
-from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume
 from kneecart.methods.aam.appearance import DEPTHS, SIGMAS, AppearanceModel, build_pyramid
 from kneecart.methods.aam.atlases import Atlas
+from kneecart.methods.aam.joint import Expectation
+from kneecart.methods.aam.settings import AamSettings
+from kneecart.methods.aam.terms import joint_terms, texture_term
+from kneecart.methods.extras import SearchStep
 from kneecart.shape.alignment import iterative_closest_points
 from kneecart.shape.distribution import ShapeModel
-from kneecart.shape.fitting import POSE_PARAMETERS, ShapeFit
+from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh, sample_indices
-from kneecart.shape.pose import transform_points
 from kneecart.shape.surfaces import voxelise
 
 STEPS = 8
-EVIDENCE = (100.0, 500.0, 2000.0, 4000.0)
-"""How many independent samples each scale's texture counts as, against the model's prior."""
+DEFAULTS = AamSettings()
 DIVERGED_DICE = 0.55
 PLAUSIBLE_SCALE = 1.45  # the largest ratio to the training knees' mean size, either way
 
@@ -36,6 +38,7 @@ class PlateFit:
     """The Dice coefficient between the mesh's inside and the mask that it was fitted to."""
     scale: float
     """The fit's size as a multiple of the mean shape's."""
+    steps: tuple[SearchStep, ...]
 
     @property
     def diverged(self) -> bool:
@@ -43,23 +46,56 @@ class PlateFit:
         return self.agreement < DIVERGED_DICE or abs(np.log(self.scale)) > np.log(PLAUSIBLE_SCALE)
 
 
-def fit_plate(model: AppearanceModel, masked: Atlas, flexibility: float = 1.0) -> PlateFit:
+def fit_plate(
+    model: AppearanceModel, masked: Atlas, settings: AamSettings = DEFAULTS,
+    expected: Expectation | None = None,
+) -> PlateFit:  # fmt: skip
     """Find the pose and parameters at which the model best reproduces a masked scan.
 
     The search starts from the mask's pose, and runs through the scales from coarse to fine. If the
-    fit diverges, five other starts are tried in turn; if all do, that with the best Dice is kept.
-    `flexibility` scales the smooth modes that are added to the learned ones, and 0 adds none.
+    fit diverges, other starts are tried in turn; if all do, that with the best Dice is kept.
+    Every step also draws the plate to where the joint model has `expected` it.
     """
-    images, fits = build_pyramid(masked), []
-    models = _build_shape_models(model, flexibility)
-    for start in _propose_starts(model.shape.mean, masked.binary):
-        fit = ShapeFit.at(models[0], start)
-        for level, image in enumerate(images):
-            fit = _search_at_scale(model, level, fit.under(models[level]), image)
-        fits.append(_synthesise_plate(model, fit, masked.binary))
+    starts, fits = _propose_starts(model.shape.mean, masked.binary), []
+    for start in chain(starts, [expected.pose_of(model.shape.mean)] if expected else []):
+        fits.append(_search_from(start, model, masked, settings, expected))
         if not fits[-1].diverged:
             return fits[-1]
     return max(fits, key=lambda fit: fit.agreement)
+
+
+def fit_whole_plate(model: AppearanceModel, remains: Atlas, expected: Expectation) -> PlateFit:
+    """Fit a whole plate to what remains of one that is worn from its edge.
+
+    The plate keeps the size that the joint model expects, as nothing draws its rim inwards.
+    """
+    start = expected.pose_of(model.shape.mean)
+    return _search_from(start, model, remains, DEFAULTS, expected, free_rim=True)
+
+
+def place_mean_shape(model: AppearanceModel, mask: Volume) -> Mesh:
+    """Lay the mean shape on a mask, as the search first does."""
+    return model.shape.mean.moved(next(_propose_starts(model.shape.mean, mask)))
+
+
+def _search_from(
+    start: Array, model: AppearanceModel, masked: Atlas, settings: AamSettings,
+    expected: Expectation | None, *, free_rim: bool = False,
+) -> PlateFit:  # fmt: skip
+    """Take `STEPS` Gauss-Newton steps at each scale, from the mean shape in the pose `start`."""
+    models = _build_shape_models(model, settings.flexibility)
+    fit, steps = ShapeFit.at(models[0], start), []
+    for level, image in enumerate(build_pyramid(masked)):
+        fit = fit.under(models[level])
+        for _ in range(STEPS):
+            texture = texture_term(
+                model, level, fit, image, robust=settings.robust, free_rim=free_rim
+            )
+            terms = [texture, *(joint_terms(fit, expected) if expected else ())]
+            fit = fit.step(*map(np.concatenate, zip(*terms, strict=True)))
+            error = float(np.sqrt(np.mean(texture.wanted**2)))
+            steps.append(SearchStep(SIGMAS[level], error, fit.mesh))
+    return _synthesise_plate(model, fit, masked.binary, tuple(steps))
 
 
 def _build_shape_models(model: AppearanceModel, flexibility: float) -> list[ShapeModel]:
@@ -100,25 +136,9 @@ def _propose_starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
         yield start
 
 
-def _search_at_scale(model: AppearanceModel, level: int, fit: ShapeFit, image: Volume) -> ShapeFit:
-    """Reduce the difference between the scan's texture and the model's by Gauss-Newton steps."""
-    scale = model.scales[level]
-    vertices = np.repeat(scale.vertices, len(DEPTHS))
-    texture_modes = scale.to_texture @ scale.texture_modes
-    combined = len(texture_modes)
-    for _ in range(STEPS):
-        points = transform_points(fit.matrix, model.sample_points(fit.shape.vertices, level))
-        error = values_at(image, points) - scale.texture - fit.weights[:combined] @ texture_modes
-        jacobian = fit.jacobian(vertices, scale.slopes)
-        jacobian[:, POSE_PARAMETERS : POSE_PARAMETERS + combined] -= texture_modes.T
-        variance = np.mean(error**2) + 1e-6
-        # Defects and spurs give errors far above the rest, and should not pull.
-        precisions = EVIDENCE[level] / len(error) / (variance + error**2 / 4)
-        fit = fit.step(jacobian, -error, precisions)
-    return fit
-
-
-def _synthesise_plate(model: AppearanceModel, fit: ShapeFit, mask: Volume) -> PlateFit:
+def _synthesise_plate(
+    model: AppearanceModel, fit: ShapeFit, mask: Volume, steps: tuple[SearchStep, ...]
+) -> PlateFit:
     scale = model.scales[len(SIGMAS) - 1]
     weights = fit.weights[: len(scale.to_texture)] @ scale.to_texture
     inner = (scale.texture + weights @ scale.texture_modes)[:: len(DEPTHS)]
@@ -128,4 +148,5 @@ def _synthesise_plate(model: AppearanceModel, fit: ShapeFit, mask: Volume) -> Pl
         inner[sampled.tree.query(model.shape.mean.vertices)[1]],
         dice(voxelise(fit.mesh, mask.grid), mask.array),
         float(np.cbrt(np.linalg.det(fit.matrix))),
+        steps,
     )

@@ -14,6 +14,11 @@ class AamSettings(KnnSettings):
     flexibility: float = setting(
         1.0, "Of the smooth modes beyond the learned ones; 0 is the thesis's model.", 0, 5
     )
+    robust: bool = setting(True, "Let the fit span holes and ignore spurs.")
+    joint: bool = setting(True, "Constrain each plate's fit by where the other plates lie.")
+    lost_tissue: bool = setting(
+        False, "Also give the parts of the fitted plates that the segmentation lacks."
+    )
     surfaces: bool = setting(False, "Also give each fitted plate's surface.")
 
 
@@ -26,4 +31,4 @@ class AamTraining(KnnTraining):
     landmarks: Any = optional_input("points", "Landmarks on the named reference's plates.")
 
 
-AAM_PRESETS = {"thesis": PRESETS["thesis"] | {"flexibility": 0.0}}
+AAM_PRESETS = {"thesis": PRESETS["thesis"] | {"flexibility": 0.0, "robust": False, "joint": False}}

@@ -1,6 +1,6 @@
 """Train an `aam` model: atlases, correspondence, then appearance (thesis figure 6.3)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from kneecart.io.model_file import Model
 from kneecart.labels.structures import PLATES, STRUCTURES
 from kneecart.methods.aam.appearance import AppearanceModel, build_pyramid, learn_appearance
 from kneecart.methods.aam.atlases import Atlas, make_plate_atlases
+from kneecart.methods.aam.joint import learn_joint_model
+from kneecart.methods.aam.landmarks import sort_landmarks
 from kneecart.methods.aam.registration import Registration, register
 from kneecart.methods.aam.settings import AamTraining
 from kneecart.methods.base import TrainingCase
@@ -18,7 +20,6 @@ from kneecart.methods.knn import training as knn
 from kneecart.progress import Progress, subprogress
 
 FEWEST_SCANS = 3
-LANDMARK_REACH = 5.0  # mm from a plate
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,32 @@ def train(
 
 
 def build_model(
-    plates: dict[int, PlateAtlases], classifier: Model, rng: np.random.Generator
-) -> Model:
-    """Learn the appearance models, and pack them into one model with the k-NN `classifier`."""
+    plates: Mapping[int, PlateAtlases], classifier: Model, rng: np.random.Generator,
+    without: Collection[str] = (),
+) -> Model:  # fmt: skip
+    """Learn the appearance models and the joint model, and pack them with the k-NN `classifier`.
+
+    The knees that `without` names are left out. The joint model learns from those knees that gave
+    an atlas of every plate.
+    """
     model = Model("aam", parts={"knn": classifier})
     model.values["starts_from_outline"] = classifier.values["starts_from_outline"]
     model.values["plates"] = {}
     for plate, atlases in plates.items():
         key = STRUCTURES[plate].key
-        model.arrays.update(atlases.learn_model(rng).as_arrays(key))
+        model.arrays.update(atlases.learn_model(rng, without).as_arrays(key))
         model.values["plates"][key] = {
             "atlases": len(atlases.registration.matches),
             "too_worn": len(atlases.registration.left_out),
         }
+    matches = {plate: atlases.registration.matches for plate, atlases in plates.items()}
+    whole = set.intersection(*map(set, matches.values())) - set(without)
+    knees = [
+        {plate: own[name].correspondence.mesh for plate, own in matches.items()}
+        for name in sorted(whole)
+    ]
+    if joint := learn_joint_model(knees):
+        model.arrays.update(joint.as_arrays())
     return model
 
 
@@ -74,7 +88,7 @@ def match_atlases(
 ) -> dict[int, PlateAtlases]:
     """Make the atlases of every plate that the labels hold, and put them in correspondence.
 
-    A user's landmarks replace a plate's automatic ones if any lies within `LANDMARK_REACH` of it.
+    A user's landmarks replace the automatic ones of the plates that they lie on.
     """
     if len(cases) < FEWEST_SCANS:
         raise KneeCartError(
@@ -83,26 +97,18 @@ def match_atlases(
     names = [case.name for case in cases]
     if settings.reference not in ("", *names):
         raise UsageError(f"The reference is one of {', '.join(names)}; not '{settings.reference}'.")
-    if settings.landmarks is not None and not settings.reference:
-        raise UsageError("Name the reference that the landmarks lie on.")
     atlases: dict[int, dict[str, Atlas]] = {p: {} for p in PLATES if p in cases[0].structures}
     for number, case in enumerate(cases):
         progress(0.3 * number / len(cases), f"Building the atlases of {case.name}")
         for plate, atlas in make_plate_atlases(*case.load(), settings.closing).items():
             atlases.get(plate, {})[case.name] = atlas
-    plates = {}
+    plates, given = {}, sort_landmarks(settings.landmarks, settings.reference, atlases)
     for number, (plate, plate_atlases) in enumerate(atlases.items()):
         step = subprogress(
             subprogress(progress, 0.3, 1), number / len(atlases), (number + 1) / len(atlases)
         )
         registration = register(plate_atlases, plate, settings.reference, progress=step)
-        landmarks = registration.landmark_vertices
-        if settings.landmarks is not None:
-            surface = registration.matches[settings.reference].correspondence.mesh
-            away, vertices = surface.tree.query(settings.landmarks)
-            landmarks = (
-                vertices[away < LANDMARK_REACH] if (away < LANDMARK_REACH).any() else landmarks
-            )
+        landmarks = registration.vertices_of(given.get(plate, {}))
         pyramids = {name: build_pyramid(plate_atlases[name]) for name in registration.matches}
         plates[plate] = PlateAtlases(registration, pyramids, landmarks)
     return plates

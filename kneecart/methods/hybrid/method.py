@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import STRUCTURES
 from kneecart.learning.perceptron import Perceptron
 from kneecart.methods.aam.method import (
     attach_fits,
-    fit_plates,
+    attach_lost_tissue,
+    fit_model,
     rasterise_fits,
     unpack_appearance_models,
 )
 from kneecart.methods.base import Knee, Prediction
 from kneecart.methods.hybrid.evidence import collect_evidence
-from kneecart.methods.hybrid.fusion import classify_candidates, probability_maps
+from kneecart.methods.hybrid.fusion import classify_candidates, intersect, probability_maps
 from kneecart.methods.hybrid.settings import HybridSettings
 from kneecart.methods.hybrid.training import train
 from kneecart.methods.knn import method as knn
@@ -36,26 +39,36 @@ def fuse(
 ) -> Prediction:
     """Fit the appearance models to a k-NN prediction, and fuse the two results.
 
-    `classified` must have its probability maps. The learned fusion replaces them by its own;
-    `intersection` keeps the voxels to which both results give the same label.
+    `classified` must have its probability maps, which the fusion's own replace.
     """
-    image, models = knee.image, unpack_appearance_models(model.submodel("aam"))
-    knn_labels = image.with_array(classified.labels)
-    fits = fit_plates(image, knn_labels, models, settings, subprogress(progress, 0, 0.4))
-    maps, probabilities = probability_maps(classified.extras), dict(classified.extras.probabilities)
+    image, shapes = knee.image, model.submodel("aam")
+    knn_labels, maps = image.with_array(classified.labels), probability_maps(classified.extras)
+    fits = fit_model(image, knn_labels, shapes, settings, subprogress(progress, 0, 0.4))
     if settings.fusion == "intersection":
-        labels = knn_labels.array * (rasterise_fits(fits, knn_labels) == knn_labels.array)
+        fitted = rasterise_fits(fits, knn_labels)
+        claims = {plate: intersect(plate, knn_labels, fitted, maps[plate]) for plate in fits}
     else:
-        claims = {}
+        models, claims = unpack_appearance_models(shapes), {}
         for number, (plate, fit) in enumerate(fits.items()):
             structure = STRUCTURES[plate]
             progress(0.4 + 0.6 * number / len(fits), f"Fusing the {structure.name}")
-            evidence = collect_evidence(plate, image, knn_labels.array, maps, models[plate], fit)
+            evidence = collect_evidence(
+                plate, image, knn_labels.array, maps, models[plate], fit, settings.fluid
+            )
             classifier = Perceptron.from_arrays(model.arrays, structure.key)
-            claim = claims[plate] = classify_candidates(evidence, classifier, image.grid.spacing)
-            probabilities[structure.key] = image.crop(claim.box).with_array(claim.probability)
-        labels = resolve_overlaps(claims, image.grid.shape, settings.smallest_piece)
-    extras = replace(
-        classified.extras, probabilities=probabilities if settings.probabilities else {}
-    )
-    return attach_fits(replace(classified, extras=extras), labels, fits, settings)
+            claims[plate] = classify_candidates(evidence, classifier, image.grid.spacing, settings)
+    labels = resolve_overlaps(claims, image.grid.shape, settings.smallest_piece)
+
+    probabilities = {}
+    for plate, unfused in maps.items() if settings.probabilities else ():
+        claim = claims.get(plate)
+        probabilities[STRUCTURES[plate].key] = (
+            image.crop(claim.box).with_array(claim.probability)
+            if claim
+            else unfused.with_array(np.zeros_like(unfused.array))
+        )
+    fused = replace(classified, extras=replace(classified.extras, probabilities=probabilities))
+    fused = attach_fits(fused, labels, fits, settings)
+    if settings.lost_tissue:
+        return attach_lost_tissue(fused, image, labels, fits, shapes)
+    return fused

@@ -4,7 +4,7 @@ k-NN is nearly perfect on its own training scans, so its results there would sho
 errors to correct. Each scan is therefore segmented by models that were built without it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +16,8 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.learning.libraries import import_scikit_learn
 from kneecart.learning.perceptron import Perceptron
 from kneecart.methods.aam import training as aam
-from kneecart.methods.aam.appearance import AppearanceModel
 from kneecart.methods.aam.error_maps import measure_error_depths
-from kneecart.methods.aam.method import fit_plates
+from kneecart.methods.aam.method import fit_model, unpack_appearance_models
 from kneecart.methods.base import Knee, TrainingCase
 from kneecart.methods.hybrid.evidence import collect_evidence
 from kneecart.methods.hybrid.fusion import probability_maps
@@ -43,17 +42,28 @@ class FusionSamples:
 
 
 def train(
-    cases: Sequence[TrainingCase], settings: HybridTraining, seed: int, progress: Progress
-) -> Model:
-    """Train the fusion, and the `aam` and `knn` models that it fuses, into one model."""
+    cases: Sequence[TrainingCase], settings: HybridTraining, seed: int, progress: Progress,
+    segmenting: HybridSettings,
+) -> Model:  # fmt: skip
+    """Train the fusion, and the `aam` and `knn` models that it fuses, into one model.
+
+    The fusion and the error maps are learned from results at the settings `segmenting`, with which
+    the model will be used.
+    """
     import_scikit_learn("neural_network")
     rng = np.random.default_rng(seed)
     plates = aam.match_atlases(cases, settings, subprogress(progress, 0, 0.25))
     samples = collect_samples(cases, settings, rng, subprogress(progress, 0.25, 0.45))
-    fusion_samples = sample_out_of_fold(
+    held_out = hold_out_scans(
         cases, plates, samples, settings, rng, subprogress(progress, 0.45, 0.85)
     )
-    model = train_fusion(fusion_samples, list(plates), rng, subprogress(progress, 0.85, 0.95))
+    fusion_samples = [
+        collect_fusion_samples(case, shapes, segmenting, MOST_VOXELS // len(cases), rng)
+        for case, shapes in held_out
+    ]
+    model = train_fusion(
+        fusion_samples, list(plates), settings.penalty, rng, subprogress(progress, 0.85, 0.95)
+    )
     classifier = build_model(
         samples, range(len(cases)), settings, rng, subprogress(progress, 0.95, 1)
     )
@@ -61,40 +71,40 @@ def train(
     return replace(model, parts={"aam": aam.build_model(plates, classifier, rng)})
 
 
-def sample_out_of_fold(
+def hold_out_scans(
     cases: Sequence[TrainingCase], plates: Mapping[int, aam.PlateAtlases], samples: TrainingSamples,
     settings: HybridTraining, rng: np.random.Generator, progress: Progress,
-) -> Iterator[dict[int, FusionSamples]]:  # fmt: skip
-    """Yield each scan's fusion samples by plate, from models built without that scan's fold."""
+) -> Iterator[tuple[TrainingCase, Model]]:  # fmt: skip
+    """Yield each scan, with an `aam` model that was built without that scan's fold."""
     done = 0
     for fold in np.array_split(rng.permutation(len(cases)), min(settings.folds, len(cases))):
         others = [scan for scan in range(len(cases)) if scan not in fold]
         step = subprogress(progress, done / len(cases), done / len(cases))
         classifier = build_model(samples, others, settings, rng, step)
-        names = [cases[scan].name for scan in fold]
-        models = {
-            plate: atlases.learn_model(rng, without=names) for plate, atlases in plates.items()
-        }
+        shapes = aam.build_model(plates, classifier, rng, [cases[scan].name for scan in fold])
         for scan in fold:
             progress(done / len(cases), f"Segmenting {cases[scan].name} without its labels")
-            yield collect_fusion_samples(
-                cases[scan], classifier, models, MOST_VOXELS // len(cases), rng
-            )
+            yield cases[scan], shapes
             done += 1
 
 
 def collect_fusion_samples(
-    case: TrainingCase, classifier: Model, models: Mapping[int, AppearanceModel], most: int,
-    rng: np.random.Generator,
-) -> dict[int, FusionSamples]:  # fmt: skip
-    """Segment one scan, and draw up to `most` labelled candidate voxels of each plate."""
+    case: TrainingCase, shapes: Model, settings: HybridSettings, most: int, rng: np.random.Generator
+) -> dict[int, FusionSamples]:
+    """Segment one scan with an `aam` model, and draw up to `most` candidates of each plate."""
     image, labels = case.load()
-    settings = HybridSettings(probabilities=True)
-    prediction = knn.segment(Knee(image, known=labels), classifier, settings, silent)
-    maps, samples = probability_maps(prediction.extras), {}
-    fits = fit_plates(image, image.with_array(prediction.labels), models, settings, silent)
+    settings = replace(settings, probabilities=True)
+    prediction = knn.segment(Knee(image, known=labels), shapes.submodel("knn"), settings, silent)
+    maps, models, samples = (
+        probability_maps(prediction.extras),
+        unpack_appearance_models(shapes),
+        {},
+    )
+    fits = fit_model(image, image.with_array(prediction.labels), shapes, settings, silent)
     for plate, fit in fits.items():
-        evidence = collect_evidence(plate, image, prediction.labels, maps, models[plate], fit)
+        evidence = collect_evidence(
+            plate, image, prediction.labels, maps, models[plate], fit, settings.fluid
+        )
         truth = labels.array == plate
         kept = rng.permutation(len(evidence.features))[:most]
         samples[plate] = FusionSamples(
@@ -106,11 +116,11 @@ def collect_fusion_samples(
 
 
 def train_fusion(
-    per_scan: Iterable[Mapping[int, FusionSamples]], plates: Sequence[int],
+    scans: Sequence[Mapping[int, FusionSamples]], plates: Sequence[int], penalty: float,
     rng: np.random.Generator, progress: Progress,
 ) -> Model:  # fmt: skip
     """Train a perceptron for each plate, and average k-NN's errors into its error map."""
-    model, scans = Model("hybrid"), list(per_scan)
+    model = Model("hybrid")
     for number, plate in enumerate(plates):
         structure = STRUCTURES[plate]
         progress(number / len(plates), f"Learning the fusion for the {structure.name}")
@@ -122,7 +132,8 @@ def train_fusion(
             )
         features = np.vstack([samples.features for samples in plate_samples])
         truth = np.concatenate([samples.truth for samples in plate_samples])
-        classifier = Perceptron.train(features, truth, min(len(truth) // 40 + 50, MOST_STEPS), rng)
+        steps = min(len(truth) // 40 + 50, MOST_STEPS)
+        classifier = Perceptron.train(features, truth, steps, rng, penalty=penalty)
         model.arrays.update(classifier.as_arrays(structure.key))
         errors = np.mean([samples.errors for samples in plate_samples], axis=0)
         model.arrays[f"{structure.key}_errors"] = errors.astype(np.float16)

@@ -57,6 +57,9 @@ class KnnTraining:
     most_samples: int = setting(
         500_000, "A plate's samples are thinned to this many.", 1000, 20_000_000
     )
+    condensing: int = setting(
+        1, "Draw this many times as many samples, and drop most of the clear background.", 1, 20
+    )
     selection_samples: int = setting(
         1200, "Samples of each scan in the forward selection.", 100, 5000
     )

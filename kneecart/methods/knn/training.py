@@ -17,7 +17,13 @@ from kneecart.localise.template import compute_pattern, make_centred_frame
 from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn import frame as frames
 from kneecart.methods.knn.catalogue import FEATURES, THESIS_FEATURES, list_features
-from kneecart.methods.knn.classifier import SampleSet, adjust_features, sample_sets_as_arrays
+from kneecart.methods.knn.classifier import (
+    KnnClassifier,
+    SampleSet,
+    adjust_features,
+    sample_sets_as_arrays,
+)
+from kneecart.methods.knn.condensing import PROBE, choose_needed
 from kneecart.methods.knn.features import FeatureBank
 from kneecart.methods.knn.selection import forward_selection, merge_rankings
 from kneecart.methods.knn.settings import KnnTraining
@@ -63,6 +69,10 @@ class PlateSamples:
     level: float
     """The plate's median signal in the normalised scan."""
 
+    def take(self, rows: Array | slice) -> "PlateSamples":
+        """Some of the samples."""
+        return replace(self, features=self.features[rows], labels=self.labels[rows])
+
 
 @dataclass(frozen=True)
 class TrainingSamples:
@@ -100,14 +110,29 @@ def collect_samples(
     if settings.features == "select":
         start = 0.65
         names = _select_features(cases, summary, settings, rng, subprogress(progress, 0.08, start))
-    per_scan = []
+    per_scan, most = [], settings.most_samples // len(cases)
     for number, case in enumerate(cases):
         subprogress(progress, start, 1)(number / len(cases), f"Sampling {case.name}")
         prepared = _prepare_case(case, summary.frames[number], summary, settings)
-        per_scan.append(
-            _draw_samples(*prepared, names, settings, settings.most_samples // len(cases), rng)
-        )
-    return TrainingSamples(summary, names, per_scan)
+        per_scan.append(_draw_samples(*prepared, names, settings, most * settings.condensing, rng))
+    samples = TrainingSamples(summary, names, per_scan)
+    return _condense(samples, settings, most, rng) if settings.condensing > 1 else samples
+
+
+def _condense(
+    samples: TrainingSamples, settings: KnnTraining, most: int, rng: np.random.Generator
+) -> TrainingSamples:
+    """Keep up to `most` samples of each scan and plate; see `condensing`."""
+    condensed: list[dict[int, PlateSamples]] = [{} for _ in samples.per_scan]
+    for plate, names in samples.names.items():
+        scans = {n: scan[plate] for n, scan in enumerate(samples.per_scan) if plate in scan}
+        thinned = [own.take(slice(None, None, settings.condensing)) for own in scans.values()]
+        sets, kept = _build_sample_sets(thinned, names, samples.summary, settings, rng)
+        probe, columns = KnnClassifier(sets, PROBE), [names.index(name) for name in kept]
+        for n, own in scans.items():
+            needed = choose_needed(probe, own.features[:, columns], own.labels, most, rng)
+            condensed[n][plate] = own.take(needed)
+    return replace(samples, per_scan=condensed)
 
 
 def build_model(
@@ -119,13 +144,15 @@ def build_model(
     `hybrid` calls this once for each fold, without drawing the samples again.
     """
     summary, names = samples.summary, samples.names
-    model = Model("knn", settings_to_json(settings), arrays={"template": summary.template})
+    model = Model("knn", settings_to_json(settings))
+    if settings.centring == "template":
+        model.arrays["template"] = summary.template
     model.values.update(spacing=summary.spacing.tolist(), crop=summary.crop.tolist(), plates={})
     model.values["starts_from_outline"] = settings.centring == "bones"
     for number, plate in enumerate(names):
         key = STRUCTURES[plate].key
         progress(number / len(names), f"Indexing the {STRUCTURES[plate].name}")
-        per_scan = [samples.per_scan[scan][plate] for scan in scans]
+        per_scan = [own[plate] for scan in scans if plate in (own := samples.per_scan[scan])]
         sets, kept = _build_sample_sets(per_scan, names[plate], summary, settings, rng)
         model.arrays.update(sample_sets_as_arrays(key, sets))
         model.values["plates"][key] = {
@@ -190,7 +217,11 @@ def _draw_samples(
     bank: FeatureBank, labels: Array, names: dict[int, list[str]], settings: KnnTraining, most: int,
     rng: np.random.Generator,
 ) -> dict[int, PlateSamples]:  # fmt: skip
-    """Draw up to `most` voxels for each plate from one scan, and compute their features."""
+    """Draw up to `most` voxels for each plate from one scan, and compute their features.
+
+    A plate that is wholly worn away gives none.
+    """
+    names = {plate: own for plate, own in names.items() if (labels == plate).any()}
     drawn = {
         plate: subsample(labels == plate, settings.subsampling, settings.background, most, rng)
         for plate in names

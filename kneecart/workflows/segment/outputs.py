@@ -13,6 +13,7 @@ DICOM_ENDING = ".dcm"
 EXTRA_NAMES = {
     "probabilities": "probability_{key}{image_ending}",
     "before_alignment": "before_alignment{ending}",
+    "lost_tissue": "lost_tissue{ending}",
     "surfaces": "surface_{key}.vtp",
     "keep_graph": "graph.kcmodel",
 }

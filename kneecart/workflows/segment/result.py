@@ -22,7 +22,7 @@ from kneecart.labels.review import Reviews
 from kneecart.labels.structures import STRUCTURES
 from kneecart.labels.verdicts import started_reviews
 from kneecart.localise.side import SideSource
-from kneecart.methods.extras import Extras
+from kneecart.methods.extras import LABEL_EXTRAS, Extras
 from kneecart.workflows.segment.outputs import DICOM_ENDING, extra_file, label_files
 
 SIDE_SOURCES = {"given": "as given", "anatomy": "by its anatomy", "header": "by its DICOM header"}
@@ -70,14 +70,23 @@ class Segmentation:
     @property
     def volumes(self) -> dict[str, float]:
         """Each structure's volume in mm3."""
-        voxel = self.labels.grid.voxel_volume
+        return self._volumes_in(self.labels)
+
+    @property
+    def lost_volumes(self) -> dict[str, float]:
+        """Each plate's lost tissue in mm3, if the setting `lost_tissue` asked for it."""
+        return self._volumes_in(self.extras.lost_tissue) if self.extras.lost_tissue else {}
+
+    def _volumes_in(self, labels: Volume) -> dict[str, float]:
+        voxel = labels.grid.voxel_volume
         return {
-            STRUCTURES[label].key: int(np.count_nonzero(self.labels.array == label)) * voxel
+            STRUCTURES[label].key: int(np.count_nonzero(labels.array == label)) * voxel
             for label in self.structures
         }
 
     def summary(self) -> dict[str, Any]:
         """The method, settings, side, volumes and findings, for JSON."""
+        lost = {key: round(volume, 1) for key, volume in self.lost_volumes.items()}
         return {
             "version": __version__,
             "method": self.method,
@@ -85,6 +94,7 @@ class Segmentation:
             "side": self.side,
             "side_source": self.side_source,
             "volumes_mm3": {key: round(volume, 1) for key, volume in self.volumes.items()},
+            **({"lost_mm3": lost} if lost else {}),
             "findings": [finding.to_json() for finding in self.findings],
         }
 
@@ -132,10 +142,11 @@ class Segmentation:
             beside("probabilities", key): partial(write_volume, volume)
             for key, volume in extras.probabilities.items()
         }
-        if extras.before_alignment:
-            writers[beside("before_alignment")] = partial(
-                write_labels, extras.before_alignment, side=self.side, structures=self.structures
-            )
+        for name in LABEL_EXTRAS:
+            if volume := getattr(extras, name):
+                writers[beside(name)] = partial(
+                    write_labels, volume, side=self.side, structures=self.structures
+                )
         for surface in extras.surfaces:
             from kneecart.io.meshes import write_mesh  # noqa: PLC0415 - slow to import
 
@@ -153,4 +164,6 @@ Labelled: TypeAlias = LabelSource | Segmentation
 def remarks(summary: dict[str, Any]) -> list[str]:
     """The side and the findings of a `Segmentation.summary`, a sentence each."""
     side = f"Side: {summary['side']}, {SIDE_SOURCES[summary['side_source']]}."
-    return [side, *(finding["message"] for finding in summary["findings"])]
+    lost = ", ".join(f"{key} {mm3:.0f}" for key, mm3 in summary.get("lost_mm3", {}).items())
+    estimate = [f"Lost tissue in mm3, estimated: {lost}."] if lost else []
+    return [side, *estimate, *(finding["message"] for finding in summary["findings"])]

@@ -124,4 +124,5 @@ def _pad_extras(extras: Extras, box: Box, grid: Grid) -> Extras:
         extras,
         probabilities={key: pad_back(own, box, grid) for key, own in extras.probabilities.items()},
         before_alignment=extras.before_alignment and pad_back(extras.before_alignment, box, grid),
+        lost_tissue=extras.lost_tissue and pad_back(extras.lost_tissue, box, grid),
     )

@@ -98,7 +98,8 @@ def train_on(
     training, segmenting = _settings_of(entry, values)
     seed = getattr(segmenting, "seed", 0)
     training = _read_points(training, {case.name: case.side for case in cases})
-    model = entry.functions.train(cases, training, seed, progress)
+    more = {"segmenting": segmenting} if entry.learns_from_results else {}
+    model = entry.functions.train(cases, training, seed, progress, **more)
     # Only the count: file names may identify patients, and model files get shared.
     return replace(
         model,
