@@ -98,7 +98,7 @@ def fit(errors: Array, measures: Array, faults: Array) -> dict[str, list[float]]
     onsets[0], limit = np.quantile(good[:, 0], [0.5, 1 - GOOD_WITHHELD])
     slopes[0] = TRUSTED_TO / (limit - onsets[0])
     slopes *= TRUSTED_TO / np.quantile(np.maximum(good - onsets, 0) @ slopes, 1 - GOOD_WITHHELD)
-    return dict(zip(CAUSES, np.column_stack([onsets, slopes]).round(4).tolist(), strict=True))
+    return dict(zip(CAUSES, np.column_stack([onsets, slopes]).round(6).tolist(), strict=True))
 
 
 def print_outcome(errors: Array, expected: Array, faults: Array) -> None:

@@ -42,7 +42,13 @@ Cells = tuple[Array, Array, Array]
 def measure_cells(maps: ClassMaps, signal: Array) -> dict[int, Cells]:
     """The cells of each bone. `signal` is about 1 in cartilage, on the grid of the `maps`."""
     fluid = _fluid_signal(maps, signal)
-    return {bone: _cells_of(maps, signal, bone, fluid) for bone in BONES}
+    cells = {bone: _cells_of(maps, signal, bone, fluid) for bone in BONES}
+    # Motion spoils the whole scan, though its ghosts show more in one bone than in another.
+    motion = list(CAUSES).index("motion")
+    worst = max(measures[:, motion].max(initial=0) for *_, measures in cells.values())
+    for *_, measures in cells.values():
+        measures[:, motion] = worst
+    return cells
 
 
 def estimate_doubts(
