@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cohort import SOURCE, provenance, tool, with_provenance
+from cohort import SOURCE, kept, provenance, tool, with_provenance
 from simulated import SIMULATION, simulated_cases
 
 from kneecart.anatomy.mean_knee import mean_knee
@@ -34,7 +34,9 @@ def build(data: Path, work: Path, progress: Progress) -> None:
     made_from = provenance(data, settings_to_json(settings) | {"simulation": SIMULATION})
     atlas_made_from = provenance(data, {"protocol": ATLAS, "seed": ATLAS_SEED})
     cases, source = simulated_cases(data, work)
-    bones = replace(TrainingBones.of(cases, subprogress(progress, 0, 0.4)), bones=builtin_bones())
+    matching = subprogress(progress, 0, 0.4)
+    knees = kept(work / "labelled_bones", lambda: TrainingBones.of(cases, matching).knees)
+    bones = TrainingBones(cases, knees, builtin_bones())
     for learn, span in ((bci.learn, (0.4, 0.6)), (logismos.learn, (0.6, 1))):
         model = learn(bones, settings, 0, subprogress(progress, *span))
         model = replace(model, settings=settings_to_json(settings), parts={"population": None})

@@ -1,7 +1,7 @@
 """Extract the bone-cartilage interfaces (Fripp et al. 2007, section 2.2)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from kneecart.anatomy.population import BoneModel
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.structures import FEMUR
 from kneecart.methods.bci.tissues import Gaussian, refine_cartilage_signal
-from kneecart.methods.bonefirst.scales import estimate_cartilage_signal
+from kneecart.methods.bonefirst.cartilage_signal import Trend, estimate_cartilage_signal
 from kneecart.shape.mesh import Mesh, dot
 from kneecart.shape.profiles import points_along, sample_profiles
 
@@ -37,9 +37,38 @@ class Interface:
     room: Array
     """`(vertices,)`: how many mm of the gap to the opposite bone this plate would usually fill."""
 
+    def part(self, kept: Array) -> "Interface":
+        """Cut it down to those of its vertices that are `kept`."""
+        return replace(
+            self, vertices=self.vertices[kept], signal=self.signal[kept], room=self.room[kept]
+        )
+
+    def on_mesh(self, values: Array) -> Array:
+        """Spread values `(vertices,)` over the whole bone, with 0 outside the interface."""
+        result = np.zeros(len(self.mesh.vertices))
+        result[self.vertices] = values
+        return result
+
+    def fit_thickness_model(self, found: Array, known: Array | slice) -> Array:
+        """Give the interface's thickness `(vertices,)` in mm by the model's nearest map.
+
+        The map is fitted to the thickness `found` at the bone's vertices `known`, with weights
+        within 3 SD. The other vertices have no say.
+        """
+        mean, modes = self.model.thickness, self.model.thickness_modes
+        seen = modes[:, known]
+        weights = np.linalg.solve(seen @ seen.T + np.eye(len(seen)), seen @ (found - mean[known]))
+        return (mean + np.clip(weights, -3, 3) @ modes)[self.vertices]
+
+
+def mean_below(values: Array) -> Array:
+    """Average `(vertices, HEIGHTS)` from just clear of the bone up to each height."""
+    beyond = HEIGHTS >= BLURRED
+    return np.cumsum(values * beyond, axis=1) / np.maximum(np.cumsum(beyond), 1)
+
 
 def extract_interfaces(
-    meshes: Mapping[int, Mesh], models: Mapping[int, BoneModel], image: Volume
+    meshes: Mapping[int, Mesh], models: Mapping[int, BoneModel], image: Volume, trend: Trend
 ) -> dict[int, Interface]:
     """Find where each bone carries cartilage.
 
@@ -47,10 +76,10 @@ def extract_interfaces(
     those, up to the steepest fall of the signal, give a first Gaussian of the cartilage. The
     interface then grows to each vertex that has two neighbours in it and whose samples are at least
     30 % like that cartilage. At last the Gaussian is refined over all interfaces together.
+
+    `trend` says how the level of the cartilage's signal may vary over the knee.
     """
-    levels = estimate_cartilage_signal(
-        image, dict(meshes), {bone: model.cover for bone, model in models.items()}
-    )
+    levels = estimate_cartilage_signal(image, meshes, models, trend)
     signals, starts, inner, marrow = {}, {}, {}, []
     for bone, mesh in meshes.items():
         cover = models[bone].cover
@@ -73,6 +102,8 @@ def extract_interfaces(
         if len(above)
         else initial
     )
+    if trend == "local":  # that level is the better mean: muscle and menisci lower the mixture's
+        tissue = replace(tissue, mean=1.0)
     return {
         bone: Interface(
             meshes[bone], models[bone], region, signals[bone][region], tissue,

@@ -5,7 +5,7 @@ import numpy as np
 from kneecart.anatomy.labelled_bones import smoothed_normals
 from kneecart.anatomy.population import BoneModel, bone_models
 from kneecart.anatomy.template import joint_end
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Volume
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import PATELLA, STRUCTURES
 from kneecart.localise.template import register_template
@@ -18,8 +18,10 @@ from kneecart.methods.bci.active_shape import (
     search_translation,
 )
 from kneecart.methods.bci.interface import extract_interfaces
-from kneecart.methods.bci.thickness import search_thickness, search_thickness_as_published
+from kneecart.methods.bci.published_search import search_thickness_as_published
+from kneecart.methods.bci.thickness import scores_from_arrays, search_thickness
 from kneecart.methods.bci.training import train
+from kneecart.methods.bonefirst.cartilage_signal import trend_of
 from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasterise_surfaces
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BciSettings
@@ -41,8 +43,7 @@ def segment(knee: Knee, model: Model, settings: BciSettings, progress: Progress)
     bones, scales = bone_models(model.submodel("population")), ScaleSpace.of(knee.image)
     meshes = segment_bones(knee, model, bones, scales, subprogress(progress, 0, 0.7))
     progress(0.7, "Searching for the cartilage")
-    weights = model.arrays["search_weights"] if settings.search == "learned" else None
-    surfaces = add_cartilage(meshes, bones, scales.fine, weights)
+    surfaces = add_cartilage(meshes, bones, scales.fine, model, settings)
     progress(0.9, "Drawing the labels")
     return rasterise_surfaces(surfaces, bones, knee.image.grid, keep=settings.surfaces)
 
@@ -78,18 +79,19 @@ def segment_bones(
 
 
 def add_cartilage(
-    meshes: dict[int, Mesh], bones: dict[int, BoneModel], image: Volume, weights: Array | None
-) -> dict[int, tuple[Mesh, Mesh]]:
-    """Give each bone's mesh, and that mesh raised along its normals by the cartilage.
-
-    `weights` are those of the learned search. Without them, the search is the paper's.
-    """
-    surfaces = {}
-    for bone, interface in extract_interfaces(meshes, bones, image).items():
+    meshes: dict[int, Mesh], bones: dict[int, BoneModel], image: Volume, model: Model,
+    settings: BciSettings,
+) -> dict[int, tuple[Mesh, Mesh]]:  # fmt: skip
+    """Give each bone's mesh, and that mesh raised along its normals by the cartilage."""
+    published, surfaces = settings.search == "paper", {}
+    interfaces = extract_interfaces(
+        meshes, bones, image, "constant" if published else trend_of(model)
+    )
+    for bone, interface in interfaces.items():
         thickness = (
             search_thickness_as_published(interface)
-            if weights is None
-            else search_thickness(interface, weights)
+            if published
+            else search_thickness(interface, scores_from_arrays(model.arrays, STRUCTURES[bone].key))
         )
         outer = interface.mesh.vertices + thickness[:, None] * smoothed_normals(interface.mesh)
         surfaces[bone] = interface.mesh, interface.mesh.with_vertices(outer)

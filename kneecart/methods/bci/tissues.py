@@ -23,12 +23,12 @@ class Gaussian:
         low, middle, high = np.percentile(values, [25, 50, 75])
         return cls(float(middle), max(float(high - low) / 1.349, NARROWEST))
 
-    def probability(self, values: Array) -> Array:
+    def probability(self, values: Array, widening: float = 1.0) -> Array:
         """Give the probability of cartilage for each value: a bell that stays 1 above the mean.
 
-        It is twice as wide as the paper's, because the cartilage's deep layer is darker.
+        The paper's is as wide as the tissue's Gaussian; `widening` multiplies that width.
         """
-        return np.exp(-0.5 * (np.minimum(values - self.mean, 0) / (2 * self.sd)) ** 2)
+        return np.exp(-0.5 * (np.minimum(values - self.mean, 0) / (widening * self.sd)) ** 2)
 
 
 def refine_cartilage_signal(values: Array, bone: Gaussian, cartilage: Gaussian) -> Gaussian:

@@ -1,4 +1,4 @@
-"""Train a `bci` model: the bones' profiles, the affine start, and the edge search's weights."""
+"""Train a `bci` model: the bones' profiles, the affine start, and the edge search's scores."""
 
 from collections.abc import Sequence
 
@@ -18,8 +18,9 @@ from kneecart.methods.bci.active_shape import (
     profile_models_as_arrays,
     sample_shifted_profiles,
 )
-from kneecart.methods.bci.interface import Interface, extract_interfaces
-from kneecart.methods.bci.thickness import learn_weights
+from kneecart.methods.bci.interface import extract_interfaces
+from kneecart.methods.bci.thickness import learn_scores, scores_as_arrays
+from kneecart.methods.bonefirst.cartilage_signal import LEARNED_TREND
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
 from kneecart.methods.bonefirst.training_bones import TrainingBones
@@ -55,8 +56,7 @@ def learn(
         fit_similarity(knee[FEMUR].mesh.vertices[end], femur.vertices[end])
         for knee in training.knees
     ]
-    patterns, truths, rng = [], [], np.random.default_rng(seed)
-    interfaces: list[Interface] = []
+    patterns, interfaces, rng = [], [], np.random.default_rng(seed)
     samples: dict[int, list[list[Array]]] = {bone: [] for bone in training.bones}
     for number, (case, knee) in enumerate(zip(training.cases, training.knees, strict=True)):
         progress(number / len(training.knees), f"Sampling {case.name}")
@@ -64,22 +64,23 @@ def learn(
         scales = ScaleSpace.of(image)
         patterns.append(compute_pattern(image, frames[number]))
         meshes = {bone: labelled.mesh for bone, labelled in knee.items()}
-        interfaces += extract_interfaces(
-            meshes, _models_without(training, number), scales.fine
-        ).values()
+        others = _models_without(training, number)
+        interfaces.append(extract_interfaces(meshes, others, scales.fine, LEARNED_TREND))
         for bone, labelled in knee.items():
-            truths.append(labelled.thickness)
             samples[bone].append(
                 [_sample_on_and_beside(scales, n, labelled.mesh, rng) for n in range(len(STEPS))]
             )
 
     model = Model("bci", parts={"population": as_model(training.bones)})
     model.values["starts_from_outline"] = settings.start == "network"
-    model.arrays["search_weights"] = learn_weights(interfaces, truths, rng)
+    model.values["trend"] = LEARNED_TREND
     if settings.start == "paper":
         model.arrays["template"] = np.mean(patterns, axis=0)
     for bone, bone_model in training.bones.items():
         key, mean = STRUCTURES[bone].key, bone_model.shape.mean
+        truths = [knee[bone].thickness for knee in training.knees]
+        scores = learn_scores([of_scan[bone] for of_scan in interfaces], truths, rng)
+        model.arrays.update(scores_as_arrays(scores, key))
         seen = np.array([knee[bone].seen for knee in training.knees])
         levels = [
             ProfileModel.of(mean, on, off, seen)

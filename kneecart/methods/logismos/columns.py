@@ -31,6 +31,7 @@ NODES = STEP * np.arange(-12, 31)
 CENTRE = 12  # the node on the pre-segmented surface
 BONE_NODES = 25
 """A bone's surface lies among the first so many."""
+DEEPEST = 0.6  # mm under the bone's estimated surface, to which cartilage is sought
 EXTRA = round(REACH / STEP)  # samples beyond each end of a column, which its features need
 
 
@@ -150,8 +151,8 @@ def build_columns(
     """Trace the columns of a pre-segmented surface, and classify their nodes.
 
     `level` is the cartilage's signal at each vertex. Cartilage is sought only over the candidate
-    vertices, and up to 4.5 mm beyond the training knees' mean thickness. Columns that start outside
-    the scan get probabilities of 0.
+    vertices, but along their whole columns: the graph alone limits its thickness. Columns that
+    start outside the scan get probabilities of 0.
     """
     lines = trace_columns(mesh)
     points = lines[:, EXTRA:-EXTRA]
@@ -164,8 +165,7 @@ def build_columns(
     if len(vertices):
         bone = estimate_bone_offsets(mesh, surface)
         features = layer_features(scales, lines, level, model, vertices, bone)
-        heights = NODES - bone[vertices, None]
-        near = (heights > -0.6) & (heights < model.thickness[vertices, None] + 4.5)
+        near = NODES - bone[vertices, None] > -DEEPEST
         passes, shares = np.zeros(near.shape, bool), np.zeros(near.shape, np.float32)
         passes[near] = classifiers.covered(features[near]) > 0
         shares[near] = classifiers.cartilage(features[near])

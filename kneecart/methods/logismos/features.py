@@ -14,6 +14,9 @@ from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.shape.profiles import sample_profiles
 
 CONTEXT = (-3.0, -1.8, -1.2, -0.6, 0.6, 1.2, 1.8, 3.0)  # mm along the column
+HERE, AHEAD = 6, (13, 14)  # the features with the fine signal at a node, and 0.6 and 1.2 mm on
+BLURRED = 0.7  # mm; so near the bone, a node is partly bone
+EVEN = 0.15  # a layer ends where the signal leaves its mean by this share
 REACH = 3.0
 """Columns are sampled this many mm beyond the nodes that get features."""
 SECOND_DIFFERENCE = np.array([1.0, -2, 1])
@@ -65,8 +68,8 @@ def cartilage_features(
     """Add to the surface `features` those that tell cartilage from what lies over it.
 
     They are the node's height over the bone, the darkest and brightest signal on the way there, the
-    Hessian's three eigenvalues, and the share of people with cartilage at the vertex. `points` is
-    `(columns, nodes, 3)` and `heights` `(columns, nodes)`, both in mm.
+    Hessian's three eigenvalues, and the share of people with cartilage at the vertex, followed by
+    `_layer_features`. `points` is `(columns, nodes, 3)` and `heights` `(columns, nodes)`, in mm.
     """
     crop = scales.medium.crop(scales.medium.grid.box_around(points.reshape(-1, 3), 2))
     curvatures = np.zeros((3, *heights.shape))
@@ -76,16 +79,36 @@ def cartilage_features(
         ]
         curvatures = eigenvalues(elements).reshape(3, *heights.shape) / level[:, None]
     # What lies between the bone and a node says whether the cartilage has ended before it.
-    signal = np.where(heights > 0.7, features[..., 6], np.nan)
+    signal = np.where(heights > BLURRED, features[..., HERE], np.nan)
     lowest, highest = (
         np.nan_to_num(f.accumulate(signal, axis=1), nan=1) for f in (np.fmin, np.fmax)
     )
     more = [
         heights, heights - model.thickness[vertices, None], lowest, highest,
-        features[..., 6] - lowest, features[..., 6] - highest, *curvatures,
+        features[..., HERE] - lowest, features[..., HERE] - highest, *curvatures,
         np.broadcast_to(model.cover[vertices, None], heights.shape),
+        *_layer_features(features, heights),
     ]  # fmt: skip
     return np.concatenate([features, np.stack(more, -1)], -1, dtype=np.float32, casting="same_kind")
+
+
+def _layer_features(features: Array, heights: Array) -> list[Array]:
+    """Describe the layer of even signal that lies on the bone, in `(columns, nodes)` each.
+
+    They are the mean signal from the bone to a node, and the signal at and just beyond the node
+    over that mean, which no error in the level changes. Then come the height at which the layer
+    ends, how far the node lies from there, and the signal beyond. These reach further than
+    `CONTEXT`, and so tell thick cartilage from thin cartilage under muscle.
+    """
+    signal, clear = features[..., HERE], heights > BLURRED
+    count = np.cumsum(clear, axis=1)
+    mean = np.where(clear, np.cumsum(signal * clear, axis=1) / np.maximum(count, 1), signal)
+    ratios = [features[..., index] / np.maximum(mean, 0.1) for index in (HERE, *AHEAD)]
+    ended = (np.abs(ratios[0] - 1) > EVEN) & (heights > 2 * BLURRED)
+    ended[:, -1] = True
+    last = ended.argmax(1)[:, None]
+    end, beyond = (np.take_along_axis(values, last, 1) for values in (heights, ratios[1]))
+    return [mean, *ratios, *np.broadcast_arrays(end, heights - end, beyond)]
 
 
 def _second_derivative(volume: Volume, axes: tuple[int, int]) -> Volume:

@@ -15,6 +15,9 @@ from kneecart.shape.mesh import Mesh
 
 TOP = len(NODES) - 1
 REGION_WEIGHT = 0.25  # of a node in the cartilage, against the bone's surface
+PULL = 0.04  # per mm from the pre-segmented surface; it decides where the scan says nothing
+OUTER_STEPS = 2  # times the bone's `smoothness`, since cartilage ends steeply at a defect
+SMOOTHING = 1  # rounds over the mesh after the cut
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class JointGraph:
         """
         inner, outer, costs, constraints, count = {}, {}, [], [], 0
         step, thickest = round(settings.smoothness / STEP), round(settings.thickest / STEP)
+        outer_step = OUTER_STEPS * step
         for bone, columns in bones.items():
             covered = np.flatnonzero(columns.covered)
             inner[bone] = count + np.arange(len(columns.points))
@@ -56,7 +60,7 @@ class JointGraph:
             edges = columns.mesh_at(CENTRE).edges
             constraints.append(Constraints.between(inner[bone][edges], -step, step))
             edges = edges[:, columns.covered[edges].any(0)]
-            constraints.append(Constraints.between(outer[bone][edges], -2 * step, 2 * step))
+            constraints.append(Constraints.between(outer[bone][edges], -outer_step, outer_step))
             layer = (outer[bone][covered], inner[bone][covered])[:: 1 if bone == FEMUR else -1]
             constraints.append(Constraints.between(layer, 0, thickest))
         for bone in bones.keys() - {FEMUR}:
@@ -84,7 +88,7 @@ class JointGraph:
             mesh, levels = bone_columns.mesh_at(CENTRE), []
             for columns in (self.inner[bone], self.outer[bone]):
                 level = self.outwards(nodes[columns], bone).astype(float)
-                levels.append(level + np.clip(mesh.smoothed(level, 1) - level, -1, 1))
+                levels.append(level + np.clip(mesh.smoothed(level, SMOOTHING) - level, -1, 1))
             bare = nodes[self.inner[bone]] == nodes[self.outer[bone]]
             top = np.where(bare, levels[0], np.maximum(*levels))
             result[bone] = bone_columns.mesh_at(levels[0]), bone_columns.mesh_at(top)
@@ -101,7 +105,6 @@ def _compute_costs(columns: Columns) -> Array:
     odds = REGION_WEIGHT * (1 - 2 * columns.cartilage[columns.covered].astype(float))
     running = np.cumsum(odds, axis=1) - odds / 2
     inner = np.full((len(columns.points), len(NODES)), np.inf)
-    # The slight pull towards the pre-segmented surface decides where the scan says nothing.
-    inner[:, :BONE_NODES] = 1 - columns.surface.astype(float) + 0.04 * np.abs(NODES[:BONE_NODES])
+    inner[:, :BONE_NODES] = 1 - columns.surface.astype(float) + PULL * np.abs(NODES[:BONE_NODES])
     inner[columns.covered] -= running
     return np.vstack([inner, running])

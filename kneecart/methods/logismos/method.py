@@ -10,8 +10,9 @@ from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import BONES, FEMUR, STRUCTURES
 from kneecart.methods.base import Knee, Prediction
+from kneecart.methods.bonefirst.cartilage_signal import estimate_cartilage_signal, trend_of
 from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasterise_surfaces
-from kneecart.methods.bonefirst.scales import ScaleSpace, estimate_cartilage_signal
+from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
 from kneecart.methods.logismos.boxes import PADDING, BoxFinder, IntegralImage
@@ -79,9 +80,7 @@ def find_columns(knee: Knee, model: Model, progress: Progress) -> dict[int, Colu
     for number, (bone, bone_model) in enumerate(bones.items()):
         progress(0.2 + 0.1 * number, f"Pre-segmenting the {STRUCTURES[bone].name}")
         meshes[bone] = presegment(fits[bone], bone_model, classifiers[bone].rough, scales, rounds)
-    levels = estimate_cartilage_signal(
-        scales.fine, meshes, {bone: bone_model.cover for bone, bone_model in bones.items()}
-    )
+    levels = estimate_cartilage_signal(scales.fine, meshes, bones, trend_of(model))
     for number, (bone, bone_model) in enumerate(bones.items()):
         progress(0.55 + 0.15 * number, f"Classifying the columns of the {STRUCTURES[bone].name}")
         columns[bone] = build_columns(

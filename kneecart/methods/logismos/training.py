@@ -8,6 +8,7 @@ import numpy as np
 from kneecart.anatomy.labelled_bones import LabelledBone
 from kneecart.anatomy.population import BoneModel, as_model
 from kneecart.anatomy.template import joint_end
+from kneecart.image.intensity import signal_level
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import FEMUR, PLATES_OF, STRUCTURES
@@ -15,21 +16,25 @@ from kneecart.learning.boosting import AdaBoost
 from kneecart.learning.forest import RandomForest
 from kneecart.learning.libraries import import_scikit_learn
 from kneecart.methods.base import TrainingCase
-from kneecart.methods.bonefirst.scales import ScaleSpace, estimate_cartilage_signal
+from kneecart.methods.bonefirst.cartilage_signal import LEARNED_TREND, estimate_cartilage_signal
+from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
 from kneecart.methods.bonefirst.training_bones import TrainingBones
 from kneecart.methods.logismos import columns, presegmentation
 from kneecart.methods.logismos.boxes import BoxFinder, IntegralImage
 from kneecart.methods.logismos.features import extend_offsets, surface_features
+from kneecart.methods.logismos.thickening import thicken_patch
 from kneecart.progress import Progress, subprogress
 from kneecart.shape.mesh import Mesh, normalise
 from kneecart.shape.profiles import points_along, sample_profiles
 
 TREES = 16
 SAMPLES = 240_000  # for one forest, over all scans
-LabelledSamples = tuple[
-    Array, Array
-]  # features (nodes, features), and whether each node is of the class
+LEVEL_ERROR = 0.2  # SD of its logarithm; real cartilage is less even than simulated
+NODES_PER_COLUMN = 6  # of the layer that are sampled, where a bone has columns enough
+THICK_PATCHES, THICK_SHARE = 2, 0.06  # for each bone of a scan, and each one's share of samples
+LabelledSamples = tuple[Array, Array]
+"""Features `(nodes, features)`, and whether each node is of the class."""
 
 
 def train(
@@ -62,22 +67,21 @@ def learn(
         scales = ScaleSpace.of(image)
         integrals.append(IntegralImage.of(scales.coarse))
         meshes = {bone: labelled.mesh for bone, labelled in knee.items()}
-        levels = estimate_cartilage_signal(
-            scales.fine, meshes, {bone: model.cover for bone, model in training.bones.items()}
-        )
+        levels = estimate_cartilage_signal(scales.fine, meshes, training.bones, LEARNED_TREND)
         for bone, model in training.bones.items():
             samples[bone, "rough"].append(
                 _sample_rough_nodes(knee[bone], model, scales, count, rng)
             )
             cartilage = labels.with_array(mask_of(labels.array, *PLATES_OF[bone]).view(np.uint8))
             on_bone, in_layer = _sample_fine_nodes(
-                knee[bone], model, scales, levels[bone], cartilage, count, rng
+                knee[bone], model, image, scales, levels[bone], cartilage, count, rng
             )
             samples[bone, "surface"].append(on_bone)
-            samples[bone, "layer"].append(in_layer)
+            samples[bone, "layer"] += in_layer
 
     result = Model("logismos", parts={"population": as_model(training.bones)})
     result.values["starts_from_outline"] = settings.start == "network"
+    result.values["trend"] = LEARNED_TREND
     for number, bone in enumerate(training.bones):
         key = STRUCTURES[bone].key
         progress(0.4 + 0.6 * number / len(training.bones), f"Training the classifiers of the {key}")
@@ -149,15 +153,10 @@ def _sample_rough_nodes(
 
 
 def _sample_fine_nodes(
-    labelled: LabelledBone,
-    model: BoneModel,
-    scales: ScaleSpace,
-    level: Array,
-    cartilage: Volume,
-    count: int,
-    rng: np.random.Generator,
-) -> tuple[LabelledSamples, LabelledSamples]:
-    """Sample nodes about the bone's surface, and nodes in the layer over it.
+    labelled: LabelledBone, model: BoneModel, image: Volume, scales: ScaleSpace, level: Array,
+    cartilage: Volume, count: int, rng: np.random.Generator,
+) -> tuple[LabelledSamples, list[LabelledSamples]]:  # fmt: skip
+    """Sample nodes about the bone's surface, and nodes in the layer over it, thickened or not.
 
     A smoothed copy of the true surface stands in for the pre-segmentation, and noise on the
     cartilage's signal and the bone's offsets for the errors of their estimates.
@@ -165,19 +164,28 @@ def _sample_fine_nodes(
     smooth = labelled.mesh.with_vertices(labelled.mesh.smoothed(labelled.mesh.vertices, 3))
     lines = columns.trace_columns(smooth)
     offsets = ((labelled.mesh.vertices - smooth.vertices) * smooth.normals).sum(1)
-    level = level * np.exp(rng.normal(0, 0.04, len(level)))
+    level = level * np.exp(rng.normal(0, LEVEL_ERROR, len(level)))
     likely = labelled.seen * (1 + 3 * model.cover)
     vertices = rng.choice(len(likely), count // 4, p=likely / likely.sum())
     features = columns.bone_features(scales, lines, level, model, vertices)
     away = np.abs(columns.NODES[: columns.BONE_NODES] - offsets[vertices, None])
     surface = _draw_balanced(features, away <= columns.STEP / 2, 1 / (0.5 + away), count, rng)
+    offsets += rng.normal(0, 0.15, len(offsets))
+
+    def sample_layer(scan: ScaleSpace, mask: Volume, among: Array, most: int) -> LabelledSamples:
+        chosen = rng.permutation(among)[: most // NODES_PER_COLUMN]
+        values = columns.layer_features(scan, lines, level, model, chosen, offsets)
+        inside = sample_profiles(mask, lines[chosen, columns.EXTRA : -columns.EXTRA]) > 0.5
+        near = np.flatnonzero(columns.NODES - offsets[chosen, None] > -columns.DEEPEST)
+        kept = rng.permutation(near)[:most]
+        return values.reshape(inside.size, -1)[kept], inside.ravel()[kept]
 
     vertices = columns.find_candidate_vertices(model)
     vertices = vertices if len(vertices) else np.flatnonzero(labelled.seen)[::20]
-    offsets += rng.normal(0, 0.15, len(offsets))
-    features = columns.layer_features(scales, lines, level, model, vertices, offsets)
-    inside = sample_profiles(cartilage, lines[vertices, columns.EXTRA : -columns.EXTRA]) > 0.5
-    heights = columns.NODES - offsets[vertices, None]
-    near = np.flatnonzero((heights > -0.6) & (heights < model.thickness[vertices, None] + 4.5))
-    kept = rng.permutation(near)[:count]
-    return surface, (features.reshape(inside.size, -1)[kept], inside.ravel()[kept])
+    layer = [sample_layer(scales, cartilage, vertices, count)]
+    for _ in range(THICK_PATCHES):
+        if patch := thicken_patch(labelled, image, cartilage, rng):
+            thick = ScaleSpace.of(patch.image, signal_level(image))
+            most = max(round(THICK_SHARE * count), NODES_PER_COLUMN)
+            layer.append(sample_layer(thick, patch.cartilage, patch.vertices, most))
+    return surface, layer
