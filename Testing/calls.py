@@ -32,6 +32,7 @@ INPUTS = {
     **dict.fromkeys(("surface", "bone", "bare"), "points.mrk.json"),
     "mask": "knee.seg.nrrd", "roi": "roi.mrk.json", "model": "lab.kcmodel", "images": "images",
     "source": "list.csv", "review source": "batch", "scan_list": "list.csv", "batch": "batch",
+    "people": "list.csv",
 }  # fmt: skip
 """A good file for each parameter. Any other that takes a path gets a scan."""
 OUTPUTS = {

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from kneecart.workflows.corners import DetectedCorners, corners
     from kneecart.workflows.correct.correcting import correct
     from kneecart.workflows.correct.result import Correction
+    from kneecart.workflows.crossval.result import CrossValidation
+    from kneecart.workflows.crossval.validating import crossval
     from kneecart.workflows.edges import DetectedEdges, edges
     from kneecart.workflows.evaluate.evaluation import evaluate
     from kneecart.workflows.evaluate.result import Evaluation
@@ -44,6 +46,7 @@ __all__ = [
     "Cancelled",
     "Comparison",
     "Correction",
+    "CrossValidation",
     "DetectedCorners",
     "DetectedEdges",
     "Evaluation",
@@ -67,6 +70,7 @@ __all__ = [
     "compare",
     "corners",
     "correct",
+    "crossval",
     "edges",
     "evaluate",
     "measure",
@@ -86,6 +90,7 @@ _MODULES = {
     "compare": "workflows.compare.comparing",
     "corners": "workflows.corners",
     "correct": "workflows.correct.correcting",
+    "crossval": "workflows.crossval.validating",
     "edges": "workflows.edges",
     "evaluate": "workflows.evaluate.evaluation",
     "measure": "workflows.measure.measuring",
@@ -102,6 +107,7 @@ _MODULES = {
     "BatchResult": "workflows.batch.running",
     "Comparison": "workflows.compare.result",
     "Correction": "workflows.correct.result",
+    "CrossValidation": "workflows.crossval.result",
     "DetectedCorners": "workflows.corners",
     "DetectedEdges": "workflows.edges",
     "Evaluation": "workflows.evaluate.result",

@@ -7,6 +7,7 @@ user's would be. Only the slow work underneath is made smaller, done once, or re
 - `auto` runs once for each scan and its settings. Any other method gives the exact labels.
 - Training gives the method's built-in model, and a batch lists its cases without working on them.
 - `measure` and `compare` run once. Later calls read their inputs, and get that first result.
+- A cross-validation scores its first scan, and the others get those scores.
 - Slicer's actions call the engine in this process, where all that holds too.
 """
 
@@ -41,6 +42,7 @@ from kneecart.workflows import sample
 from kneecart.workflows.batch import pools
 from kneecart.workflows.batch.worker import DONE
 from kneecart.workflows.child_process import run_in_child
+from kneecart.workflows.crossval import trial
 
 COARSE = functools.partial(Protocol, voxel=(1.0, 1.0, 1.8), field_of_view=(112, 120, 104))
 
@@ -75,6 +77,8 @@ def shortcuts():
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(sample, "Protocol", COARSE))
         stack.enter_context(mock.patch.object(Method, "functions", functions))
+        scoring_once = remembered(trial.score_case, lambda **_: None)
+        stack.enter_context(mock.patch.object(trial, "score_case", scoring_once))
         for function, stand_in in stand_ins.items():
             rebind(function, stand_in)
             stack.callback(rebind, stand_in, function)

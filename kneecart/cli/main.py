@@ -27,6 +27,7 @@ VERBS = {
     "summarise": "Give a study's results by group.",
     "train": "Train a method on your own labelled scans.",
     "evaluate": "Score label maps against a reference.",
+    "crossval": "Cross-validate a method on your own labelled scans.",
     "edges": "Find 3-D edges in any volume.",
     "corners": "Find 3-D corners in any volume.",
     "sample": "Write simulated knee scans with their labels.",

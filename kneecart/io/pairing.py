@@ -32,6 +32,11 @@ def pair_files(first: Path, second: Path) -> dict[str, tuple[Path, Path]]:
     return {name: (left[name], right[name]) for name in left}
 
 
+def pairing_name(path: Path) -> str:
+    """The name under which a file pairs: without its ending, and a suffix such as `_seg`."""
+    return ROLE_SUFFIX.sub("", stem_of(path).removesuffix(".mat"))
+
+
 def _by_name(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise KneeCartError(f"{folder} is not a folder.")
@@ -43,7 +48,7 @@ def _by_name(folder: Path) -> dict[str, Path]:
             or EXTRA_OUTPUT.search(stem_of(path))
         ):
             continue
-        name = ROLE_SUFFIX.sub("", stem_of(path).removesuffix(".mat"))
+        name = pairing_name(path)
         if found.setdefault(name, path) != path:
             raise KneeCartError(f"{found[name]} and {path.name} are both named '{name}'.")
     for path in sorted(folder.glob("[!.]*.[dD][cC][mM]")):

@@ -161,11 +161,11 @@ def digest_of(path: Path, known: Record) -> str:
             if path.is_dir()
             else [path, *detached_data(path)]
         )
-        signature = _hash_json(
+        signature = json_digest(
             [(str(f), f.stat().st_size, f.stat().st_mtime_ns, f.stat().st_ctime_ns) for f in files]
         )
         if known.get(str(path), [None])[0] != signature:
-            known[str(path)] = [signature, _hash_json(sorted(map(file_digest, files)))]
+            known[str(path)] = [signature, json_digest(sorted(map(file_digest, files)))]
     except FileNotFoundError as error:
         raise KneeCartError(f"{error.filename} does not exist.") from error
     except OSError as error:
@@ -177,7 +177,7 @@ def voxel_digest(volume: Volume) -> str:
     """A digest of a scan's values and grid, which outlasts a change to its files' other tags."""
     digest = hashlib.sha256(np.ascontiguousarray(volume.array, np.float32).data)
     grid = [volume.array.shape, (volume.affine.round(3) + 0.0).tolist()]
-    return _hash_json([digest.hexdigest(), grid])
+    return json_digest([digest.hexdigest(), grid])
 
 
 def file_digest(path: Path) -> str:
@@ -186,5 +186,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _hash_json(value: Any) -> str:
+def json_digest(value: Any) -> str:
+    """The same for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()

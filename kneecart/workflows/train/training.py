@@ -56,29 +56,11 @@ def train(
     """
     entry = method_named(method)
     values = {**entry.preset(preset), **(settings or {})}
-    _settings_of(entry, values)
+    settings_of(entry, values)
     if output:
         check_model_output(Path(output), (images, labels, pairs, settings), overwrite=overwrite)
-    if images and labels and not pairs:
-        pairs = pair_files(Path(images), Path(labels))
-    elif images or labels or not pairs:
-        raise UsageError("Give a folder of images and one of labels, or pairs.")
-    cases = read_training_cases(
-        pairs,
-        scheme,
-        side,
-        subprogress(progress, 0, 0.05),
-        needs_bones=entry.needs_bones,
-        series=series,
-    )
-    boneless = [case.name for case in cases if not {FEMUR, TIBIA} <= set(case.structures)]
-    if entry.needs_bones and boneless:
-        others = [m.name for m in METHODS.values() if not m.needs_bones]
-        raise KneeCartError(
-            f"'{entry.name}' learns from femur and tibia, which the labels of "
-            f"{', '.join(boneless)} "
-            f"lack. These methods can learn from cartilage alone: {', '.join(others)}."
-        )
+    pairs, checking = given_pairs(images, labels, pairs), subprogress(progress, 0, 0.05)
+    cases = checked_cases(entry, pairs, checking, scheme=scheme, side=side, series=series)
     model = train_on(cases, entry, values, subprogress(progress, 0.05, 0.95))
     if output:
         progress(0.95, "Writing the model")
@@ -91,11 +73,41 @@ def train_to_file(**arguments: Any) -> None:
     train(**arguments)
 
 
+def given_pairs(
+    images: Path | str | None, labels: Path | str | None, pairs: Mapping[str, Pair] | None
+) -> Mapping[str, Pair]:
+    """The scans and their labels by name, from either the two folders or the `pairs`."""
+    if images and labels and not pairs:
+        return pair_files(Path(images), Path(labels))
+    if images or labels or not pairs:
+        raise UsageError("Give a folder of images and one of labels, or pairs.")
+    return pairs
+
+
+def checked_cases(
+    entry: Method, pairs: Mapping[str, Pair], progress: Progress,
+    *, scheme: str | None, side: Side | None, series: str | None,
+) -> list[TrainingCase]:  # fmt: skip
+    """A case for each pair, if this method can learn from all of them."""
+    cases = read_training_cases(
+        pairs, scheme, side, progress, needs_bones=entry.needs_bones, series=series
+    )
+    boneless = [case.name for case in cases if not {FEMUR, TIBIA} <= set(case.structures)]
+    if entry.needs_bones and boneless:
+        others = [m.name for m in METHODS.values() if not m.needs_bones]
+        raise KneeCartError(
+            f"'{entry.name}' learns from femur and tibia, which the labels of "
+            f"{', '.join(boneless)} "
+            f"lack. These methods can learn from cartilage alone: {', '.join(others)}."
+        )
+    return cases
+
+
 def train_on(
     cases: Sequence[TrainingCase], entry: Method, values: Mapping[str, Any], progress: Progress
 ) -> Model:
     """Train on cases that are already checked, and record the settings in the model."""
-    training, segmenting = _settings_of(entry, values)
+    training, segmenting = settings_of(entry, values)
     seed = getattr(segmenting, "seed", 0)
     training = _read_points(training, {case.name: case.side for case in cases})
     more = {"segmenting": segmenting} if entry.learns_from_results else {}
@@ -127,5 +139,6 @@ def _read_points(training: Any, sides: Mapping[str, Side]) -> Any:
     return replace(training, landmarks=mirrored)
 
 
-def _settings_of(entry: Method, values: Mapping[str, Any]) -> list[Any]:
+def settings_of(entry: Method, values: Mapping[str, Any]) -> list[Any]:
+    """The settings of a method's training, and those of its segmenting."""
     return build_several_settings([entry.training, entry.settings], values)
