@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from kneecart.workflows.summarise.summarising import summarise
     from kneecart.workflows.train.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BatchResult",
     "Cancelled",
