@@ -1,5 +1,8 @@
 """Run a network with onnxruntime."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from kneecart.errors import KneeCartError
@@ -20,13 +23,25 @@ class Network:
         options.intra_op_num_threads = thread_count()
         options.enable_mem_pattern = False  # tiles differ in size, and each pattern would be kept
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
+        with _damage_reported():
+            self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
 
     def __call__(self, folded: Array) -> Array:
         """Folded logits for one folded input."""
-        return self._session.run(None, {"input": np.ascontiguousarray(folded[None], np.float32)})[
-            0
-        ][0]
+        with _damage_reported():
+            inputs = {"input": np.ascontiguousarray(folded[None], np.float32)}
+            return self._session.run(None, inputs)[0][0]
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    """Turn the runtime's errors, which share no base class, into a refusal."""
+    from onnxruntime.capi import onnxruntime_pybind11_state as state  # noqa: PLC0415
+
+    try:
+        yield
+    except (state.InvalidProtobuf, state.InvalidGraph, state.InvalidArgument, state.Fail) as error:
+        raise KneeCartError(f"The model's network is damaged or cannot run: {error}") from error
 
 
 def softmax(logits: Array) -> Array:
