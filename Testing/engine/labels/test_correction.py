@@ -109,6 +109,24 @@ def test_a_dent_is_mended_though_the_opposite_plate_is_nearer(gap):
     assert np.array_equal(result.array == MTC, truth.array == MTC)
 
 
+@pytest.mark.parametrize("fluid", [0.3, 1.7])
+@pytest.mark.parametrize(("gap", "radius"), [(0.8, 6.5), (0.8, 11), (1.5, 11)])
+def test_the_opposite_plate_does_not_cross_the_fluid_to_a_point_over_a_wide_hole(
+    gap, radius, fluid
+):
+    truth, wrong = (phantom(GRIDS["fine"], gap, within(radius, mm)) for mm in (0, -THICKNESS))
+    result = corrected(wrong, truth, ("surface", [0, 0, 0]), fluid=fluid)
+    assert np.array_equal(result.array == MTC, truth.array == MTC)
+    assert (result.array == FC).sum() > (wrong.array == FC).sum() + 200
+
+
+def test_a_bare_point_on_a_film_does_not_strip_all_thin_cartilage_around_it():
+    thin = phantom(GRIDS["fine"], extra=lambda across: -1.7 * (across < 9))
+    result = corrected(thin, thin, ("bare", [0, 0, 2.1]), fluid=0.15)
+    gone = positions(thin.grid)[result.array != thin.array]
+    assert 2 < np.hypot(*gone[:, :2].T).max() < 6
+
+
 def test_two_plates_that_touch_move_together():
     truth, wrong = (phantom(GRIDS["fine"], 0, within(4, mm)) for mm in (0, 1.3))
     assert_mended(wrong, corrected(wrong, truth, ("surface", [0, 0, 0])), truth, 0.7)

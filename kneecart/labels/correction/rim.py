@@ -25,6 +25,7 @@ RIM_RADII = np.arange(0.9, RADIUS - 1, STEP)
 STEEPEST = 3  # nodes by which neighbouring rays may differ
 USUAL_RADIUS = 3.5  # mm, where the scan shows no rim
 PRIOR = 0.3  # cost per node of a ray beyond that radius, where clear cartilage costs 1
+FILM = 1.0  # mm; a thinner layer shows mostly its neighbours, as does all thin cartilage
 CUT = 4.0
 """The cost of ending a ray within the plate, so that no strip is left at a margin close by."""
 
@@ -48,16 +49,21 @@ def lay_bare(layer: Layer, signal: Signal, earlier: Sequence[Point]) -> Move:
 def _likeness_to_defect(layer: Layer, signal: Signal) -> Array:
     """From 1 where the layer looks as at the point to -1 where it looks like cartilage.
 
-    It is 0 throughout if those two look the same.
+    It is 0 throughout if those two look the same, or if the layer at the point is a mere `FILM`.
     """
     covered = layer.covered
     if not covered.any():
         return np.zeros(RADII.shape)
-    depths = (layer.outer - layer.inner)[..., None] * np.linspace(0.25, 0.75, 5)
+    # The opposite plate may be darker, and then all of this one would look like the defect.
+    signal = Signal.under(layer.labels, signal.image, layer.plates)
+    thickness = layer.outer - layer.inner
+    depths = thickness[..., None] * np.linspace(0.25, 0.75, 5)
     values = layer.patch.sample(signal.image, layer.inner[..., None] + depths).mean(-1)
     blurred, weights = (ndimage.gaussian_filter(v * covered, 0.6) for v in (values, 1.0))
     values = blurred / np.maximum(weights, 1e-6)
-    defect = np.median(values[covered & (RADII[covered].min() + 1.3 > RADII)])
+    at_point = covered & (RADII[covered].min() + 1.3 > RADII)
+    defect = np.median(values[at_point])
     contrast = defect - signal.level
     clarity = np.clip(abs(contrast) / signal.spread - 0.5, 0, 1)
+    clarity *= np.clip(2 * (np.median(thickness[at_point]) / FILM - 1), 0, 1)
     return clarity * np.clip(2 * (values - signal.level) / (contrast or 1) - 1, -1, 1)
