@@ -23,7 +23,8 @@ from kneecart.methods.hybrid.evidence import collect_evidence
 from kneecart.methods.hybrid.fusion import probability_maps
 from kneecart.methods.hybrid.settings import HybridSettings, HybridTraining
 from kneecart.methods.knn import method as knn
-from kneecart.methods.knn.training import TrainingSamples, build_model, collect_samples
+from kneecart.methods.knn.sampling import TrainingSamples
+from kneecart.methods.knn.training import build_model, collect_samples
 from kneecart.progress import Progress, silent, subprogress
 
 MOST_VOXELS = 500_000  # of a plate, over all scans
