@@ -56,7 +56,9 @@ def compare_masks(
     a, b = (found, truth) if within is None else (found & within, truth & within)
     size, true_size, both = (int(np.count_nonzero(mask)) for mask in (a, b, a & b))
     either = size + true_size - both
-    distances = _surface_distances(found, truth, grid, within) if size and true_size else []
+    distances = (
+        _surface_distances(found, truth, grid, within) if size and true_size else np.empty(0)
+    )
     return {
         "dice": dice_of_counts(2 * both, size + true_size),
         "sensitivity": _ratio(both, true_size),

@@ -84,7 +84,8 @@ class Trial:
 
     def _score(self, name: str, model: Model, side: Side, progress: Progress) -> None:
         progress(0, f"Segmenting {name}")
-        scan, notes = read_scan(self.pairs[name][0], self.options["series"]), []
+        scan = read_scan(self.pairs[name][0], self.options["series"])
+        notes: list[str] = []
         result = segment(scan, model=model, side=side, progress=subprogress(progress, 0, 0.6))
 
         def add_bones(labels: Volume) -> Volume:

@@ -32,7 +32,7 @@ def score_case(
     """
     first, second = _on_one_grid(found.volume, truth.volume, name)
     shared = _scope(found, is_reference=False) & _scope(truth, is_reference=True)
-    groups = {
+    groups: dict[str, tuple[int, ...]] = {
         key: labels
         for key, labels in GROUPS.items()
         if labels[-1] in shared and any(mask_of(v.array, *labels).any() for v in (first, second))
@@ -44,7 +44,9 @@ def score_case(
     if len(by_bone) > 1:
         groups[TOTAL] = tuple(set.union(*by_bone))
     scores = {
-        key: compare_masks(*(mask_of(v.array, *labels) for v in (first, second)), first.grid)
+        key: compare_masks(
+            mask_of(first.array, *labels), mask_of(second.array, *labels), first.grid
+        )
         for key, labels in groups.items()
     }
 
