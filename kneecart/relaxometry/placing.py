@@ -3,7 +3,8 @@
 A map is a poor picture. It may show the whole knee or only the cartilage, and a film of fluid can
 look like a plate. So it is registered to several pictures of the knee, and each answer is judged by
 one test: how well the map's values then tell cartilage, bone and the rest apart. The map stays
-where its geometry puts it unless one answer does clearly better.
+where its geometry puts it unless one answer does clearly better, or all answers agree and the best
+does somewhat better.
 """
 
 import numpy as np
@@ -17,6 +18,7 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import STRUCTURES
 from kneecart.relaxometry.motion import Motion
 from kneecart.relaxometry.partial_volume import nearest_values
+from kneecart.shape.pose import transform_points
 from kneecart.shape.profiles import inside_grid
 
 LEAST_COVERED = 0.05  # of the cartilage; a few slices through one compartment cover more
@@ -31,7 +33,8 @@ REGISTERED_AT, NEAR = 0.7, 3.0  # mm; what lies up to about twice `NEAR` from th
 PROBES, SCATTER, BINS = 30_000, 1.5, 16  # points, by how many mm about the cartilage, and values
 LEAST_SHIFT = 0.4  # mm; less is within the outlines' own error
 LEAST_MATCH = 0.06  # real maps have 0.1 to 0.3, and those that lie 3 mm off about 0.03
-LEAST_GAIN = 1.1
+LEAST_GAIN, GAIN_IF_AGREED = 1.1, 1.02
+AGREED_SHIFT = 1.2  # mm that every answer must reach; outlines that are off explain less
 
 
 def check_covers(name: str, volume: Volume, points: Array) -> None:
@@ -66,7 +69,8 @@ def register_map(
     matches = [_matches(volume, motion.back, tissues, probes) for motion in motions]
     best = int(np.argmax([after - before for before, after in matches]))
     motion, (before, after) = motions[best], matches[best]
-    if motion.shift >= LEAST_SHIFT and after >= max(LEAST_MATCH, LEAST_GAIN * before):
+    gain = GAIN_IF_AGREED if _agree(motions, motion, probes) else LEAST_GAIN
+    if motion.shift >= LEAST_SHIFT and after >= max(LEAST_MATCH, gain * before):
         message = f"The knee had moved in the map {name}, which was moved back by {motion}."
         return motion.back, [Finding(FindingKind.MAP_MOVED, message)]
     if max(before, after) < LEAST_MATCH:
@@ -76,6 +80,17 @@ def register_map(
         )
         return np.eye(4), [Finding(FindingKind.MAP_UNMATCHED, message)]
     return np.eye(4), []
+
+
+def _agree(motions: list[Motion], best: Motion, points: Array) -> bool:
+    """Whether all motions are large, and take points `(n, 3)` to about where the best one does."""
+    goals = transform_points(best.back, points)
+    return all(
+        motion.shift >= AGREED_SHIFT
+        and np.linalg.norm(transform_points(motion.back, points) - goals, axis=1).mean()
+        < best.shift / 2
+        for motion in motions
+    )
 
 
 def _for_registration(volume: Volume) -> Volume:

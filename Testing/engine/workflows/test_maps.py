@@ -15,6 +15,7 @@ from kneecart.io.images import write_volume
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.structures import BONES, FC, LTC, MTC, TIBIA
 from kneecart.morphometry.measures import REGIONS
+from kneecart.relaxometry import placing
 from kneecart.shape.pose import motion_about
 from kneecart.workflows.batch.cases import ListedMap
 from kneecart.workflows.batch.listing import list_cases
@@ -106,6 +107,20 @@ def test_a_map_of_a_knee_that_had_moved_is_registered_and_no_other_is(measured):
     assert "T2moved" in moved[0]
     assert result.values["cMF"]["T2moved"] == pytest.approx(27, abs=0.5)
     assert result.values["FC"]["T2moved_valid"] > 90
+
+
+@pytest.mark.parametrize(
+    ("shifts", "moved"), [((2.7, 2.3), 2.7), ((2.7, -2.3), 0), ((2.7, 0.3), 0), ((0.8, 0.8), 0)]
+)
+def test_a_small_gain_moves_a_map_only_if_all_registrations_agree(
+    labels, monkeypatch, shifts, moved
+):
+    answers = (placing.Motion(np.eye(4) + mm * np.eye(4, k=3), abs(mm)) for mm in shifts)
+    monkeypatch.setattr(placing.Motion, "between", lambda *_: next(answers))
+    monkeypatch.setattr(placing, "_matches", lambda *_: (0.104, 0.114))  # of a real T1rho map
+    coarse = labels.downsample(2)
+    back, findings = placing.register_map("T2", times_of(coarse), coarse, None)
+    assert (back[0, 3], len(findings)) == (moved, bool(moved))
 
 
 def test_a_region_that_a_map_covers_in_part_says_so(measured):
