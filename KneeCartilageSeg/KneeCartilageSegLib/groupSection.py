@@ -36,6 +36,7 @@ class GroupSection:
         )
         fillList(ui.groupSelector, ONE_GROUP)
         self._listedFor: tuple[object, ...] = ()
+        ui.groupMapSelector.connect("activated(int)", self._forgetClick)
         ui.summariseButton.connect("clicked()", self.onSummarise)
         ui.openSummaryButton.connect("clicked()", lambda: openInBrowser(self.page))
 
@@ -65,7 +66,7 @@ class GroupSection:
             panel.bindings.node.SetNodeReferenceID(TABLE, tableNode.GetID())
             self.refresh()
             self.chooser.showResult(tableNode)
-            self.ui.groupTracedLabel.text = "Click on a bone to read the map."
+            self._forgetClick()
             return "\n".join(panel.logic.describeSummary(tableNode))
 
         group = self.ui.groupSelector.currentData or None
@@ -80,6 +81,9 @@ class GroupSection:
             settings=self.form.values(),
         )
         panel.runWriting(steps, show)
+
+    def _forgetClick(self) -> None:
+        self.ui.groupTracedLabel.text = "Click on a bone to read the map."
 
     def _listColumns(self, folder: str, scanList: str) -> None:
         """A large table takes a second to read, so only one that has changed is read again."""

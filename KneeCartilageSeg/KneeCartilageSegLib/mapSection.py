@@ -9,6 +9,7 @@ from PIL import Image
 
 from kneecart.report.palettes import HEIGHT
 from KneeCartilageSegLib import colourings, staleness
+from KneeCartilageSegLib.parts import partsOf
 from KneeCartilageSegLib.resultChooser import ResultChooser, fillList
 from KneeCommon.nodes.overlays import hideOverlay
 from KneeCommon.nodes.volumes import Node
@@ -55,7 +56,7 @@ class MapSection(slicer.util.VTKObservationMixin):  # type: ignore[misc]
 
     def onTableChosen(self) -> None:
         """The views follow the table. With none, no knee's colours stay on another's slices."""
-        if self.panel.logic.mapTitles(self.table):
+        if partsOf(self.table):
             self.panel.logic.showMap(self.table)
         else:
             hideOverlay()
@@ -63,7 +64,8 @@ class MapSection(slicer.util.VTKObservationMixin):  # type: ignore[misc]
     def onModelClicked(self, modelNode: Node, position: tuple[float, ...]) -> None:
         """Take the slice views to a click on a 3-D map, and say the value there."""
         if text := self.panel.logic.goToMapPoint(modelNode, position):
-            self.ui.tracedLabel.text = self.ui.groupTracedLabel.text = text
+            ofGroups = modelNode in partsOf(self.panel.groupSection.table).values()
+            (self.ui.groupTracedLabel if ofGroups else self.ui.tracedLabel).text = text
 
     def _onTableModified(self, *_event: Any) -> None:
         self.ui.staleLabel.text = STALE

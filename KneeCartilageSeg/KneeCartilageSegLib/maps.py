@@ -24,7 +24,7 @@ Surfaces = Mapping[str, tuple[Mesh, dict[str, Array]]]
 Quantities = dict[str, tuple[Colouring, Mapping[int, Array] | None]]
 """By the name of a point array: its colours, and each plate's values, unless it is thickness."""
 LAYERS = {"": "", "_deep": ", deep half", "_superficial": ", superficial half"}
-BONE_COLOUR = (236, 228, 210)
+BONE_COLOUR = (200, 185, 160)
 BONE_OPACITY = 0.2  # in a closed joint, opaque bones would hide the maps
 UNDER = 0.2  # mm by which a bone is drawn under its maps, or the two would flicker
 

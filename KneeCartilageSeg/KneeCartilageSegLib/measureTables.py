@@ -49,7 +49,7 @@ def _writeByRegion(
     """The columns are the region, each measure, the `constants`, and the region's status."""
     per = "/year" if column == "per_year" else ""
     units = {row["measure"]: row["unit"] + per for row in rows}
-    statuses = [name for name in rows[0] if name.endswith("status")]
+    statuses = [name for name in rows[0] if name.endswith("status") and _anyValue(rows, name)]
     standing = {row["region"]: [row[name] or "" for name in statuses] for row in rows}
     cells = {(row["region"], row["measure"]): row[column] for row in rows}
     headings = (f"{name} [{unit}]" if unit else name for name, unit in units.items())

@@ -15,7 +15,7 @@ MEASURED = f"{PREFIX}Measured"
 
 def partsOf(tableNode: Node, className: str = "vtkMRMLNode") -> dict[str, Node]:
     """A table's parts of one class, by their keys."""
-    nodes = volumes.referencesOf(tableNode, PREFIX)
+    nodes = volumes.referencesOf(tableNode, PREFIX) if tableNode else {}
     return {k: node for k, node in nodes.items() if PREFIX + k != MEASURED and node.IsA(className)}
 
 

@@ -1,9 +1,9 @@
 """The panel's section for T2 and T1rho."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from kneecart.errors import KneeCartError
-from kneecart.relaxometry.settings import MAP_NAMES, RelaxSettings
+from kneecart.relaxometry.settings import MAP_NAMES, Kind, RelaxSettings
 from KneeCartilageSegLib.resultChooser import fillList
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
@@ -66,7 +66,7 @@ class RelaxSection:
             logic.relax,
             value("RelaxFile") or value("RelaxFolder"),
             knee,
-            kind=value("RelaxKind") or None,
+            kind=cast("Kind | None", value("RelaxKind") or None),
             times=value("RelaxTimes").strip() or None,
             series=value("RelaxSeries").strip() or None,
             settings=self.form.values(),

@@ -43,8 +43,7 @@ class ReviewLogic:
         places = self.places(labelNode)
         if not 0 <= index < len(places):
             raise KneeCartError(f"There are {len(places)} doubtful places, counted from 0.")
-        if labelNode.IsA("vtkMRMLSegmentationNode") and (scan := volumes.scanOf(labelNode)):
-            slicer.util.setSliceViewerLayers(background=scan)
+        volumes.showScanOf(labelNode)
         views.centreSlices(places[index].point * TO_RAS)
         views.centreCameras(places[index].point * TO_RAS)
         return places[index]

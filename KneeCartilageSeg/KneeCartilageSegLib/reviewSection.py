@@ -87,13 +87,13 @@ class ReviewSection:
         }[None if lines is None else bool(lines)]
 
     def findPlaces(self, status: str) -> None:
-        """Look for the places in the background, and then show `status` again."""
+        """Look for the places in the background, and then show `status` again, or their count."""
         panel, knee = self.panel, self.knee
 
-        def show(_places: Any) -> str:
+        def show(places: list[Place]) -> str:
             self.refresh()
             self.showStandings()
-            return status
+            return status or f"Doubtful places: {len(places)}."
 
         def explain(error: Exception) -> None:
             self.ui.statusLabel.text = status

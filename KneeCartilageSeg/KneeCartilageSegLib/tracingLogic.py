@@ -45,7 +45,7 @@ class TracingLogic:
         They are `menisci`; for a change also `scores`, `per_year` and `menisci_per_year`; and for
         groups those of the CSV files, such as `group_change`. One without any value is left out.
         """
-        return partsOf(tableNode, "vtkMRMLTableNode") if tableNode else {}
+        return partsOf(tableNode, "vtkMRMLTableNode")
 
     def mapTitles(self, tableNode: Node) -> dict[str, str]:
         """The titles of what `showMap` can show, by name: `thickness`, `T2_deep` and so on."""

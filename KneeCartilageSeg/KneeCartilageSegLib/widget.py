@@ -62,7 +62,7 @@ class KneeCartilageSegWidget(Panel):
         }
         self.measureSection = MeasureSection(self)
         self.reviewSection, self.pointsSection = ReviewSection(self), PointsSection(self)
-        self.mapSection = MapSection(self)
+        self.mapSection, self.groupSection = MapSection(self), GroupSection(self)
         self.sections: list[Section] = [
             training := TrainSection(self),
             CrossvalSection(self, training),
@@ -75,7 +75,7 @@ class KneeCartilageSegWidget(Panel):
             self.mapSection,
             WorklistSection(self),
             RelaxSection(self),
-            GroupSection(self),
+            self.groupSection,
         ]
         self.bind(
             InputVolume=ui.inputSelector,

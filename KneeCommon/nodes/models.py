@@ -73,7 +73,7 @@ def hideUnknown(modelNode: Node) -> None:
 def addLegend(display: Node, palette: Palette, title: str) -> Node:
     """Give a model's or a volume's display node its colour bar, and return that."""
     step = (palette.high - palette.low) / (palette.labels - 1)
-    decimals = next((n for n in range(1, 9) if abs(round(step, n) - step) < step / 20), 9)
+    decimals = next((n for n in range(1, 9) if abs(round(step, n) - step) < step / 100), 9)
     node = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(display)
     node.SetTitleText(title)
     node.SetLabelFormat(f"%.{decimals}f")

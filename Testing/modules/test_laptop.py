@@ -13,7 +13,13 @@ ON_THE_FIRST_SCREEN = {
     "KneeAAM": ("fitButton", "statusLabel"),
 }
 COLLAPSED = {
-    "KneeCartilageSeg": ("trainSection", "evaluateSection", "featureSection"),
+    "KneeCartilageSeg": (
+        "relaxSection",
+        "groupSection",
+        "trainSection",
+        "evaluateSection",
+        "featureSection",
+    ),
     "KneeFeatureDetect": ("compareSection",),
     "KneeAAM": (
         "kneesSection",
