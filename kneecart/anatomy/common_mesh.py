@@ -21,6 +21,7 @@ from kneecart.shape.mesh import Mesh
 MESH_NAME = "kneecart-common-mesh-1"
 COMMON_MESH_FILE = BUILTIN / "common_mesh_1.kcmodel"
 DIGEST = "234e8f78b370b579"
+ROUNDS = 9  # of the fit; further ones would move the vertices by about 0.005 mm in all
 
 
 def digest_of_arrays(arrays: Mapping[str, Array]) -> str:
@@ -49,7 +50,8 @@ def fit_common_mesh(bone: int, surface: BoneSurface, pose: Array) -> Mesh:
     Only the bone's shape decides where a vertex goes. Cartilage has no say, so a loss at a plate's
     margin cannot pull the mesh along and hide itself.
     """
-    return fit_to_surface(ShapeFit.at(common_bones()[bone].for_fitting, pose), surface).mesh
+    start = ShapeFit.at(common_bones()[bone].for_fitting, pose)
+    return fit_to_surface(start, surface, ROUNDS).mesh
 
 
 @cache

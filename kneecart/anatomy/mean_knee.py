@@ -9,7 +9,7 @@ from kneecart.anatomy.fields import UNITS_PER_MM, Anatomy, BoneShape, Field
 from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import BUILTIN, Model, read_model
 from kneecart.labels.structures import BONES, FEMUR, STRUCTURES, TIBIA
-from kneecart.shape.pose import Pose, fit_pose
+from kneecart.shape.pose import STEPS, Pose, fit_pose
 
 MEAN_KNEE_FILE = BUILTIN / "mean_knee.kcmodel"
 FIELD_NAMES = ("bone", "covered", "cartilage")
@@ -49,7 +49,7 @@ def surface_points(labels: Volume, bone: int) -> Array:
     return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
 
 
-def fit_bone_pose(surface: Array, bone: int, template: Anatomy) -> Pose:
+def fit_bone_pose(surface: Array, bone: int, template: Anatomy, steps: int = STEPS) -> Pose:
     """Fit a bone's surface points `(n, 3)`, of an upright right knee, onto a template's bone.
 
     Scans show shafts of any length, so only the `END_LENGTH` mm next to the joint are fitted. The
@@ -59,15 +59,16 @@ def fit_bone_pose(surface: Array, bone: int, template: Anatomy) -> Pose:
     points = _joint_end(surface, bone)
     points = points[:: max(len(points) // 1500, 1)]
     shift = _joint_end(template.surface_of(bone), bone).mean(0) - points.mean(0)
-    return fit_pose(points, stored.with_array(stored.array / np.float32(UNITS_PER_MM)), shift)
+    distance = stored.with_array(stored.array / np.float32(UNITS_PER_MM))
+    return fit_pose(points, distance, shift, steps)
 
 
-def joint_poses(labels: Volume) -> dict[int, Pose]:
+def joint_poses(labels: Volume, steps: int = STEPS) -> dict[int, Pose]:
     """Fit femur and tibia onto the mean knee's. The result is empty if either is too small."""
     surfaces = {bone: surface_points(labels, bone) for bone in (FEMUR, TIBIA)}
     if min(map(len, surfaces.values())) < 200:
         return {}
-    return {bone: fit_bone_pose(points, bone, mean_knee()) for bone, points in surfaces.items()}
+    return {bone: fit_bone_pose(own, bone, mean_knee(), steps) for bone, own in surfaces.items()}
 
 
 def _joint_end(points: Array, bone: int) -> Array:

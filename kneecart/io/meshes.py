@@ -8,7 +8,6 @@ import numpy as np
 from vtkmodules.util import numpy_support
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkIOGeometry import vtkSTLWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from kneecart.image.volume import Array
@@ -47,6 +46,8 @@ def write_mesh(
     data = poly_data(mesh, values)
     with atomic_write(path) as draft, for_library(draft) as name:
         if path.suffix == ".stl":
+            from vtkmodules.vtkIOGeometry import vtkSTLWriter  # noqa: PLC0415 - slow to import
+
             writer: Any = vtkSTLWriter()
             writer.SetFileTypeToBinary()
             writer.SetHeader("KneeCartilage output. SPACE=LPS")

@@ -40,7 +40,7 @@ def from_names(
     _check_rivals(named, source)
     labels = Volume(np.zeros(segments[0][1].shape, np.uint8), affine)
     for label, _, mask in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
-        labels.array[mask] = label
+        np.copyto(labels.array, np.uint8(label), where=mask)
     reason = find_contradiction(labels.downsample(1.2))
     if side and not reason and (shown := side_by_compartments(labels)) not in (None, side):
         reason = f"they say {side}, but medial and lateral lie as in a {shown} knee, or are swapped"

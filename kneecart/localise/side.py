@@ -13,7 +13,7 @@ from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.structures import LTC, MTC
 from kneecart.localise.coarse import CoarseSegmentation
-from kneecart.shape.pose import Pose
+from kneecart.shape.pose import FEW_STEPS, Pose
 
 SideSource = Literal["given", "anatomy", "header"]
 DISAGREEMENTS = {
@@ -51,7 +51,8 @@ def side_of_labels(labels: Volume, stated: Side | None, otherwise: Side | None =
             "left" if medial[:, 0].mean() < lateral[:, 0].mean() else "right"
         )
     mean_knee()  # loaded once, and not by each thread
-    plain, mirrored = in_threads(joint_poses, [upright(sparse, "right"), upright(sparse, "left")])
+    as_either = upright(sparse, "right"), upright(sparse, "left")
+    plain, mirrored = in_threads(lambda knee: joint_poses(knee, FEW_STEPS), as_either)
     if abs(leftness := _leftness_of_bones(plain, mirrored)) >= SURE:
         votes["the bones' shapes"] = "left" if leftness > 0 else "right"
     if stated:

@@ -1,6 +1,6 @@
 """A labelled bone's surface near the joint, and what the shape model expects on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -33,6 +33,8 @@ class Bone:
     fit: ShapeFit
     misfit: float
     """The median distance in mm from the fitted model to the surface, at the joint's end."""
+    alignments: dict[Mesh, tuple[Array, float]] = field(default_factory=dict, init=False)
+    """What `register_outlines` has found so far, by the other visit's surface."""
 
     @classmethod
     def of(cls, labels: Volume, label: int, pose: Array) -> "Bone":
@@ -50,9 +52,8 @@ class Bone:
             fit.mesh.vertices[model.cover > 0.5],
             labels.downsample(1).points_of(*PLATES_OF[label]),
         ]
-        to_cartilage = KDTree(np.vstack(cartilage_points)).query(
-            surface.mesh.vertices, distance_upper_bound=REACH, eps=0.1
-        )[0]
+        tree = KDTree(np.vstack(cartilage_points), 24, compact_nodes=False, balanced_tree=False)
+        to_cartilage = tree.query(surface.mesh.vertices, distance_upper_bound=REACH, eps=0.1)[0]
         mesh = smooth_voxel_steps(surface.mesh.submesh(to_cartilage < REACH)[0])
         return cls(
             label, surface, mesh, fit, float(np.median(distances)) if len(distances) else np.inf

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kneecart.anatomy.common_mesh import common_bones
 from kneecart.anatomy.labelled_bones import fit_bone_poses
+from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.anatomy.population import builtin_bones
 from kneecart.image.threads import in_threads
 from kneecart.image.volume import Volume, bounding_box, mask_of
@@ -206,7 +208,15 @@ class MeasurableKnee:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """The reasons for all that is left empty, each once although plates may share one."""
-        return tuple(dict.fromkeys([*self.reasons.values(), *self.cut_in_part.values()]))
+        notes = self.reasons, self.cut_in_part  # by plate, since threads add them in any order
+        return tuple(dict.fromkeys(note[plate] for note in notes for plate in sorted(note)))
+
+
+def load_anatomy() -> None:
+    """Load the models that measuring needs. They stay loaded, so this can be done ahead of it."""
+    mean_knee()
+    for model in *builtin_bones().values(), *common_bones().values():
+        _ = model.for_fitting.modes_by_vertex
 
 
 def map_plates(

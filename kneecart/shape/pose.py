@@ -9,6 +9,7 @@ from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume
 
 STEPS = 25
+FEW_STEPS = 10  # end within 0.2 mm of the pose, which is enough to judge how well a shape fits
 OUTLIER_DISTANCE = 2.5  # mm; osteophytes lie further out, and should not pull
 
 
@@ -66,7 +67,7 @@ def robust_pose_step(
     return motion_about(centre, step)
 
 
-def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
+def fit_pose(points: Array, distance: Volume, shift: Array, steps: int = STEPS) -> Pose:
     """Fit the rotation, scale and translation that lay points `(n, 3)` onto a shape.
 
     `distance` is the shape's signed distance field in mm, and `shift` a first translation. The
@@ -76,7 +77,7 @@ def fit_pose(points: Array, distance: Volume, shift: Array) -> Pose:
     matrix = np.eye(4)
     matrix[:3, 3] = shift
     damping = 0.01 * len(points) * np.array([400.0] * 3 + [1] * 3 + [2000])
-    for step in range(STEPS):
+    for step in range(steps):
         moved = transform_points(matrix, points)
         probes = (moved + np.eye(4, 3, -1)[:, None]).reshape(-1, 3)  # here, and 1 mm on in x, y, z
         residuals, *ahead = values_at(distance, probes).reshape(4, -1)

@@ -7,7 +7,7 @@ from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
 
 from kneecart.filters.separable import smooth
 from kneecart.image.masks import crop_to_mask
-from kneecart.image.resample import resample
+from kneecart.image.resample import interpolate
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.shape.mesh import Mesh, dot
 
@@ -55,7 +55,7 @@ def extract_surface(
     field = blur_mask(mask, sigma, closed=closed)
     extent = field.grid.spacing * (np.array(field.grid.shape) - 1)
     grid = Grid.around(field.grid.corners.mean(0), extent // spacing + 1, spacing, field.grid.axes)
-    return even_out_triangles(isosurface(resample(field, grid), level))
+    return even_out_triangles(isosurface(Volume(interpolate(field, grid), grid.affine), level))
 
 
 def even_out_triangles(mesh: Mesh, rounds: int = 3) -> Mesh:

@@ -19,6 +19,8 @@ def tune_process(*, own_threads: bool = False) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Between two products, OpenBLAS's threads would spin on the cores that ours need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # A thread that is back from NumPy would wait 5 ms for one that runs plain Python.
+    sys.setswitchinterval(0.0005)
     # Imports make many objects and no garbage, and at the end nothing needs collecting.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -26,11 +26,13 @@ def register_outlines(first: Bone, second: Bone) -> tuple[Array, float]:
     The start comes from the two fitted shape models, whose vertices correspond. Returns the 4 x 4
     transform from the first visit onto the second, and the median distance in mm that remains.
     """
+    source, target = first.surface.mesh, second.surface.mesh
+    if known := first.alignments.get(target):
+        return known
     end = joint_end(first.model.shape.mean, first.label)
     matrix = fit_similarity(
         first.fit.mesh.vertices[end], second.fit.mesh.vertices[end], scaling=False
     )
-    source, target = first.surface.mesh, second.surface.mesh
     sampled = source.vertices[sample_indices(len(source.vertices), 6000)]
     for _ in range(15):
         points = transform_points(matrix, sampled)
@@ -40,7 +42,8 @@ def register_outlines(first: Bone, second: Bone) -> tuple[Array, float]:
         residuals = dot(points - target.vertices[nearest], normals)
         misfits = distances / OUTLIER_DISTANCE
         matrix = robust_pose_step(points, normals, residuals, misfits, np.ones(6)) @ matrix
-    return matrix, float(np.median(target.distances(points)))
+    first.alignments[target] = matrix, float(np.median(target.distances(points)))
+    return first.alignments[target]
 
 
 def register_scans(

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.image.threads import in_threads
+from kneecart.image.threads import Background, in_threads
 from kneecart.labels.structures import BONES, FEMUR, PLATES, PLATES_OF, STRUCTURES, TIBIA
 from kneecart.morphometry.visits.alignment import register_outlines
 from kneecart.morphometry.visits.shared_bone import share_bone
@@ -43,12 +43,12 @@ def measure_together(visits: Sequence[Visit], progress: Progress) -> SharedVisit
     """
     copies = [replace(visit, knee=visit.knee.copy(), maps=dict(visit.maps)) for visit in visits]
     result, ordered = SharedVisits(copies, set(), set()), _least_worn_first(copies)
-    for number, bone in enumerate(BONES):
-        progress(number / len(BONES), f"Comparing the cartilage on the {STRUCTURES[bone].name}")
-        present = [visit for visit in ordered if visit.maps.keys() & PLATES_OF[bone]]
-        if len(present) > 1:
-            present.sort(key=lambda visit: _faults(visit, bone))
-            share_bone(bone, present, result)
+    present = {bone: _fittest_first(ordered, bone) for bone in BONES}
+    # Side by side: each bone changes only what belongs to its own plates.
+    sharing = {b: Background(share_bone, b, on, result) for b, on in present.items() if len(on) > 1}
+    for number, (bone, work) in enumerate(sharing.items()):
+        progress(number / len(sharing), f"Comparing the cartilage on the {STRUCTURES[bone].name}")
+        work.result()
     return result
 
 
@@ -63,6 +63,12 @@ def _least_worn_first(visits: Sequence[Visit]) -> list[Visit]:
         return -round(volume, 3), zlib.crc32(b"".join(array.tobytes() for array in arrays))
 
     return sorted(visits, key=rank)
+
+
+def _fittest_first(visits: Sequence[Visit], bone: int) -> list[Visit]:
+    """The visits that have a map on this bone, with the one that should lead at the head."""
+    present = [visit for visit in visits if visit.maps.keys() & PLATES_OF[bone]]
+    return sorted(present, key=lambda visit: _faults(visit, bone))
 
 
 def _faults(visit: Visit, bone: int) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan import Scan
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.labels.numbering import LabelMap
+from kneecart.morphometry.knee import load_anatomy
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.quality.preprocessing import MOST_LABELS
@@ -68,11 +69,13 @@ def compare(
         raise UsageError(
             f"Only one visit has the map {lone[0]}. Give it in `baseline_maps` and `followup_maps`."
         )
+    anatomy = Background(load_anatomy)
     preparing = []  # the first visit is measured while the second is read
     for n, maps in enumerate([read_maps(baseline_maps), read_maps(followup_maps)]):
         step = subprogress(progress, 0.2 * n, 0.2 * (n + 1))
         knee = _read_knee(sources[n], images[n], series, scheme, side, step)
         knee = replace(knee, name=names[n]) if names else knee
+        anatomy.result()
         preparing.append(Background(PreparedVisit.of, knee, maps, measure_settings, silent))
     visits = []
     for n, visit in enumerate(preparing):

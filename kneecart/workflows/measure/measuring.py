@@ -11,7 +11,7 @@ from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
 from kneecart.labels.structures import STRUCTURES
-from kneecart.morphometry.knee import MeasurableKnee, map_plates
+from kneecart.morphometry.knee import MeasurableKnee, load_anatomy, map_plates
 from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.menisci.measuring import measure_menisci
 from kneecart.morphometry.plates import PlateMap
@@ -62,13 +62,16 @@ def measure(
     inputs = input_paths(labels, image, maps)
     if output:
         check_outputs(*Measurement.files.paths(Path(output)), inputs=inputs, overwrite=overwrite)
+    anatomy = Background(load_anatomy)
     named = read_maps(maps)
     knee = LabelledKnee.read(labels, image, series, scheme, side, subprogress(progress, 0, 0.25))
     placed = place_maps(knee, named, measure_settings, subprogress(progress, 0.25, 0.3))
-    slices = Background(knee.draw_slices)
-    stack = None if placed else Background(knee.stack_slices)  # maps' overlays come only later
+    anatomy.result()
     measurable = knee.fit_bones(subprogress(progress, 0.3, 0.6))
     plates = map_plates(measurable, measure_settings, subprogress(progress, 0.6, 0.8))
+    # The bones have filled the cores. The steps that follow leave one free for the pictures.
+    slices = Background(knee.draw_slices)
+    stack = None if placed else Background(knee.stack_slices)  # maps' overlays come only later
     result = with_map_measures(
         build_measurement(knee, measurable, plates, measure_settings), placed
     )
