@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 from scipy import special
 from scipy.spatial import Delaunay
+from support import dice_by_label
 
+import kneecart
+from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.anatomy.population import BoneModel
+from kneecart.labels.structures import PLATES
 from kneecart.methods.bci.interface import HEIGHTS, STEP, Interface
 from kneecart.methods.bci.published_search import search_thickness_as_published
 from kneecart.methods.bci.tissues import Gaussian
 from kneecart.shape.mesh import Mesh
+from kneecart.simulate.scans import Protocol, simulate_scan
 
 XY = np.argwhere(np.ones((51, 51))) - 25.0
 MESH = Mesh(np.column_stack([XY, np.zeros(len(XY))]), Delaunay(XY).simplices)
@@ -69,6 +74,13 @@ def test_the_probability_is_the_tissues_own_gaussian_and_1_above_its_mean():
     found = Gaussian(1, 0.1).probability(np.array([0.8, 0.9, 1, 1.7]))
     assert found == pytest.approx([np.exp(-2), np.exp(-0.5), 1, 1])
     assert not search(np.minimum(profiles(), 0.85)).any()
+
+
+def test_the_setting_segments_a_knee_with_dark_fluid_as_in_the_paper():
+    protocol = Protocol("spgr", (0.7, 0.7, 1.2), (110, 115, 100), wear=0, oddities=False)
+    image, labels = simulate_scan(mean_knee(), 7, protocol)
+    result = kneecart.segment(image, method="bci", settings={"search": "paper"})
+    assert dice_by_label(result.labels.array, labels.array, PLATES).min() > 0.7
 
 
 def test_a_bone_without_an_interface_is_bare():

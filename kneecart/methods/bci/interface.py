@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from kneecart.anatomy.labelled_bones import smoothed_normals
 from kneecart.anatomy.population import BoneModel
@@ -68,8 +69,9 @@ def mean_below(values: Array) -> Array:
 
 
 def extract_interfaces(
-    meshes: Mapping[int, Mesh], models: Mapping[int, BoneModel], image: Volume, trend: Trend
-) -> dict[int, Interface]:
+    meshes: Mapping[int, Mesh], models: Mapping[int, BoneModel], image: Volume, trend: Trend, *,
+    cubic: bool = False,
+) -> dict[int, Interface]:  # fmt: skip
     """Find where each bone carries cartilage.
 
     An interface starts at the vertices where most training knees had cartilage. The samples over
@@ -77,15 +79,17 @@ def extract_interfaces(
     interface then grows to each vertex that has two neighbours in it and whose samples are at least
     30 % like that cartilage. At last the Gaussian is refined over all interfaces together.
 
-    `trend` says how the level of the cartilage's signal may vary over the knee.
+    `trend` says how the level of the cartilage's signal may vary over the knee. Profiles are
+    interpolated linearly, or with `cubic` by B-splines as in the paper.
     """
     levels = estimate_cartilage_signal(image, meshes, models, trend)
+    sample = _sample_cubic if cubic else sample_profiles
     signals, starts, inner, marrow = {}, {}, {}, []
     for bone, mesh in meshes.items():
         cover = models[bone].cover
         near, signals[bone] = mesh.grown(cover > 0), np.zeros((len(cover), len(HEIGHTS)))
         lines = points_along(mesh.vertices[near], smoothed_normals(mesh)[near], HEIGHTS)
-        signals[bone][near] = sample_profiles(image, lines) / levels[bone][near, None]
+        signals[bone][near] = sample(image, lines) / levels[bone][near, None]
         starts[bone] = (cover >= SURE * cover.max()) & (cover > 0)
         drop = HEIGHTS[np.argmin(np.gradient(signals[bone], axis=1), 1)][:, None]
         inner[bone] = (HEIGHTS >= BLURRED) & (np.maximum(drop, 1) >= HEIGHTS)
@@ -111,6 +115,15 @@ def extract_interfaces(
         )
         for bone, region in regions.items()
     }  # fmt: skip
+
+
+def _sample_cubic(image: Volume, lines: Array) -> Array:
+    """Interpolate at points `(..., 3)` by cubic B-splines, fitted only to the voxels near them."""
+    crop = image.crop(image.grid.box_around(lines.reshape(-1, 3), 5)) if lines.size else None
+    if crop is None or not crop.array.size:
+        return np.zeros(lines.shape[:-1])
+    indices = np.moveaxis(crop.grid.indices(lines), -1, 0)
+    return ndimage.map_coordinates(crop.array, indices, order=3, mode="nearest")
 
 
 def _grow_region(mesh: Mesh, region: Array, possible: Array) -> Array:

@@ -43,7 +43,8 @@ def segment(knee: Knee, model: Model, settings: BciSettings, progress: Progress)
     bones, scales = bone_models(model.submodel("population")), ScaleSpace.of(knee.image)
     meshes = segment_bones(knee, model, bones, scales, subprogress(progress, 0, 0.7))
     progress(0.7, "Searching for the cartilage")
-    surfaces = add_cartilage(meshes, bones, scales.fine, model, settings)
+    image = knee.image if settings.search == "paper" else scales.fine
+    surfaces = add_cartilage(meshes, bones, image, model, settings)
     progress(0.9, "Drawing the labels")
     return rasterise_surfaces(surfaces, bones, knee.image.grid, keep=settings.surfaces)
 
@@ -82,10 +83,13 @@ def add_cartilage(
     meshes: dict[int, Mesh], bones: dict[int, BoneModel], image: Volume, model: Model,
     settings: BciSettings,
 ) -> dict[int, tuple[Mesh, Mesh]]:  # fmt: skip
-    """Give each bone's mesh, and that mesh raised along its normals by the cartilage."""
+    """Give each bone's mesh, and that mesh raised along its normals by the cartilage.
+
+    The `image` is the scan itself for the paper's search, and its finest scale for the learned one.
+    """
     published, surfaces = settings.search == "paper", {}
     interfaces = extract_interfaces(
-        meshes, bones, image, "constant" if published else trend_of(model)
+        meshes, bones, image, "constant" if published else trend_of(model), cubic=published
     )
     for bone, interface in interfaces.items():
         thickness = (

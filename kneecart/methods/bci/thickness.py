@@ -62,9 +62,11 @@ def learn_scores(
             if scores:
                 likely[number] = _search_once(interface, likely[number], stage - 1, scores[-1])
             allowed = _allowed_heights(likely[number], reach)
-            kept = (rng.random(len(truth)) < share) & allowed[np.arange(len(truth)), truth]
+            # An edge out of range counts as the nearest in it. Left out, it would favour bare bone.
+            away = np.where(allowed & (HEIGHTS > 0), np.abs(HEIGHTS - HEIGHTS[truth, None]), np.inf)
+            best, kept = away.argmin(1) * (truth > 0), rng.random(len(truth)) < share
             terms = compute_terms(interface.part(kept), likely[number][kept])
-            samples.append((terms, allowed[kept], truth[kept]))
+            samples.append((terms, allowed[kept], best[kept]))
         terms, allowed, truth = map(np.concatenate, zip(*samples, strict=True))
         scores.append(EdgeScore.train(terms, allowed, truth, rng))
     return scores
@@ -103,7 +105,8 @@ def _score_heights(interface: Interface, likely: Array, reach: float, score: Edg
 
 def _search_once(interface: Interface, likely: Array, stage: int, score: EdgeScore) -> Array:
     """Give the next likely thickness: the model's nearest map, plus what that misses, smoothed."""
-    found = _score_heights(interface, likely, RANGES[stage], score) @ HEIGHTS
+    # A mean would count the chance of bare bone as thinning, and more so in every round.
+    found = _median_height(_score_heights(interface, likely, RANGES[stage], score))
     expected = interface.fit_thickness_model(interface.on_mesh(found), np.s_[:])
     detail, coverage = (
         interface.mesh.smoothed(interface.on_mesh(values), DETAIL[stage])[interface.vertices]
