@@ -46,7 +46,8 @@ def fitted_palette(maps: Sequence[Array], *, signed: bool, from_zero: bool) -> P
     low, high = np.percentile(known, [CLIPPED, 100 - CLIPPED]) if len(known) else (0, 0)
     if signed or from_zero:
         low, high = 0, max(abs(low), abs(high))
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, max(high, low + 0.01))
+    high = high if high - low > 1e-6 else low + 0.01  # a flat map needs a scale too
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
     low, high = (float(f"{tick:.6g}") for tick in (ticks[0], ticks[-1]))
     return (
         replace(CHANGE, low=-high, high=high) if signed else replace(THICKNESS, low=low, high=high)
