@@ -49,8 +49,7 @@ def segmentation():
         [views.threeDView(direction, zoom=1.2) for direction in directions],
         SCREENSHOTS / "thickness.png",
     )
-    for node in slicer.util.getNodesByClass("vtkMRMLModelNode"):
-        node.SetDisplayVisibility(False)
+    panel.logic.hideMaps()
     result.GetDisplayNode().SetVisibility3D(True)
     application.closePanel(panel)
     return scan, result

@@ -1,5 +1,7 @@
 """Follow docs/tutorial.md with the real buttons, and draw its pictures."""
 
+import re
+
 import numpy as np
 import qt
 import slicer
@@ -12,6 +14,7 @@ from KneeCommon.nodes.models import TO_RAS
 from KneeCommon.nodes.views import centreSlices
 
 SIZE = 330
+BARE = re.compile("FC, p[ML]F: The bone is outlined as bare")
 
 
 def tutorial():
@@ -38,15 +41,20 @@ def tutorial():
     window.threeD.lookFrom([1, 0.7, -0.1])
     draw(2)
 
-    window.key("j")
+    centreSlices(target := backOfACondyle(ui.outputSelector.currentNode()))
+    ui.bareButton.click()
+    window.clickInView(sagittal, target + [0, 1, 0])
+    click(panel, ui.findPlacesButton)
+    lines = [ui.placesList.item(row).text() for row in range(ui.placesList.count)]
+    for _ in range(1 + next(n for n, line in enumerate(lines) if BARE.match(line))):
+        window.key("j")
+    assert np.linalg.norm(sagittal.centre() - target) < 6
     zoom(45)
     draw(3, scrollTo=ui.reviewSection)
 
-    centreSlices(target := backOfACondyle(ui.outputSelector.currentNode()))
+    centreSlices(target)
     zoom(30)
     slicer.util.getNodesByClass("vtkMRMLCrosshairNode")[0].SetCrosshairMode(0)
-    ui.bareButton.click()
-    window.clickInView(sagittal, target + [0, 1, 0])
     bare = sagittal.picture()
     ui.surfaceButton.click()
     window.clickInView(sagittal, target)
@@ -58,7 +66,7 @@ def tutorial():
     window.clickOn(ui.flatMapPicture, 0.2 * ui.flatMapPicture.width, 0.6 * ui.flatMapPicture.height)
     window.threeD.lookFrom([0, 0.25, -1], zoom=1.1)
     zoom(70)
-    draw(5, scrollTo=ui.surfaceButton)
+    draw(5, scrollTo=ui.measureSection)
     window.shut()
 
 
