@@ -72,10 +72,6 @@ class LabelFile:
         segments = _segments(header, len(layers), name)
         return cls(layers, segments, method, doubts, (), reviews, header)
 
-    def masks(self) -> list[tuple[str, Array]]:
-        """Each segment's name and voxels."""
-        return [(name, self.layers[layer].array == value) for name, layer, value in self.segments]
-
 
 def _read_dicom(path: Path, scan: Grid | None) -> LabelFile | None:
     """Read a SEG, or the only one in a folder as archives export it. Other formats give `None`."""
@@ -187,7 +183,8 @@ def read_labels(
         return _placed(contours, IMORPHICS_SCHEME, cast("Scan", scan), name)
     file = LabelFile.read(source, name, scan.volume.grid if scan else None)
     values, numbers = file.layers[0], [value for *_, value in file.segments]
-    if named := from_names(file.masks(), values.affine, name, scheme, numbers):
+    segments = [(title, file.layers[layer].array) for title, layer, _ in file.segments]
+    if named := from_names(segments, values.affine, name, scheme, numbers):
         findings = file.findings + named.findings
         return replace(
             named, method=file.method, doubts=file.doubts, findings=findings, reviews=file.reviews

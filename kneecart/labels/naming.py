@@ -1,13 +1,13 @@
 """Give named segments our labels, and refuse names that contradict the anatomy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Array, Volume, bounding_box
 from kneecart.labels.contradictions import find_contradiction, side_by_compartments
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.numbering import LabelMap
@@ -27,20 +27,29 @@ def from_names(
 ) -> LabelMap | None:  # fmt: skip
     """Combine the segments that are named as structures, or give `None` if none is.
 
-    Each segment is a name and a mask `(z, y, x)` on the grid of `affine`. Where they overlap,
-    cartilage wins over bone, and both over a meniscus. A `scheme` for the segments' label `values`
-    can stand in for names that are not understood. The rest are passed over, with a finding.
+    Each segment is a name and an array `(z, y, x)` on the grid of `affine`: its boolean mask, or a
+    layer in which it has its one of the label `values`. Where they overlap, cartilage wins over
+    bone, and both over a meniscus. A `scheme` for the `values` can stand in for names that are not
+    understood. The rest are passed over, with a finding.
     """
     names = [name for name, _ in segments]
     meanings = segment_labels(names, scheme, values)
     if not any(meanings):
         return None
-    named = [(label, *pair) for label, pair in zip(meanings, segments, strict=True) if label]
-    side = _side([name for _, name, mask in named if mask.any()], source)
-    _check_rivals(named, source)
-    labels = Volume(np.zeros(segments[0][1].shape, np.uint8), affine)
-    for label, _, mask in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
-        np.copyto(labels.array, np.uint8(label), where=mask)
+
+    def mask(number: int) -> Array:  # one at a time, since all would take several times the memory
+        array = segments[number][1]
+        return array if array.dtype == bool else array == values[number]
+
+    named = [(label, names[number], number) for number, label in enumerate(meanings) if label]
+    labels, drawn = Volume(np.zeros(segments[0][1].shape, np.uint8), affine), set()
+    for label, _, number in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
+        if (voxels := mask(number)).any():
+            box = bounding_box(voxels)
+            np.copyto(labels.array[box], np.uint8(label), where=voxels[box])
+            drawn.add(number)
+    side = _side([names[number] for number in sorted(drawn)], source)
+    _check_rivals(named, mask, source)
     reason = find_contradiction(labels.downsample(1.2))
     if side and not reason and (shown := side_by_compartments(labels)) not in (None, side):
         reason = f"they say {side}, but medial and lateral lie as in a {shown} knee, or are swapped"
@@ -106,10 +115,13 @@ def _side(names: Sequence[str], source: str) -> Side | None:
     return next(iter(sides), None)
 
 
-def _check_rivals(named: Sequence[tuple[int, str, Array]], source: str) -> None:
+def _check_rivals(
+    named: Sequence[tuple[int, str, int]], mask_of: Callable[[int], Array], source: str
+) -> None:
     """Parts of a structure add up. Two outlines of the same part would add up to a thicker one."""
-    for (label, name, mask), (other_label, other_name, other) in combinations(named, 2):
+    for (label, name, number), (other_label, other_name, other_number) in combinations(named, 2):
         if label == other_label:
+            mask, other = mask_of(number), mask_of(other_number)
             sizes = sorted((np.count_nonzero(mask), np.count_nonzero(other)))
             if sizes[1] / 2 < np.count_nonzero(mask & other) < sizes[1]:
                 raise KneeCartError(

@@ -1,6 +1,7 @@
 """A labelled bone's surface near the joint, and what the shape model expects on it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -100,13 +101,16 @@ class Bone:
         Returns three arrays `(n,)`: the share of people who have the plate there, the height in mm
         over the fitted model, and the cosine of the angle between the two surfaces.
         """
-        fitted = self.fit.mesh
-        nearest = fitted.tree.query(self.mesh.vertices)[1]
+        fitted, nearest = self.fit.mesh, self._nearest_of_model
         height = dot(self.mesh.vertices - fitted.vertices[nearest], fitted.normals[nearest])
         cover, height = self.mesh.smoothed(
             np.column_stack([self.cover_of(plate)[nearest], height]), 6
         ).T
         return cover, height, dot(self.mesh.normals, fitted.normals[nearest])
+
+    @cached_property
+    def _nearest_of_model(self) -> Array:
+        return self.fit.mesh.tree.query(self.mesh.vertices)[1]
 
 
 def _fill_enclosed_gaps(labels: Volume, bone: int) -> Volume:

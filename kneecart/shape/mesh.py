@@ -124,8 +124,10 @@ class Mesh:
 
     def smoothed(self, values: Array, rounds: int) -> Array:
         """Average values `(n, ...)` at the vertices with their neighbours', `rounds` times over."""
+        # Converted once, and not by SciPy in each round.
+        averaging = self._averaging.astype(np.result_type(values, np.float32), copy=False)
         for _ in range(rounds):
-            values = self._averaging @ values
+            values = averaging @ values
         return values
 
     def rounds_for(self, sigma: float) -> int:

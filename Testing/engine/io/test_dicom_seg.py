@@ -107,7 +107,7 @@ def test_another_tools_seg_is_read_by_its_labels_or_codes(tmp_path, kind):
     assert np.array_equal(read.volume.array, LABELS)
     assert "passed over: 'cyst'." in read.findings[0].message
     alone = LabelFile.read(tmp_path / "SEG1")
-    assert [mask.sum() for _, mask in alone.masks()] == [60, 60]
+    assert [(alone.layers[n].array == value).sum() for _, n, value in alone.segments] == [60, 60]
     assert not alone.layers[0].array[[0, -1]].any()
 
 

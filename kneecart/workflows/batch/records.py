@@ -175,7 +175,9 @@ def digest_of(path: Path, known: Record) -> str:
 
 def voxel_digest(volume: Volume) -> str:
     """A digest of a scan's values and grid, which outlasts a change to its files' other tags."""
-    digest = hashlib.sha256(np.ascontiguousarray(volume.array, np.float32).data)
+    digest = hashlib.sha256()
+    for plane in volume.array:  # to need no copy of the whole
+        digest.update(np.ascontiguousarray(plane, np.float32).data)
     grid = [volume.array.shape, (volume.affine.round(3) + 0.0).tolist()]
     return json_digest([digest.hexdigest(), grid])
 
