@@ -26,7 +26,11 @@ class Motion:
     @classmethod
     def between(cls, first: Volume, later: Volume, mask: Volume) -> "Motion":
         """Register two finite images of any contrasts, by what lies in a boolean mask."""
-        back = np.linalg.inv(register_rigidly(first, later, mask))
+        return cls.of(np.linalg.inv(register_rigidly(first, later, mask)), mask)
+
+    @classmethod
+    def of(cls, back: Array, mask: Volume) -> "Motion":
+        """That of a 4 x 4 transform, with its shift of a boolean mask."""
         points = mask.points_of(1)
         squares = ((transform_points(back, points) - points) ** 2).sum() / max(len(points), 1)
         return cls(back, float(np.sqrt(squares)))

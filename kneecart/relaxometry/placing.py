@@ -35,6 +35,7 @@ LEAST_SHIFT = 0.4  # mm; less is within the outlines' own error
 LEAST_MATCH = 0.06  # real maps have 0.1 to 0.3, and those that lie 3 mm off about 0.03
 LEAST_GAIN, GAIN_IF_AGREED = 1.1, 1.02
 AGREED_SHIFT = 1.2  # mm that every answer must reach; outlines that are off explain less
+POLISHING_STEPS, POLISHING_GAIN = (1.0, 0.5, 0.25), 1.005  # mm, and the gain that is no chance
 
 
 def check_covers(name: str, volume: Volume, points: Array) -> None:
@@ -71,6 +72,7 @@ def register_map(
     motion, (before, after) = motions[best], matches[best]
     gain = GAIN_IF_AGREED if _agree(motions, motion, probes) else LEAST_GAIN
     if motion.shift >= LEAST_SHIFT and after >= max(LEAST_MATCH, gain * before):
+        motion = Motion.of(_polished(volume, motion.back, tissues, probes), near)
         message = f"The knee had moved in the map {name}, which was moved back by {motion}."
         return motion.back, [Finding(FindingKind.MAP_MOVED, message)]
     if max(before, after) < LEAST_MATCH:
@@ -91,6 +93,21 @@ def _agree(motions: list[Motion], best: Motion, points: Array) -> bool:
         < best.shift / 2
         for motion in motions
     )
+
+
+def _polished(volume: Volume, motion: Array, tissues: Volume, probes: Array) -> Array:
+    """Shift a motion along the axes for as long as the map tells the tissues apart better.
+
+    Registering a map can end a mm off, most of all across its slices.
+    """
+    for step in POLISHING_STEPS:
+        for direction in np.vstack([np.eye(3), -np.eye(3)]):
+            shift = np.eye(4)
+            shift[:3, 3] = step * direction
+            before, after = _matches(volume.moved(motion), shift, tissues, probes)
+            if after > POLISHING_GAIN * before:
+                motion = shift @ motion
+    return motion
 
 
 def _for_registration(volume: Volume) -> Volume:
