@@ -18,6 +18,7 @@ from kneecart.workflows.models import load_model, needs_coarse_segmentation, tra
 from kneecart.workflows.segment.result import Segmentation, remarks
 from kneecart.workflows.train.training import train_to_file
 from KneeCommon.jobs.actions import Logic, Steps, action
+from KneeCommon.jobs.childLoop import PreviewedCall
 from KneeCommon.jobs.packages import ensurePackages
 from KneeCommon.nodes import inputs, results, segments, volumes
 from KneeCommon.nodes.inputs import NodePairs
@@ -69,7 +70,7 @@ class KneeLogic(Logic):
                 settings[f"keep_{name}"] = True
                 settings.setdefault(name, state.get(name))
 
-        result: Segmentation = yield Call(
+        result: Segmentation = yield PreviewedCall(
             kneecart.segment, scan, method=method, model=model, side=side, settings=settings
         )
         self._keptFor = run

@@ -184,6 +184,7 @@ class KneeCartilageSegWidget(Panel):
             side=cast("Side | None", self.bindings.value("Side") or None),
             settings=self.settingsForms[method].values(),
         )
+        slicer.util.setSliceViewerLayers(background=volumeNode)  # for the preview to lie on
         self.run(steps, self._onSegmented)
 
     def onShow3D(self) -> None:

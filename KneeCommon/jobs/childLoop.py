@@ -10,21 +10,27 @@ import pickle
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from kneecart.progress import Progress, silent
 from kneecart.workflows.child_process import Call, make_call
 
-CALL, ANSWER = "call", "answer"
-ANSWERED = -1.0
-"""The share of progress that says that the answer is written."""
+T = TypeVar("T")
+
+CALL, ANSWER, PREVIEW = "call", "answer", "preview"
+ANSWERED, PREVIEWED = -1.0, -2.0
+"""The shares of progress that say that the answer, or a preview of it, is written."""
 POLL_SECONDS = 0.05
+
+
+class PreviewedCall(Call[T]):
+    """A call whose function takes the callback `preview`. Only a panel supplies one."""
 
 
 def post(folder: Path, call: Call[Any]) -> None:
     """The parent's side: leave a call in the job's folder, whole or not at all."""
     draft = folder / f"{CALL}.draft"
-    draft.write_bytes(pickle.dumps(Call(_callFrom, Path.cwd(), call)))
+    draft.write_bytes(pickle.dumps(Call(_callFrom, Path.cwd(), folder, call)))
     draft.replace(folder / CALL)
 
 
@@ -40,7 +46,13 @@ def serveCalls(progress: Progress = silent) -> None:
         progress(ANSWERED, "")
 
 
-def _callFrom(directory: Path, call: Call[Any], progress: Progress = silent) -> Any:
+def _callFrom(directory: Path, folder: Path, call: Call[Any], progress: Progress = silent) -> Any:
     """Relative paths must mean what they mean to the parent now."""
+
+    def preview(value: object) -> None:
+        (folder / PREVIEW).write_bytes(pickle.dumps(value))
+        progress(PREVIEWED, "")
+
     os.chdir(directory)
-    return call.function(*call.args, **call.kwargs, progress=progress)
+    more = {"preview": preview} if isinstance(call, PreviewedCall) else {}
+    return call.function(*call.args, **call.kwargs, **more, progress=progress)

@@ -12,7 +12,7 @@ from kneecart.errors import Cancelled, KneeCartError
 from kneecart.progress import Progress
 from kneecart.workflows.child_process import Call, Job
 from KneeCommon.jobs.actions import Steps, childPython
-from KneeCommon.jobs.childLoop import ANSWER, ANSWERED, post, serveCalls
+from KneeCommon.jobs.childLoop import ANSWER, ANSWERED, PREVIEW, PREVIEWED, post, serveCalls
 
 KILL_WAIT_MS = 2000
 IDLE_MS = 10 * 60 * 1000  # after which the child ends, and gives its memory back
@@ -23,10 +23,14 @@ class BackgroundRunner:
     """Runs one action at a time, its calls in a `QProcess` that stays for the next action.
 
     A thread would not do: Python's threads barely run while Slicer's event loop is idle.
+    `onPreview` gets the preview of a `PreviewedCall`, and `None` when any call ends in any way.
     """
 
-    def __init__(self, progress: Progress, onFailure: Callable[[Exception], None]) -> None:
-        self._progress, self._onFailure = progress, onFailure
+    def __init__(
+        self, progress: Progress, onFailure: Callable[[Exception], None],
+        onPreview: Callable[[Any], None],
+    ) -> None:  # fmt: skip
+        self._progress, self._onFailure, self._onPreview = progress, onFailure, onPreview
         self._running: tuple[Steps[Any], Callable[[Any], None]] | None = None
         self._job: Job[None] | None = None
         """The child, while it lives."""
@@ -57,6 +61,7 @@ class BackgroundRunner:
         if self._calledAt is not None:
             self._endChild()
             self._running = None
+            self._onPreview(None)
             self._onFailure(Cancelled("Cancelled. Nothing was changed in the scene."))
 
     def close(self) -> None:
@@ -69,6 +74,7 @@ class BackgroundRunner:
         if self._running is None:
             return
         steps, onDone = self._running
+        self._onPreview(None)
         try:
             self._send(steps.send(takeResult()))
         except StopIteration as done:
@@ -108,7 +114,9 @@ class BackgroundRunner:
                 self._job.read_line(line)
 
     def _onProgress(self, share: float, message: str) -> None:
-        if share != ANSWERED:
+        if share == PREVIEWED and self._job:
+            self._onPreview(_take(self._job.folder / PREVIEW))
+        elif share != ANSWERED:
             self._progress(share, message)
         else:  # not from within the process's own signal, since the action may end or restart it
             job = self._job
@@ -121,8 +129,7 @@ class BackgroundRunner:
     def _takeAnswer(self, file: Path) -> Any:
         seconds, self._calledAt = time.monotonic() - (self._calledAt or 0), None
         self._idle.start(IDLE_MS)
-        answer = pickle.loads(file.read_bytes())  # noqa: S301 - our child's
-        file.unlink()
+        answer = _take(file)
         if isinstance(answer, KneeCartError) or seconds > LONG_CALL_SECONDS:
             self._endChild()
         if isinstance(answer, KneeCartError):
@@ -138,3 +145,10 @@ class BackgroundRunner:
                 crashed = status != qt.QProcess.NormalExit
                 self._advance(lambda: job.result(exitCode or -int(crashed) or 1))
             job.close()
+
+
+def _take(file: Path) -> Any:
+    """What the child has left in a file, which is then removed."""
+    value = pickle.loads(file.read_bytes())  # noqa: S301 - our child's
+    file.unlink()
+    return value

@@ -12,6 +12,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from kneecart.errors import Cancelled, KneeCartError, OutputKeptError
 from KneeCommon.jobs.actions import Logic, Steps
 from KneeCommon.jobs.runner import BackgroundRunner
+from KneeCommon.nodes.preview import Preview
 from KneeCommon.panels.binding import NODE_SELECTOR, Bindings
 from KneeCommon.panels.overwriting import confirm
 from KneeCommon.panels.sectionStack import SectionStack
@@ -38,7 +39,7 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
     def __init__(self, parent: Any, logic: Logic) -> None:
         self.logic = logic
         self.bindings = Bindings()
-        self.runner = BackgroundRunner(self._onProgress, self._onFailure)
+        self.runner = BackgroundRunner(self._onProgress, self._onFailure, Preview().show)
         self._latest: Steps[Any] | None = None
         self._explainFailure: OnFailure = self.showFailure
         slicer.util.VTKObservationMixin.__init__(self)

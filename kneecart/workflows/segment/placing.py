@@ -11,6 +11,7 @@ from kneecart.image.volume import Array, Volume
 from kneecart.io.images import NO_ORIENTATION
 from kneecart.io.model_file import Model
 from kneecart.io.scan import Scan, fingerprint
+from kneecart.labels.compartments import split_compartments
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.localise.search import locate
 from kneecart.localise.side import SideSource, coarse_leftness, decide_side
@@ -32,6 +33,13 @@ class PlacedKnee:
     findings: list[Finding]
     leftness: float
     """What the anatomy says of the side; see `decide_side`."""
+
+    def coarse_labels(self) -> Volume | None:
+        """The labels by which the knee was found, if any, on their own grid in the patient."""
+        if self.knee.coarse is None:
+            return None
+        labels = self.knee.coarse.labels
+        return labels.with_array(split_compartments(labels)).moved(self.turn.to_patient)
 
     def record_in(self, state: Model, scan: Scan) -> None:
         """Write into a method's kept state which scan it is for, and that scan's side and pose."""

@@ -1,6 +1,6 @@
 """The one road from a scan to its segmentation, whatever the method."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,7 @@ def segment(
     series: str | None = None,
     picture: Path | str | None = None,
     overwrite: bool = False,
+    preview: Callable[[Volume], None] | None = None,
     progress: Progress = silent,
 ) -> Segmentation:
     """Segment a knee scan, or raise a `KneeCartError` that names why not.
@@ -55,6 +56,7 @@ def segment(
         series: Which series to read, where a DICOM folder holds several.
         picture: Where to write a PNG of slices with the outlines.
         overwrite: Whether to replace outputs that were edited, or are not ours.
+        preview: Called with coarse labels, for display, as soon as a network has found the knee.
         progress: Called with the share done and what is being done.
 
     """
@@ -82,6 +84,8 @@ def segment(
     placed = place_knee(source, Volume(signal, grid.affine).crop(box), model, side, state)
     knee, turn = placed.knee, placed.turn
     del signal
+    if preview and (outlines := placed.coarse_labels()):
+        preview(outlines)
 
     inputs = read_inputs(chosen, placed.side, turn.matrix)
     predicted = entry.functions.segment(knee, model, inputs, subprogress(progress, 0.2, 0.92))
