@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -17,7 +16,7 @@ from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.model_file import Model, read_model
 from kneecart.labels.structures import BONES, LTC, MTC, PLATES, PLATES_OF, STRUCTURES
-from kneecart.methods.aam.method import fit_plates, rasterise_fits, unpack_appearance_models
+from kneecart.methods.aam.method import fit_model, rasterise_fits
 from kneecart.methods.base import Knee
 from kneecart.methods.hybrid.method import fuse
 from kneecart.methods.hybrid.settings import HybridSettings
@@ -50,13 +49,7 @@ def results(model: Model, image: Volume) -> Iterator[tuple[str, Array]]:
     classified = knn.segment(Knee(image), shapes.submodel("knn"), settings, silent)
     found = image.with_array(classified.labels)
     yield "knn", found.array
-    for name, flexibility in (("aam, learned modes only", 0.0), ("aam", 1.0)):
-        variant = replace(settings, flexibility=flexibility)
-        fitted = rasterise_fits(
-            fit_plates(image, found, unpack_appearance_models(shapes), variant, silent), found
-        )
-        yield name, fitted
-    yield "intersection", found.array * (fitted == found.array)
+    yield "aam", rasterise_fits(fit_model(image, found, shapes, settings, silent), found)
     yield "hybrid", fuse(Knee(image), classified, model, settings, silent).labels
 
 

@@ -11,7 +11,12 @@ from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
 from kneecart.workflows.train.training import train_on
 
-SETTINGS = KNN_SETTINGS | {"fluid": 2.5, "penalty": 5, "knn_weight": 0.5, "fusion_threshold": 0.55}
+SETTINGS = KNN_SETTINGS | {
+    "tibial_fluid": 2.5,
+    "penalty": 5,
+    "knn_weight": 0.5,
+    "fusion_threshold": 0.55,
+}
 """For a fusion that learns from simulated scans and is used on real ones.
 
 The surface of real tibial cartilage has over 1.5 times the plate's signal, and the simulated scans

@@ -19,7 +19,7 @@ from support import (
 
 import kneecart
 from kneecart import KneeCartError, UsageError
-from kneecart.image.masks import distance_to
+from kneecart.image.masks import distance_to, main_components
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.model_file import read_model
 from kneecart.labels.structures import FC, LTC, MTC, PC, PLATES
@@ -126,19 +126,27 @@ def test_a_fit_that_diverges_is_tried_again(knee, monkeypatch):
     )
 
 
-def test_the_fusion_leaves_a_full_thickness_defect_open_that_the_model_spans(knee):
+def test_the_fusion_leaves_a_full_thickness_defect_open_that_the_model_spans(knee, tmp_path):
     image, labels = knee
     points = labels.points_of(FC)
     centre = points[np.linalg.norm(points - [22, 5, 0], axis=1).argmin()]
     away = np.linalg.norm(positions(labels.grid) - centre, axis=-1)
     fluid = 1.8 * np.median(image.array[labels.array == FC])
     worn = image.with_array(np.where((labels.array == FC) & (away < 6), fluid, image.array))
-    result = kneecart.segment(worn, method="hybrid", settings={"surfaces": True})
+    result = kneecart.segment(
+        worn, method="hybrid", settings={"surfaces": True, "lost_tissue": True}
+    )
     middle = (labels.array == FC) & (away < 4.5)
     assert result.structures == PLATES
     assert result.extras.surface(2).distances(centre[None]) < 1.5
     assert (result.labels.array[middle] == FC).mean() < 0.03
     assert dice_by_label(result.labels.array, labels.array, PLATES).min() > 0.78
+    assert (result.extras.lost_tissue.array[middle] == FC).mean() > 0.3
+    assert not (result.extras.lost_tissue.array * result.labels.array).any()
+    result.save(tmp_path / "knee.seg.nrrd")
+    saved = kneecart.read_scan(tmp_path / "knee_lost_tissue.seg.nrrd").volume
+    volume = np.count_nonzero(saved.array == FC) * saved.grid.voxel_volume
+    assert result.summary()["lost_mm3"]["FC"] == pytest.approx(volume, abs=0.1)
 
 
 def test_a_users_model_is_one_file_for_all_three_methods_and_needs_no_network(
@@ -175,7 +183,9 @@ def test_a_users_model_is_one_file_for_all_three_methods_and_needs_no_network(
         )
     }
     assert dice_by_label(found["aam"], truth, PLATES).min() > 0.7
-    assert np.array_equal(found["both"], found["knn"] * (found["knn"] == found["aam"]))
+    for plate in PLATES:
+        agreed = (found["knn"] == plate) & (found["aam"] == plate)
+        assert np.array_equal(found["both"] == plate, main_components(agreed, 0.1))
     assert "knee 0" not in str(read_model(hybrid_model, manifest_only=True))
 
 

@@ -176,3 +176,16 @@ def test_the_built_in_model_segments_the_real_dess(tmp_path):
     probes = scorer().probes(tmp_path / "out.nii.gz", REAL / "dess_probes.csv")
     assert probes["cartilage"] >= 0.75
     assert probes["other"] >= 0.90
+
+
+def test_condensing_keeps_more_of_the_plate_in_no_more_samples(knee):
+    pairs = {"a": (knee[0], knee[1].with_array(knee[1].array * (knee[1].array == MTC)))}
+    quick = {"most_samples": 8000, "features": "table", "scaling": "per-image"}
+    plain, condensed = (
+        kneecart.train(
+            "knn", pairs=pairs, side="right", settings=quick | {"condensing": times}
+        ).arrays["MTC_0_labels"]
+        for times in (1, 4)
+    )
+    assert len(condensed) <= 8000
+    assert condensed.sum() == pytest.approx(4 * plain.sum(), rel=0.25)

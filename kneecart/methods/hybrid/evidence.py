@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 from kneecart.filters.separable import smooth
 from kneecart.image.resample import resample, values_at
 from kneecart.image.volume import Array, Box, Volume, bounding_box
+from kneecart.labels.structures import LTC, MTC
 from kneecart.methods.aam.appearance import AppearanceModel
 from kneecart.methods.aam.search import PlateFit
 from kneecart.shape.mesh import dot, normalise
@@ -17,6 +18,11 @@ from kneecart.shape.surfaces import voxelise
 MARGIN = 7.0  # mm
 LEAST_SUPPORT = 0.06
 """Below this smoothed k-NN probability a voxel is never cartilage, whatever the model expects."""
+FLUID = 1.5
+"""Nor is it from this many times the plate's signal: training knees may have had no defects.
+
+The tibial plates have a limit of their own, since they brighten far more towards their surface.
+"""
 ALONG_NORMAL = (-3.0, -2.0, -1.3, -0.8, -0.4, 0.4, 0.8, 1.3, 2.0)  # mm
 
 
@@ -38,14 +44,13 @@ class Evidence:
 
 def collect_evidence(
     plate: int, image: Volume, knn_labels: Array, probabilities: Mapping[int, Volume],
-    model: AppearanceModel, fit: PlateFit, fluid: float,
+    model: AppearanceModel, fit: PlateFit, tibial_fluid: float,
 ) -> Evidence:  # fmt: skip
     """Find a plate's candidate voxels, and compute their features.
 
     `knn_labels` lie on the image's grid and must hold the plate; `probabilities` are k-NN's maps of
-    all plates. Candidates lie near the k-NN region, have some probability, and have less than
-    `fluid` times the plate's signal: training knees may have had no defects to learn from. Their
-    features are:
+    all plates. Candidates lie near the k-NN region, have some probability, and are not as bright as
+    `FLUID`, or on the tibia `tibial_fluid`. Their features are:
 
     - k-NN's probabilities of this plate and of the others, plain and smoothed;
     - the signal at several scales, relative to the plate's signal nearby;
@@ -67,6 +72,7 @@ def collect_evidence(
     signal = np.minimum(image.array / np.median(image.array[region]), 3)
     sharp, soft = smooth(signal, 0.3, spacing, 3), smooth(signal, 0.7, spacing, 3)
     wide = [smooth(array, 9, spacing, 2)[candidates] + 1e-3 for array in (signal * region, region)]
+    fluid = tibial_fluid if plate in (MTC, LTC) else FLUID
     candidates[candidates] = sharp[candidates] < fluid * wide[0] / wide[1]
     points = grid.points(np.argwhere(candidates))
 

@@ -53,7 +53,7 @@ def fuse(
             structure = STRUCTURES[plate]
             progress(0.4 + 0.6 * number / len(fits), f"Fusing the {structure.name}")
             evidence = collect_evidence(
-                plate, image, knn_labels.array, maps, models[plate], fit, settings.fluid
+                plate, image, knn_labels.array, maps, models[plate], fit, settings.tibial_fluid
             )
             classifier = Perceptron.from_arrays(model.arrays, structure.key)
             claims[plate] = classify_candidates(evidence, classifier, image.grid.spacing, settings)

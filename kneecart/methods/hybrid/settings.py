@@ -18,8 +18,8 @@ class HybridSettings(AamSettings):
         0.45, "The fused probability that makes a voxel cartilage.", 0.01, 0.99
     )
     knn_weight: float = setting(0.0, "The share of k-NN's own vote in that probability.", 0, 1)
-    fluid: float = setting(
-        1.5, "No voxel is cartilage that has this many times the plate's signal.", 1, 10
+    tibial_fluid: float = setting(
+        1.5, "No voxel is tibial cartilage that has this many times the plate's signal.", 1, 10
     )
 
 

@@ -104,7 +104,7 @@ def collect_fusion_samples(
     fits = fit_model(image, image.with_array(prediction.labels), shapes, settings, silent)
     for plate, fit in fits.items():
         evidence = collect_evidence(
-            plate, image, prediction.labels, maps, models[plate], fit, settings.fluid
+            plate, image, prediction.labels, maps, models[plate], fit, settings.tibial_fluid
         )
         truth = labels.array == plate
         kept = rng.permutation(len(evidence.features))[:most]
