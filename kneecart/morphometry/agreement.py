@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kneecart.image.masks import dice_of_counts
-from kneecart.image.volume import Array, Grid, bounding_box
+from kneecart.image.volume import Array, Grid, bounding_box, voxels_in
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ def _surface_distances(first: Array, second: Array, grid: Grid, within: Array | 
     """
     box = bounding_box(first | second)
     edges = [mask & ~ndimage.binary_erosion(mask) for mask in (first[box], second[box])]
-    a, b = (grid.points(np.argwhere(edge)) for edge in edges)
+    a, b = (grid.points(voxels_in(edge)) for edge in edges)
     from_a, from_b = (slice(None) if within is None else within[box][edge] for edge in edges)
-    return np.concatenate([KDTree(b).query(a[from_a])[0], KDTree(a).query(b[from_b])[0]])
+    ways = (a[from_a], b), (b[from_b], a)
+    return np.concatenate(
+        [KDTree(ends, 32, balanced_tree=False).query(starts)[0] for starts, ends in ways]
+    )

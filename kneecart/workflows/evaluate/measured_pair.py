@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side, mirroring
-from kneecart.image.volume import Array, Volume, mask_of
+from kneecart.image.threads import in_threads
+from kneecart.image.volume import Array, Volume, mask_of, voxels_in
 from kneecart.labels.compartments import upright_labels
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.schemes import TC
@@ -71,7 +72,8 @@ class MeasuredPair:
             whole = upright_labels(labels.moved(rotation), shown)
             return Measured(whole, plates, knee.values(plates))
 
-        return cls(measure(found), measure(truth), mirroring(shown) @ rotation)
+        measured, reference = in_threads(measure, [found, truth])
+        return cls(measured, reference, mirroring(shown) @ rotation)
 
     def thickness_scores(self, labels: Collection[int]) -> Scores:
         """The error of the mean thickness (ThCtAB) over the plates among these labels."""
@@ -94,7 +96,7 @@ class MeasuredPair:
                 continue
             found, truth = (knee.labels.array == plate for knee in (self.found, self.truth))
             either, tree = found | truth, plate_map.subchondral.mesh.tree
-            nearest = tree.query(grid.points(np.argwhere(either)), eps=0.05)[1]
+            nearest = tree.query(grid.points(voxels_in(either)), eps=0.05)[1]
             on_plate = self._upright_errors(plate, errors)
             for name, vertices in regions.items():
                 within = np.zeros_like(either)

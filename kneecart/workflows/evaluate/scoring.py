@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kneecart.errors import KneeCartError
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Volume, mask_of
 from kneecart.io.label_files import on_grid
 from kneecart.labels.numbering import LabelMap
@@ -43,26 +44,22 @@ def score_case(
     by_bone = [shown for plates in CARTILAGE_ON.values() if (shown := scored.intersection(plates))]
     if len(by_bone) > 1:
         groups[TOTAL] = tuple(set.union(*by_bone))
-    scores = {
-        key: compare_masks(
-            mask_of(first.array, *labels), mask_of(second.array, *labels), first.grid
-        )
-        for key, labels in groups.items()
-    }
+
+    def overlap(labels: tuple[int, ...]) -> Scores:
+        masks = mask_of(first.array, *labels), mask_of(second.array, *labels)
+        return compare_masks(*masks, first.grid)
+
+    scores = dict(zip(groups, in_threads(overlap, groups.values()), strict=True))
 
     own = [bone for bone in BONES if all((v.array == bone).any() for v in (first, second))]
     second = _borrow_bones(second, first)
     second = add_bones(second) if add_bones else second
     first = _borrow_bones(first, second)
-    errors = {
-        plate: its_errors
-        for bone, plates in CARTILAGE_ON.items()
-        if scored.intersection(plates)
-        for plate, its_errors in positioning_errors(
-            first, second, bone, own_bones=bone in own
-        ).items()
-        if plate in scored
-    }
+    on_bones = in_threads(
+        lambda bone: positioning_errors(first, second, bone, own_bones=bone in own),
+        [bone for bone, plates in CARTILAGE_ON.items() if scored.intersection(plates)],
+    )
+    errors = {plate: on[plate] for on in on_bones for plate in on if plate in scored}
     for key, labels in groups.items():
         scores[key] |= mean_errors([errors[plate] for plate in labels if plate in errors])
 
