@@ -13,7 +13,6 @@ from kneecart.io.json_files import write_json
 from kneecart.io.model_file import Model
 from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan_files import ScanSource, read_scan
-from kneecart.morphometry.knee import load_anatomy
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.workflows.batch.echoes import with_second_echo
 from kneecart.workflows.batch.records import (
@@ -86,8 +85,7 @@ def run(
     source = read_scan(scan, series)
     if dicom_seg and not source.sources:
         raise UsageError("A DICOM SEG refers to DICOM images, and the scan is none.")
-    # Finding the knee leaves a core free for these.
-    anatomy, digest = Background(load_anatomy), Background(voxel_digest, source.volume)
+    digest = Background(voxel_digest, source.volume)  # finding the knee leaves a core free
     later_steps = options.measuring | options.relaxing
     segmentation = segment(
         source,
@@ -97,7 +95,6 @@ def run(
         settings={name: value for name, value in settings.items() if name not in later_steps},
         progress=subprogress(progress, 0.02, 0.7),
     )
-    anatomy.result()
     title = stem_of(Path(scan).absolute()) if isinstance(scan, (str, Path)) else "knee"
     measurement = measure_case(
         segmentation, source, options, title=title, series=series,
