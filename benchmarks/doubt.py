@@ -15,7 +15,7 @@ import SimpleITK as sitk
 from measuring import FOLDER, print_table
 
 import kneecart
-from kneecart.morphometry.measures import COMPARTMENTS, Values
+from kneecart.morphometry.measures import COMPARTMENTS, MENISCUS_REGIONS, Values
 from kneecart.morphometry.withholding import TRUSTED_TO, withhold
 
 VALIDATION_SCANS = 6
@@ -30,7 +30,7 @@ def count_regions(scan: Path | sitk.Image, truth: dict[str, Values]) -> list[int
         # The knee was turned and mirrored, so the transpose is the inverse.
         withhold(given, plate, plate_map, result.doubts[plate].moved(measured.to_patient.T))
     counts = [0, 0, 0, 0]
-    for region in truth.keys() - COMPARTMENTS.keys():
+    for region in truth.keys() - {*COMPARTMENTS, *MENISCUS_REGIONS}:
         found, true = measured.values[region]["ThCtAB"], truth[region]["ThCtAB"]
         if found is not None and true is not None:
             first = 0 if abs(found - true) > TRUSTED_TO else 2
