@@ -19,7 +19,7 @@ from kneecart.image.masks import dice
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.labels.structures import FC, MTC, PLATES, STRUCTURES
-from kneecart.methods.aam.method import attach_lost_tissue, fit_model, rasterise_fits
+from kneecart.methods.aam.method import find_lost_labels, fit_model, rasterise_fits
 from kneecart.methods.base import Knee, Prediction
 from kneecart.methods.hybrid.method import fuse
 from kneecart.methods.hybrid.settings import HybridSettings
@@ -64,11 +64,10 @@ def variants(knee: Knee, classified: Prediction) -> Iterator[tuple[str, Array]]:
     yield "hybrid, fusion=intersection", fuse(knee, classified, MODEL, plain, silent).labels
 
 
-def lost_in_labels(image: Volume, labels: Array) -> Volume | None:
+def lost_in_labels(image: Volume, labels: Array) -> Volume:
     """The lost tissue of a segmentation that is exactly right."""
     fits = fit_model(image, image.with_array(labels), SHAPES, SETTINGS, silent)
-    prediction = attach_lost_tissue(Prediction(labels, PLATES), image, labels, fits, SHAPES)
-    return prediction.extras.lost_tissue
+    return find_lost_labels(image, labels, fits, SHAPES)
 
 
 def hybrid(knee: Knee) -> tuple[Prediction, Prediction]:

@@ -4,6 +4,7 @@ The anatomy of both visits is that of the real label maps. The scans are simulat
 """
 
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -34,7 +35,7 @@ def main(shared: Path, people: int) -> None:
     for number, file in enumerate(later):
         baseline = scanned(shared, file.with_name(f"{file.name[:7]}_00m.nii.gz"), 2 * number)
         models.append(kneecart.train("knn", pairs={"baseline": baseline}, side="right"))
-    rows = []
+    rows: list[list[Any]] = []
     for number, file in enumerate(later):
         image, truth = scanned(shared, file, 2 * number + 1)
         choices = {"Own": models[number], "Another's": models[number - 1], "Built-in": None}

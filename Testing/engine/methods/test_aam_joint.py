@@ -21,6 +21,7 @@ from kneecart.shape.fitting import ShapeFit
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import motion_about, transform_points
 from kneecart.shape.surfaces import extract_surface
+from kneecart.workflows.appearance.lost_tissue import estimate_lost_tissue
 from kneecart.workflows.models import load_model
 
 CENTRES = {FC: [0, 0, 20], MTC: [20, 0, 0], LTC: [-20, 0, 0], PC: [0, -40, 35]}
@@ -108,3 +109,13 @@ def test_a_model_without_a_joint_model_fits_each_plate_alone(knee):
     )  # fmt: skip
     assert np.array_equal(old, alone)
     assert not np.allclose(joint, alone, atol=0.01)
+
+
+def test_a_hole_in_a_readers_labels_is_measured(knee):
+    labels, points = knee[1].array.copy(), knee[1].points_of(PC)
+    centre = points[np.linalg.norm(points - points.mean(0), axis=1).argmin()]
+    gone = np.linalg.norm(points - centre, axis=1) < 7
+    labels[labels == PC] = np.where(gone, 0, PC)
+    lost = estimate_lost_tissue((knee[0], knee[1].with_array(labels)), side="right")
+    assert lost.pop("PC") == pytest.approx(gone.sum() * knee[1].grid.voxel_volume, rel=0.4)
+    assert max(lost.values()) < 50

@@ -112,15 +112,22 @@ def attach_fits(
     return replace(classified, labels=labels, extras=extras, findings=findings)
 
 
-def attach_lost_tissue(
-    prediction: Prediction, image: Volume, segmented: Array, fits: Mapping[int, PlateFit],
-    model: Model,
-) -> Prediction:  # fmt: skip
-    """Add to a prediction what the `aam` model's plates hold and the labels `segmented` lack."""
+def find_lost_labels(
+    image: Volume, segmented: Array, fits: Mapping[int, PlateFit], model: Model
+) -> Volume:
+    """Label what the `aam` model's plates hold and the labels `segmented` lack."""
     meshes = {plate: fit.mesh for plate, fit in fits.items()}
     if joint := JointModel.from_arrays(model.arrays):
         meshes |= restore_worn_plates(
             meshes, image, segmented, unpack_appearance_models(model), joint
         )
-    lost = find_lost_tissue(meshes, image.with_array(segmented))
+    return find_lost_tissue(meshes, image.with_array(segmented))
+
+
+def attach_lost_tissue(
+    prediction: Prediction, image: Volume, segmented: Array, fits: Mapping[int, PlateFit],
+    model: Model,
+) -> Prediction:  # fmt: skip
+    """Add the result of `find_lost_labels` to a prediction."""
+    lost = find_lost_labels(image, segmented, fits, model)
     return replace(prediction, extras=replace(prediction.extras, lost_tissue=lost))
