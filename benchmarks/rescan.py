@@ -89,11 +89,17 @@ def thinned(
     return knee, truth
 
 
-def rescans(knee: SimulatedKnee, number: int, segment: Segment) -> tuple[Array, Array]:
+def subregion_areas(visit: PreparedVisit) -> Array:
+    """The tAB of each of `SCORED` in mm2; NaN where it is withheld."""
+    values = visit.measured(SETTINGS).values
+    return np.array([values[name]["tAB"] for name in SCORED], float)
+
+
+def rescans(knee: SimulatedKnee, number: int, segment: Segment) -> tuple[Array, Array, Array]:
     """Measured `(1 + LOSSES, WAYS, REGIONS)` and true `(LOSSES, REGIONS)` changes of one knee.
 
     The knees take turns through the subregions, with one in each compartment. The three rescans
-    share their pose, coil and noise.
+    share their pose, coil and noise. The third result is the subregions' areas.
     """
     scan, pose = knee.scan(2 * number)
     baseline = prepared(scan, segment)
@@ -102,7 +108,8 @@ def rescans(knee: SimulatedKnee, number: int, segment: Segment) -> tuple[Array, 
         *(thinned(knee, baseline, pose, names, loss) for loss in LOSSES), strict=True
     )
     visits = (prepared(one.scan(2 * number + 1)[0], segment) for one in (knee, *later))
-    return np.array([changes(baseline, visit) for visit in visits]), np.array(truths)
+    found = np.array([changes(baseline, visit) for visit in visits])
+    return found, np.array(truths), subregion_areas(baseline)
 
 
 def real_visits(data: Path, segment: Segment) -> Iterator[PreparedVisit]:
@@ -133,7 +140,7 @@ def print_precision(title: str, found: Array) -> None:
     print_table(title, [*header, "Mean of MFTC (95 %)", "Mean of the subregions", "Withheld"], rows)
 
 
-def print_recovery(found: Array, truths: Array) -> None:
+def print_recovery(found: Array, truths: Array, areas: Array) -> None:
     """Print the share of each loss that is measured, from all knees' results of `rescans`."""
     rows = []
     for n, loss in enumerate(LOSSES):
@@ -143,13 +150,15 @@ def print_recovery(found: Array, truths: Array) -> None:
             truth, net = truths[:, n, :16], (changed - unchanged)[:, :16]
             lost = (truth < 0) & np.isfinite(net)
             shares = [100 * x[lost].sum() / truth[lost].sum() for x in (changed[:, :16], net)]
+            shares.append(100 * np.nansum(net * areas) / np.sum((truth * areas)[lost]))
             spread = "{:.0f} to {:.0f}".format(
                 *np.percentile(100 * net[lost] / truth[lost], [10, 90])
             )
             elsewhere = float(np.sqrt(np.nanmean(net[truth == 0] ** 2)))
             rows.append([f"{loss} mm", way, lost.sum(), *map(round, shares), spread, elsewhere])
     header = ["Loss", "", "Subregions", "Recovered, %", "Net of the rescan's own error, %"]
-    print_table("Known loss", [*header, "10th to 90th percentile", "RMS elsewhere, mm"], rows)
+    further = ["Net in all 16, by area, %", "10th to 90th percentile", "RMS elsewhere, mm"]
+    print_table("Known loss", [*header, *further], rows)
 
 
 @click.command(help=__doc__)
@@ -167,10 +176,10 @@ def main(shared: Path, work: Path, knees: int) -> None:
     for number, file in enumerate(unseen_knees(data)[:knees]):
         results.append(rescans(simulate(shared.resolve(), file.resolve()), number, segment))
         click.echo(f"{number + 1} of {knees} knees", err=True)
-    found, truths = map(np.array, zip(*results, strict=True))
+    found, truths, areas = map(np.array, zip(*results, strict=True))
     np.savez(work / "rescan" / "changes.npz", found=found, truths=truths, real=real)
     print_precision(f"No change, {len(found)} simulated knees, mm", found[:, 0])
-    print_recovery(found, truths)
+    print_recovery(found, truths, areas)
 
 
 if __name__ == "__main__":

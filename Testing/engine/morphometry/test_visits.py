@@ -29,6 +29,7 @@ def scan(thickness, over, seed, blur=0.35, film=None):
     rng = np.random.default_rng(seed)
     grid = Grid.around(rng.normal([0, 0, 31], 0.3), GRID.shape, GRID.spacing)
     up = height(grid)
+    thickness = thickness(positions(grid)) if callable(thickness) else thickness
     signal = 0.1 + 0.9 * ndtr(up / blur) + (over - 1) * ndtr((up - thickness) / blur)
     if film is not None:
         signal += (1 - over) * ndtr((up - thickness - film) / blur) * (positions(grid)[..., 0] < 8)
@@ -36,14 +37,21 @@ def scan(thickness, over, seed, blur=0.35, film=None):
     return Volume(signal + rng.normal(0, 0.05, grid.shape), grid.affine)
 
 
-def change(condyle, scans, outlined=(THICKNESS, THICKNESS)):
-    masks = [Volume((height(GRID) > 0) & (height(GRID) < mm), GRID.affine) for mm in outlined]
+def follow(condyle, scans, outlined=(THICKNESS, THICKNESS), opposite=(9, 9)):
+    """Both visits' layers, if the plate's surface and the opposite one are outlined so high."""
+    up = height(GRID)
+    masks = [Volume((up > 0) & (up < mm), GRID.affine) for mm in outlined]
+    opposites = [Volume((up >= mm) & (up < 5), GRID.affine) for mm in opposite]
     layers = [Cartilage.on(condyle, mask) for mask in masks]
-    before, after = follow_faces(condyle, layers, masks, scans)
+    return follow_faces(condyle, layers, masks, opposites, scans)
+
+
+def change(condyle, scans, outlined=(THICKNESS, THICKNESS), opposite=(9, 9)):
+    before, after = follow(condyle, scans, outlined, opposite)
     inner = np.abs(condyle.vertices[:, :2]).max(1) < 6
     mean = np.mean([layer.thickness[inner].mean() for layer in (before, after)])
     assert mean == pytest.approx(np.mean(outlined), abs=0.04)
-    found = (after.thickness - before.thickness)[inner].mean()
+    found = np.average((after.thickness - before.thickness)[inner], weights=condyle.areas[inner])
     volume = (after.volumes - before.volumes)[inner].sum()
     assert volume == pytest.approx(found * condyle.areas[inner].sum(), rel=0.15, abs=0.5)
     return found
@@ -59,6 +67,36 @@ def test_a_loss_that_the_outlines_miss_is_read_from_the_scans(condyle, over, los
 def test_a_loss_beside_a_thin_film_of_fluid_is_found(condyle):
     scans = scan(THICKNESS, 1.6, 0, film=0.4), scan(THICKNESS - 0.2, 1.6, 1, film=0.6)
     assert change(condyle, scans) == pytest.approx(-0.2, rel=0.25)
+
+
+@pytest.mark.parametrize("over", [0.4, 1.6], ids=["a dark line", "a bright line"])
+def test_a_loss_is_found_if_the_joint_closes_and_the_line_stays_as_it_was(condyle, over):
+    scans = scan(THICKNESS, over, 0, film=0.4), scan(THICKNESS - 0.2, over, 1, film=0.4)
+    assert change(condyle, scans, opposite=(2.8, 2.8)) == pytest.approx(-0.2, rel=0.25)
+
+
+def test_plates_that_stay_in_touch_with_no_line_keep_the_change_of_their_outlines(condyle):
+    scans = scan(THICKNESS, 1.6, 0, film=0), scan(THICKNESS - 0.3, 1.6, 1, film=0)
+    outlined = THICKNESS, THICKNESS - 0.3
+    assert change(condyle, scans, outlined, outlined) == pytest.approx(-0.3, abs=0.04)
+
+
+@pytest.mark.parametrize("outlined", [0, 0.1], ids=["missed by the outlines", "outlined"])
+def test_a_film_that_opens_between_touching_plates_counts_half_for_each(condyle, outlined):
+    scans = scan(THICKNESS, 1.6, 0, film=0), scan(THICKNESS - 0.1, 1.6, 1, film=0.2)
+    border = THICKNESS - 0.25  # with no line to go by, an outline is about that far off
+    own, opposite = (border, border - outlined), (border, border + outlined)
+    assert change(condyle, scans, own, opposite) == pytest.approx(-0.1, abs=0.025)
+
+
+def test_a_loss_in_a_narrow_strip_stays_in_it(condyle):
+    def thinned(points):
+        return THICKNESS - 0.2 * (np.abs(points[..., 0] / np.linalg.norm(points, axis=-1)) < 0.1)
+
+    before, after = follow(condyle, [scan(THICKNESS, 0.4, 0), scan(thinned, 0.4, 1)])
+    found, across = after.thickness - before.thickness, np.abs(condyle.vertices[:, 0])
+    assert found[across < 3].mean() == pytest.approx(-0.2, rel=0.15)
+    assert found[(across > 3) & (across < 9)].mean() == pytest.approx(0, abs=0.015)
 
 
 def test_another_outline_or_more_blur_is_no_change(condyle):

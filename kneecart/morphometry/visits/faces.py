@@ -2,9 +2,8 @@
 
 A method that outlines each scan by itself must decide each time where a blurred edge lies, and
 leans towards the usual thickness. So it adds noise to a change, and shrinks it. How far an edge has
-*moved* is a much easier question. Each face starts at each visit's outline, and is moved along the
-bone's normals until the signal about it matches that of the other visits (`edge_shifts`). Where the
-scans show no edge, it stays with the outline.
+*moved* is a much easier question. All scans are read along the bone's normals across each face, and
+their differences give its shift (`edge_shifts`). Where they show no edge, the outline decides.
 
 Only the differences between the visits come from this. Their mean thickness stays the outlines'.
 """
@@ -17,25 +16,32 @@ import numpy as np
 from kneecart.image.masks import crop_to_mask
 from kneecart.image.volume import Array, Volume
 from kneecart.morphometry.thickness import NORMAL_BLUR, THICKNESS_BLUR, Cartilage
-from kneecart.morphometry.visits.edges import OFFSETS, edge_shifts
+from kneecart.morphometry.visits.edges import edge_shifts
+from kneecart.morphometry.visits.profile_edges import (
+    OFFSETS,
+    TOUCHING,
+    find_bone_face,
+    find_surface,
+)
 from kneecart.shape.mesh import Mesh, normalise
-from kneecart.shape.profiles import measure_layer, points_along, sample_profiles
+from kneecart.shape.profiles import Layer, measure_layer, points_along, sample_profiles
 
-PROFILE_BLUR, SHIFT_BLUR, GAIN_BLUR = 0.6, 0.8, 4.0  # mm along the bone
-ROUNDS = 3
-FLUID_PERCENTILE = 99  # of the signal over the plate
-BRIGHT_FLUID, DIMMEST_FLUID = 1.15, 1.35
-"""Over cartilage's signal: from the first, fluid counts as bright, and as at least the second."""
+PROFILE_BLUR, NEIGHBOURS, GAIN_BLUR = 0.6, 2.5, 4.0  # mm along the bone
+SMALL_SHIFT = 0.15  # mm from the visits' mean, up to which the signal changes in proportion
+THICK = 2.5  # mm; from here on, the signal in a plate's middle is clear of both faces
+APART = 1.5  # mm; the gap to the opposite plate, if that is further off or missing
 THINNEST = 0.05  # mm; what an outline shows as covered stays so
 
 
 def follow_faces(
-    bone: Mesh, layers: Sequence[Cartilage], masks: Sequence[Volume], scans: Sequence[Volume]
-) -> list[Cartilage]:
+    bone: Mesh, layers: Sequence[Cartilage], masks: Sequence[Volume], opposites: Sequence[Volume],
+    scans: Sequence[Volume],
+) -> list[Cartilage]:  # fmt: skip
     """Correct each visit's thickness and volume of one plate, where all visits have cartilage.
 
-    `layers` are measured at the vertices of `bone`. The plate's boolean `masks` and the `scans`,
-    whose signal starts at 0, have been moved onto that bone.
+    `layers` are measured at the vertices of `bone`. The boolean `masks` of the plate, those of the
+    plates that face it (`opposites`), and the `scans`, whose signal starts at 0, have been moved
+    onto that bone.
     """
     patch, vertices = bone.submesh(np.all([layer.covered for layer in layers], 0))
     if not len(vertices):
@@ -43,7 +49,9 @@ def follow_faces(
     normals = normalise(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR)))[vertices]
     middles, depths = np.stack([_outlined_layer(patch, normals, mask) for mask in masks], 1)
     rays = _Rays.through(patch, normals, middles.mean(0), depths.mean(0), scans)
-    found = rays.follow(middles + depths / 2, 1) - rays.follow(middles - depths / 2, -1)
+    surfaces = middles + depths / 2
+    gaps = np.array([rays.gaps(*visit) for visit in zip(surfaces, opposites, strict=True)])
+    found = rays.follow(surfaces, gaps) - rays.follow(middles - depths / 2, None)
 
     thickness, from_surface = (
         np.mean([getattr(layer, name)[vertices] for layer in layers], 0)
@@ -74,12 +82,16 @@ def follow_faces(
 
 def _outlined_layer(patch: Mesh, normals: Array, mask: Volume) -> Array:
     """The height of the outlined plate's middle over each vertex, and its depth, `(2, n)` in mm."""
-    mask = crop_to_mask(mask)
-    layer = measure_layer(mask.with_array(mask.array.view(np.uint8)), patch.vertices, normals)
+    layer = _layer(mask, patch.vertices, normals)
     sums = np.column_stack([layer.depth, layer.depth * layer.middle])
     depth, moment = patch.smoothed(sums, patch.rounds_for(THICKNESS_BLUR)).T
     depth = depth.clip(THINNEST)
     return np.array([moment / depth, depth])
+
+
+def _layer(mask: Volume, points: Array, normals: Array) -> Layer:
+    mask = crop_to_mask(mask)
+    return measure_layer(mask.with_array(mask.array.view(np.uint8)), points, normals)
 
 
 @dataclass(frozen=True)
@@ -99,37 +111,56 @@ class _Rays:
         cls, patch: Mesh, normals: Array, middles: Array, depths: Array, scans: Sequence[Volume]
     ) -> "_Rays":
         points = patch.vertices + middles[:, None] * normals
-        signals = np.column_stack([sample_profiles(scan, points) for scan in scans])
-        gains = patch.smoothed(signals, patch.rounds_for(GAIN_BLUR)).T
+        weights = depths.clip(max=THICK) ** 2  # in a thin plate, a loss would pass for the coil
+        signals = [weights * sample_profiles(scan, points) for scan in scans]
+        sums = patch.smoothed(np.column_stack([weights, *signals]), patch.rounds_for(GAIN_BLUR)).T
+        gains = sums[1:] / sums[0]
         return cls(patch, normals, depths, scans, np.maximum(gains, 0.1 * gains.mean() + 1e-9))
 
-    def follow(self, outlined: Array, outwards: int) -> Array:
-        """Move a face from its `outlined` heights `(visits, n)` to where the visits' edges match.
+    def gaps(self, surface: Array, opposite: Volume) -> Array:
+        """How far the `opposite` plates' mask begins over the heights `surface`, `(n,)` in mm."""
+        if not opposite.array.any():
+            return np.full(len(surface), APART)
+        layer = _layer(opposite, self._points(surface), self.normals)
+        return np.where(layer.peak > 0.5, layer.middle - layer.depth / 2, APART).clip(max=APART)
 
-        `outwards` is 1 for the plate's surface, and -1 for its face on the bone.
+    def follow(self, outlined: Array, gaps: Array | None) -> Array:
+        """Move a face from its `outlined` heights `(visits, n)` to where the scans have it.
+
+        The plate's surface has `gaps` `(visits, n)` to the opposite plate, and its face on the bone
+        has none.
         """
-        patch, moved = self.patch, np.zeros_like(outlined)
-        middle, pooling = -self.depths[:, None] / 2, patch.rounds_for(SHIFT_BLUR)
-        for _ in range(ROUNDS):
-            profiles = self._profiles(outlined + outwards * moved, outwards)
-            fluid = _fluid(profiles) if outwards > 0 else None
-            shifts, weights = edge_shifts(profiles, middle, moved, outwards > 0, fluid)
-            # Pool the neighbours' shifts, and with a weight of 1 the way back to the outline.
-            pull = patch.smoothed((weights * shifts).T, pooling).T
-            moved = moved + (pull - moved) / (patch.smoothed(weights, pooling) + 1)
-        return outlined + outwards * moved
+        patch, outwards, depths = self.patch, -1 if gaps is None else 1, self.depths[:, None]
+        # To shift a whole profile would also shift what has stayed in place, and that would hold
+        # the face back. So all visits are read at one height, unless their outlines are far apart.
+        ahead = outlined - outlined.mean(0)
+        ahead *= SMALL_SHIFT / np.abs(ahead).max(0).clip(SMALL_SHIFT)
+        profiles = self._profiles(outlined - ahead, outwards)
+        rounds = max(patch.rounds_for(PROFILE_BLUR), 1)
+        smoothed = np.array([patch.smoothed(visit, rounds) for visit in profiles])
+        if gaps is None:
+            edge, expected = find_bone_face(smoothed, depths), [-ahead, -ahead]
+        else:
+            edge = find_surface(smoothed, depths, gaps.mean(0).clip(0)[:, None])
+            opened = (gaps - gaps.mean(0)) * (gaps.mean(0) < TOUCHING)
+            expected = [ahead, ahead + opened]
+        shifts, weights = edge_shifts(edge, profiles, smoothed, depths, np.array(expected))
+
+        # More smoothing would carry a loss over its region's border. So only a faint edge leans on
+        # its neighbours, with the outline's weight of 1. Plates that touch unseen do not, or both
+        # would be given the same film.
+        sums = np.column_stack([weights, *(weights * shifts)])
+        close, wide = (patch.smoothed(sums, n).T for n in (1, patch.rounds_for(NEIGHBOURS)))
+        neighbours = wide[1:] / (wide[0] + 1) * patch.smoothed(1.0 - edge.unseen[:, 0], 1)
+        return outlined + outwards * (close[1:] + neighbours) / (close[0] + 1)
 
     def _profiles(self, heights: Array, outwards: int) -> Array:
         """Each visit's signal across a face at its own heights, `(visits, n, len(OFFSETS))`."""
-        profiles, rounds = [], max(self.patch.rounds_for(PROFILE_BLUR), 1)
+        profiles = []
         for scan, height, gain in zip(self.scans, heights, self.gains, strict=True):
-            face = self.patch.vertices + height[:, None] * self.normals
-            signal = sample_profiles(scan, points_along(face, outwards * self.normals, OFFSETS))
-            profiles.append(self.patch.smoothed(signal / gain[:, None], rounds))
+            lines = points_along(self._points(height), outwards * self.normals, OFFSETS)
+            profiles.append(sample_profiles(scan, lines) / gain[:, None])
         return np.array(profiles, np.float32)
 
-
-def _fluid(profiles: Array) -> float | None:
-    """The signal of fluid: the brightest that lies on the plate, or `None` if none is bright."""
-    level = np.percentile(profiles.mean(0)[:, OFFSETS > 0.2].max(1), FLUID_PERCENTILE)
-    return max(float(level), DIMMEST_FLUID) if level > BRIGHT_FLUID else None
+    def _points(self, heights: Array) -> Array:
+        return self.patch.vertices + heights[:, None] * self.normals

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.labels.findings import FindingKind
-from kneecart.labels.structures import PLATES_OF, STRUCTURES
+from kneecart.labels.structures import PLATES, PLATES_OF, STRUCTURES
 from kneecart.morphometry.cuts import cut_regions
 from kneecart.morphometry.knee import MeasurableKnee
 from kneecart.morphometry.plates import PlateMap, SubchondralArea
@@ -58,8 +58,9 @@ def share_bone(label: int, visits: Sequence[Visit], result: SharedVisits) -> Non
             extent = shared_extent(mesh, extents, covered, bone.compare_with_model(plate)[0])
         scans = [one.scan for one in measured if one.scan and plate in one.visit.automatic]
         if len(scans) == len(measured):
+            opposites = [_plates_facing(label, one) for one in measured]
             masks = [m.moved(np.linalg.inv(o.motion)) for o, m in zip(measured, masks, strict=True)]
-            layers = follow_faces(mesh, layers, masks, scans)
+            layers = follow_faces(mesh, layers, masks, opposites, scans)
             result.followed.add(plate)
         for one, layer in zip(measured, layers, strict=True):
             _store(one, plate, replace(own, mesh=mesh, extent=extent), layer, lead.knee)
@@ -93,6 +94,12 @@ def _leave_unlike(visit: Visit, bone: int, plates: Sequence[int]) -> None:
     )
     dropped = tuple(plate for plate in plates if visit.maps.pop(plate, None))
     visit.knee.explain(dropped, FindingKind.UNLIKE, message, bone)
+
+
+def _plates_facing(bone: int, placed: _Placed) -> Volume:
+    """The mask of the other bones' plates, moved along with this bone onto the leading visit."""
+    labels, others = placed.visit.knee.labels, set(PLATES) - set(PLATES_OF[bone])
+    return labels.with_array(mask_of(labels.array, *others)).moved(np.linalg.inv(placed.motion))
 
 
 def _own_extent(placed: _Placed, plate: int) -> Array:
