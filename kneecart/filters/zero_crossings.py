@@ -16,17 +16,24 @@ def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
     """
     jumps = np.zeros_like(laplacian)
     for axis in axes:
-        values, out = np.moveaxis(laplacian, axis, 0), np.moveaxis(jumps, axis, 0)
-        negative, positive = values < 0, values > 0
-        step = np.abs(values[1:] - values[:-1])
-        np.maximum(out[:-1], step * (negative[:-1] & positive[1:]), out=out[:-1])
-        np.maximum(out[1:], step * (negative[1:] & positive[:-1]), out=out[1:])
-        opposed = (negative[:-2] & positive[2:]) | (positive[:-2] & negative[2:])
-        between = opposed & (values[1:-1] == 0)
-        if between.any():
-            half = (step[:-1][between] + step[1:][between]) / 2
-            out[1:-1][between] = np.maximum(out[1:-1][between], half)
+        # Plane by plane, so that the temporaries stay in the processor's cache.
+        order = (int(axis == 0), axis, 1 if axis == 2 else 2)
+        for values, out in zip(laplacian.transpose(order), jumps.transpose(order), strict=True):
+            _raise_to_jumps(values, out)
     return jumps
+
+
+def _raise_to_jumps(values: Array, out: Array) -> None:
+    """Raise `out` to the jumps along the first axis of `values`."""
+    negative, positive = values < 0, values > 0
+    step = np.abs(values[1:] - values[:-1])
+    np.maximum(out[:-1], step * (negative[:-1] & positive[1:]), out=out[:-1])
+    np.maximum(out[1:], step * (negative[1:] & positive[:-1]), out=out[1:])
+    opposed = (negative[:-2] & positive[2:]) | (positive[:-2] & negative[2:])
+    between = opposed & (values[1:-1] == 0)
+    if between.any():
+        half = (step[:-1][between] + step[1:][between]) / 2
+        out[1:-1][between] = np.maximum(out[1:-1][between], half)
 
 
 def crossing_indices(laplacian: Array, edges: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
