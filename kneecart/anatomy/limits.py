@@ -33,12 +33,14 @@ def check_bones_found(labels: Volume) -> None:
         )
 
 
+def has_usual_size(pose: Pose) -> bool:
+    """Whether a bone that has this pose on the mean knee's is of a size that knees have."""
+    return BONE_SIZES[0] < 1 / pose.scale < BONE_SIZES[1]
+
+
 def check_shape(bone: int, poses: Iterable[Pose]) -> None:
     """Refuse a bone unless, in one of these poses, it has about the mean knee's shape and size."""
-    if not any(
-        np.median(pose.distances) <= WRONG_SHAPE and BONE_SIZES[0] < 1 / pose.scale < BONE_SIZES[1]
-        for pose in poses
-    ):
+    if not any(np.median(pose.distances) <= WRONG_SHAPE and has_usual_size(pose) for pose in poses):
         raise KneeCartError(
             f"No knee was found: what looked like the {STRUCTURES[bone].name} does not have its "
             "shape and size. Check the contrast, and the voxel size and orientation in the header."

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kneecart.anatomy.limits import SMALLEST_BONE, check_bones_found, check_shape
+from kneecart.anatomy.limits import SMALLEST_BONE, check_bones_found, check_shape, has_usual_size
 from kneecart.errors import KneeCartError
 from kneecart.image.masks import connected_components
 from kneecart.image.orientation import MIRROR, angle_of, nearest_rotation
@@ -55,6 +55,9 @@ class Location:
 
 
 def _misfit(poses: dict[int, Pose]) -> float:
+    """Shrunk far enough, any shape lies close to a bone's surface; so such a fit does not count."""
+    if not all(map(has_usual_size, poses.values())):
+        return np.inf
     return max((float(np.median(pose.distances)) for pose in poses.values()), default=np.inf)
 
 
