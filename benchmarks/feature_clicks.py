@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import click
 import psutil
 from feature_inputs import TESTING, Inputs
 
@@ -139,6 +140,9 @@ class Session:
         call("corners", self.detector.logic.findCorners, self.scan)
 
 
+@click.command(help=__doc__)
+@click.argument("folder", type=Path)
+@click.argument("times_file", type=Path)
 def main(folder: Path, times_file: Path) -> None:
     """Write the wall and CPU times as JSON, by interface and feature."""
     session, small = Session(Inputs(folder)), folder.name == "small"
@@ -149,4 +153,4 @@ def main(folder: Path, times_file: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import numpy as np
 
 from kneecart.image.resample import resample
@@ -84,5 +85,13 @@ def _sagittal_grid(upright: Grid, shape: tuple[int, int, int]) -> Grid:
     return Grid(shape, affine)
 
 
-if __name__ == "__main__":  # in a process of its own, whose memory no command inherits
-    Inputs(Path(sys.argv[2])).write(Path(sys.argv[1]))
+@click.command(help=__doc__)
+@click.argument("sample", type=Path)
+@click.argument("folder", type=Path)
+def main(sample: Path, folder: Path) -> None:
+    """Write them in a process of their own, whose memory no command inherits."""
+    Inputs(folder).write(sample)
+
+
+if __name__ == "__main__":
+    main()
