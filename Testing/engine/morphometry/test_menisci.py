@@ -97,9 +97,7 @@ def test_a_knees_menisci_have_usual_measures_and_volumes_are_voxel_sums(plateau,
         assert values["V"] == pytest.approx((plateau.array == label).sum() * 0.7 * 0.7 * 1.2)
         assert (-3 < values["extrusion"] < 4, 30 < values["coverage"] < 75) == (True, True)
         columns = (plateau.array == label).sum(0) * 0.7
-        tallest = np.sort(columns.ravel())[
-            -10
-        ]  # the crest is smoothed, and has no spikes
+        tallest = np.sort(columns.ravel())[-10]  # the crest is smoothed
         assert max(measured.menisci[label].part_heights.values()) == pytest.approx(tallest, abs=1.4)
         margin, edge = measured.menisci[label].extrusion_line()
         assert (edge - margin)[0] * (1 if label == MM else -1) == pytest.approx(
