@@ -148,7 +148,7 @@ def run_in_child(
 def serve(folder_name: str) -> None:
     """The child's side: make the call in a job's folder, and leave the outcome there."""
     folder = Path(folder_name)
-    tune_process()
+    tune_process(own_threads=True)
     # Not SIGINT, which a child ignores if its parent was started in the background.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
