@@ -28,7 +28,7 @@ SCHEDULES = {
     "fine": Schedule(45_000, 24, 0.003, decay_from=0.1, average_from=0.4),
 }
 FAVOURED = {"FC": 0.2, "MM": 0.2}
-"""Added to the fine network's log-odds. On real scans it draws these 4 % smaller than experts."""
+"""Added to the fine network's log-odds. Without that, it draws these too small."""
 
 
 def train_network(name: str, knees: patches.Knees, work: Path) -> UNet:

@@ -68,8 +68,9 @@ def map_decay(
 
 def map_dess(dess: Dess, echoes: Sequence[Array], noise: float, settings: RelaxSettings) -> TimeMap:
     """Compute T2 from a DESS's two echoes on one grid."""
-    used = (echoes[0] > LEAST_SIGNAL * noise) & (echoes[1] > 0)
-    t2 = dess.t2(echoes[0][used], echoes[1][used])
+    used = (echoes[0] > LEAST_SIGNAL * noise) & (echoes[1] > noise)
+    # A magnitude's median is about the root of the signal's square plus the noise's.
+    t2 = dess.t2(*(np.sqrt(np.square(echo[used], dtype=float) - noise**2) for echo in echoes))
     return _from_two_images(t2, echoes, used, dess.delay, noise, settings)
 
 
@@ -82,7 +83,8 @@ def _from_two_images(
     That error follows from the noise: `T / delay * noise * sqrt(1 / S1² + 1 / S2²)`.
     """
     error = values / delay * np.hypot(noise / images[0][used], noise / images[1][used])
-    return _spread(np.where(values <= settings.longest_time, values, np.nan), 1 - error, used)
+    good = values <= settings.longest_time
+    return _spread(np.where(good, values / (1 + SKEW * error**2), np.nan), 1 - error, used)
 
 
 def _spread(values: Array, quality: Array, used: Array) -> TimeMap:

@@ -8,7 +8,9 @@ import kneecart
 from kneecart.image.volume import Volume
 from kneecart.relaxometry.decay import fit_decay, mean_magnitude
 from kneecart.relaxometry.dess import Dess
+from kneecart.relaxometry.mapping import map_dess
 from kneecart.relaxometry.noise import estimate_noise
+from kneecart.relaxometry.settings import RelaxSettings
 
 PROTOCOLS = {
     "t1rho": [1, 10, 30, 60],
@@ -94,3 +96,12 @@ def test_a_dess_gives_the_t2_of_its_formula(spoiler, t2):
     values = Dess(25, 7.48, 30, *spoiler).t2(np.array([1000.0, 1000, 0]), np.array([300.0, 990, 0]))
     assert values[0] == pytest.approx(t2, abs=0.005)
     assert np.isnan(values[1:]).all()
+
+
+@pytest.mark.parametrize("t2", [20, 80])
+def test_a_noisy_desss_mean_and_median_are_within_three_percent(t2):
+    exact = 20 * np.array([1, 0.3 * np.exp(35.04 * (1 / 32.79 - 1 / t2))])[:, None]
+    real, imaginary = np.random.default_rng(0).standard_normal((2, 2, 40_000))
+    echoes = np.hypot(exact + real, imaginary)
+    times = map_dess(Dess(25, 7.48, 30, 0, 0), echoes, 1.0, RelaxSettings()).times
+    assert [np.nanmean(times), np.nanmedian(times)] == pytest.approx([t2, t2], rel=0.03)
