@@ -153,6 +153,15 @@ def test_a_folder_of_other_files_or_of_a_newer_version_is_not_written_into(label
         kneecart.batch(label_maps, tmp_path, label_maps=True)
 
 
+def runs_a_case(worker):
+    """Dask has short-lived children of its own while it starts."""
+    try:
+        children = psutil.Process(worker.pid).children()
+        return any("kneecart" in " ".join(child.cmdline()) for child in children)
+    except psutil.NoSuchProcess:
+        return False
+
+
 def test_dask_finishes_the_study_when_a_worker_is_killed(label_maps, tmp_path):
     dask, file, out = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json", tmp_path / "out"
     local = [
@@ -181,8 +190,8 @@ def test_dask_finishes_the_study_when_a_worker_is_killed(label_maps, tmp_path):
         address = json.loads(file.read_text())["address"]
         arguments = ["batch", label_maps, "--label-maps", "--scheduler", address, "-o", out]
         processes.append(client := subprocess.Popen([sys.executable, "-m", "kneecart", *arguments]))
-        wait_for(lambda: any(psutil.Process(child.pid).children() for child in processes[1:3]))
-        busy = next(child for child in processes[1:3] if psutil.Process(child.pid).children())
+        wait_for(lambda: any(map(runs_a_case, processes[1:3])))
+        busy = next(filter(runs_a_case, processes[1:3]))
         orphans = psutil.Process(busy.pid).children()
         busy.kill()
         assert client.wait(200) == 0
