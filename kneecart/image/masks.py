@@ -61,11 +61,14 @@ def largest_component(mask: Array) -> Array:
     return mask & (numbered == (np.bincount(numbered[mask]).argmax() if count > 1 else 1))
 
 
-def cavities(mask: Array) -> Array:
-    """The voxels outside a 3-D boolean mask from which no way leads to a face of the array."""
+def cavities(mask: Array, open_axes: tuple[int, ...] = (0, 1, 2)) -> Array:
+    """The voxels outside a 3-D boolean mask from which no way leads to a face of the array.
+
+    Only the faces at the ends of the `open_axes` are a way out.
+    """
     gaps, count = number_components(~mask, diagonal=False)
     enclosed = np.arange(count + 1) > 0
-    for axis in range(3):
+    for axis in open_axes:
         enclosed[gaps.take([0, -1], axis)] = False
     return enclosed[gaps] if enclosed.any() else np.zeros_like(mask)
 

@@ -61,7 +61,7 @@ def map_decay(
     decay = fit_decay(times, np.array([image[used] for image in images]), noise)
     if len(images) == 2:
         return _from_two_images(decay.time, images, used, times[1] - times[0], noise, settings)
-    values = decay.time / (1 + SKEW * decay.relative_error**2)
+    values = _without_skew(decay.time, decay.relative_error)
     good = (decay.r2 >= settings.lowest_r2) & (values <= settings.longest_time)
     return _spread(np.where(good, values, np.nan), decay.r2, used)
 
@@ -84,7 +84,11 @@ def _from_two_images(
     """
     error = values / delay * np.hypot(noise / images[0][used], noise / images[1][used])
     good = values <= settings.longest_time
-    return _spread(np.where(good, values / (1 + SKEW * error**2), np.nan), 1 - error, used)
+    return _spread(np.where(good, _without_skew(values, error), np.nan), 1 - error, used)
+
+
+def _without_skew(times: Array, relative_errors: Array) -> Array:
+    return times / (1 + SKEW * relative_errors**2)
 
 
 def _spread(values: Array, quality: Array, used: Array) -> TimeMap:

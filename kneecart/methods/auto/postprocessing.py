@@ -5,10 +5,10 @@ from scipy import ndimage
 
 from kneecart.image.masks import (
     TOUCHING,
+    cavities,
     dilate,
     largest_component,
     main_components,
-    number_components,
 )
 from kneecart.image.volume import Array, bounding_box, voxels_in
 from kneecart.labels.classes import CERTAIN, ClassMaps
@@ -36,9 +36,10 @@ def postprocess(maps: ClassMaps, smallest_piece: float) -> None:
         loose = joined & ~whole
         bone[loose] = cartilage[loose] = 0
 
-        cavities = tuple(voxels_in(_cavities(solid)).T)
-        classes[:, *cavities] = 0
-        bone[cavities] = CERTAIN
+        # Such as cysts. The shaft's cut end counts as closed.
+        enclosed = tuple(voxels_in(cavities(solid, open_axes=(1, 2))).T)
+        classes[:, *enclosed] = 0
+        bone[enclosed] = CERTAIN
         _remove_specks(bone, cartilage, whole, smallest_piece)
 
 
@@ -46,16 +47,6 @@ def _remove_loose_meniscus(menisci: Array) -> None:
     """A torn meniscus may lie in several pieces, but none of them is a speck."""
     likely = menisci > CERTAIN // 3
     menisci[likely & ~main_components(likely, SMALLEST_HORN)] = 0
-
-
-def _cavities(solid: Array) -> Array:
-    """Enclosed gaps, such as cysts. The shaft's cut end counts as closed."""
-    numbered, count = number_components(~solid, diagonal=False)
-    outside = np.zeros(count + 1, bool)
-    outside[0] = True
-    for wall in (numbered[:, [0, -1]], numbered[:, :, [0, -1]]):
-        outside[wall] = True
-    return np.zeros_like(solid) if outside.all() else ~outside[numbered]
 
 
 def _remove_specks(bone: Array, cartilage: Array, whole: Array, smallest_piece: float) -> None:
