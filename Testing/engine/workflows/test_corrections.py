@@ -12,11 +12,12 @@ import kneecart
 from kneecart import KneeCartError
 from kneecart.io.atomic import write_text
 from kneecart.io.json_files import write_json
-from kneecart.workflows.batch import tasks
 from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.records import claim_folder, unused_corrections
 from kneecart.workflows.batch.tables import write_study
+from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.batch.users_files import clear_the_way
+from kneecart.workflows.run.options import Options
 
 
 @dataclass
@@ -71,8 +72,8 @@ def task(tmp_path, monkeypatch):
     monkeypatch.setitem(vars(kneecart), "measure", lambda *_, **__: Measured())
     write_series(tmp_path / "scan")
     claim_folder(tmp_path)
-    options = tasks.Options("auto", None, "", {}, {}, None, meshes=False, dicom_seg=False)
-    task = tasks.CaseTask(Case("k", str(tmp_path / "scan")), tmp_path / "cases/k", options)
+    options = Options("auto", None, "", {}, {}, None, meshes=False, dicom_seg=False)
+    task = CaseTask(Case("k", str(tmp_path / "scan")), tmp_path / "cases/k", options)
     assert run(task)["status"] == "ok"
     return task
 
@@ -93,7 +94,7 @@ def test_a_correction_gives_no_values_while_its_scan_is_another(task, tmp_path):
 def test_a_correction_is_not_measured_on_another_series(task, tmp_path):
     def of_series(series):
         case = Case("k", task.case.scan, series=series)
-        return tasks.CaseTask(case, task.folder, task.options)
+        return CaseTask(case, task.folder, task.options)
 
     write_series(
         tmp_path / "scan", VALUES + 1, 50, SeriesInstanceUID="1.9", SeriesNumber=9,

@@ -15,7 +15,8 @@ from kneecart.quality.plausibility import suspected_holes
 from kneecart.workflows.batch.changes import Change, KneeTask
 from kneecart.workflows.batch.listing import Case
 from kneecart.workflows.batch.tables import write_changes, write_study
-from kneecart.workflows.batch.tasks import CaseTask, Options
+from kneecart.workflows.batch.tasks import CaseTask
+from kneecart.workflows.run.options import Options
 
 
 def doubt(labels, plate, error=0.0, holes=()):

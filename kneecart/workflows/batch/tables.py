@@ -29,9 +29,10 @@ from kneecart.workflows.batch.entries import (
     review_cells,
     worst_first,
 )
+from kneecart.workflows.batch.history import SCAN_CHANGED
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER, write_with_list_columns
 from kneecart.workflows.batch.records import RECORD
-from kneecart.workflows.batch.tasks import SCAN_CHANGED, CaseTask
+from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES
 from kneecart.workflows.run.map_files import saved_maps
 
