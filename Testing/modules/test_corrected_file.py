@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 
 import kneecart
-from kneecart.io.label_files import LabelFile
+from kneecart.io.stored_labels import read_label_file
 from kneecart.labels.structures import FC, FEMUR
 
 
@@ -19,7 +19,7 @@ def test_overlapping_segments_come_back_in_their_layers(scene, volumeNode, knee,
     storage = scene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
     storage.SetFileName(str(tmp_path / "a.seg.nrrd"))
     assert storage.WriteData(node)
-    assert len(LabelFile.read(tmp_path / "a.seg.nrrd").layers) > 1
+    assert len(read_label_file(tmp_path / "a.seg.nrrd").layers) > 1
     plate = knee[1].points_of(FC)
     point = plate[plate[:, 1].argmax()] + [0, 1.8, 0]
 

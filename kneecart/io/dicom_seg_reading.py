@@ -8,7 +8,6 @@ import json
 import re
 import struct
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,10 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.images import check_voxel_count
-from kneecart.labels.doubt import Doubts, doubts_from_texts
+from kneecart.io.label_contents import LabelFile
+from kneecart.labels.doubt import doubts_from_texts
 from kneecart.labels.findings import Finding, FindingKind
-from kneecart.labels.review import Reviews, reviews_from_texts
+from kneecart.labels.review import reviews_from_texts
 
 MAKER = "KneeCartilage"
 RECORD_GROUP, RECORD_ELEMENT = 0x0063, 0x01
@@ -31,19 +31,6 @@ DAMAGE = (
     InvalidDicomError, BytesLengthException, struct.error, OSError, EOFError, ValueError,
     TypeError, AttributeError, LookupError, RuntimeError,
 )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class SegFile:
-    """A SEG's content, with further layers where its segments overlap."""
-
-    layers: list[Volume]
-    segments: list[tuple[str, int, int]]
-    """Each segment's name, layer and value."""
-    method: str | None
-    doubts: Doubts
-    findings: tuple[Finding, ...]
-    reviews: Reviews
 
 
 def dicom_modality(path: Path) -> str | None:
@@ -57,7 +44,7 @@ def dicom_modality(path: Path) -> str | None:
         return None
 
 
-def read_dicom_seg(path: Path, scan: Grid | None = None) -> SegFile:
+def read_dicom_seg(path: Path, scan: Grid | None = None) -> LabelFile:
     """Read the segments onto a grid that holds their frames.
 
     A SEG may leave out empty slices, and so hide where the scan ended. That is taken from our own
@@ -74,7 +61,7 @@ def read_dicom_seg(path: Path, scan: Grid | None = None) -> SegFile:
         ) from error
 
 
-def _read(seg: pydicom.Dataset, path: Path, scan: Grid | None) -> SegFile:
+def _read(seg: pydicom.Dataset, path: Path, scan: Grid | None) -> LabelFile:
     frames, record = seg.PerFrameFunctionalGroupsSequence, _record(seg)
     check_voxel_count(seg.Rows * seg.Columns * len(frames) // 8, path)
     positions = np.array(
@@ -105,7 +92,7 @@ def _read(seg: pydicom.Dataset, path: Path, scan: Grid | None) -> SegFile:
         segments.append((_name(segment), layer, number))
     if not segments:
         raise KneeCartError(f"The DICOM SEG {path} has no segments.")
-    return SegFile(
+    return LabelFile(
         [Volume(layer, grid.affine) for layer in layers],
         segments,
         record.get("method"),

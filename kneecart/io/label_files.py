@@ -1,7 +1,6 @@
-"""Read label maps: plain numbers, Slicer's named and layered segments, or a DICOM SEG."""
+"""Read a knee's label map from any file, and give it our label values and its place."""
 
-from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias, cast
 
@@ -10,151 +9,18 @@ import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError
 from kneecart.image.resample import resample
-from kneecart.image.volume import Array, Grid, Volume
-from kneecart.io.images import ending_of, read_image
-from kneecart.io.json_files import read_json
+from kneecart.image.volume import Grid, Volume
+from kneecart.io.label_contents import LabelFile
 from kneecart.io.scan import Scan, describe_grid
-from kneecart.io.segmentations import METHOD_KEY, doubt_file
-from kneecart.labels.doubt import DOUBT_TAG, Doubts, doubts_from_texts
+from kneecart.io.stored_labels import read_label_file, whole_numbers
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.naming import from_names
 from kneecart.labels.numbering import LabelMap, from_numbers
 from kneecart.labels.placement import axis_orders, has_no_position, place_on_scan
-from kneecart.labels.review import REVIEW_TAGS, Reviews, reviews_from_texts
-from kneecart.labels.schemes import MOST_DIGITS, numbering_of, structure_named
+from kneecart.labels.schemes import numbering_of
 
 LabelSource: TypeAlias = LabelMap | Volume | sitk.Image | Path | str
-LARGEST_LABEL = 65535
 IMORPHICS_SCHEME = "2=FC,4=MTC,5=LTC,7=PC"
-
-
-@dataclass(frozen=True)
-class LabelFile:
-    """What a file holds, before any meaning is given to it."""
-
-    layers: list[Volume]
-    segments: list[tuple[str, int, int]]
-    """Each segment's name, layer and value."""
-    method: str | None = None
-    doubts: Doubts = field(default_factory=dict)
-    findings: tuple[Finding, ...] = ()
-    reviews: Reviews = field(default_factory=dict)
-    header: dict[str, str] = field(default_factory=dict)
-    """All its fields, such as `Segment0_Color`. A DICOM SEG has none."""
-
-    @classmethod
-    def read(
-        cls, source: sitk.Image | Path | str, name: str = "The label map", scan: Grid | None = None
-    ) -> "LabelFile":
-        """Read a NRRD, NIfTI or MetaImage file of whole numbers, a DICOM SEG, or take an image.
-
-        An image that SimpleITK read from a `.seg.nrrd` still has its segments' names. Messages
-        call it `name`. A SEG gets its empty slices back from the grid of its `scan`.
-        """
-        if isinstance(source, sitk.Image):
-            image, doubt_texts = source, {}
-        else:
-            path = Path(source)
-            if seg := _read_dicom(path, scan):
-                return seg
-            image, doubt_texts, name = read_image(path), _doubts_beside(path), str(path)
-        if image.GetDimension() != 3:
-            raise KneeCartError(f"{name} is not a 3-D label map.")
-        volume = Volume.from_sitk(image)
-        values = whole_numbers(volume.array, name).reshape(*volume.array.shape[:3], -1)
-        layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
-        method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
-        texts = doubt_texts | _record_tags(image)
-        doubts, reviews = doubts_from_texts(texts, name), reviews_from_texts(texts, name)
-        # Slicer keeps the segments' tags when it saves, but not the header's other fields.
-        method = method or next((r.method for r in reviews.values() if r.method), None)
-        header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-        segments = _segments(header, len(layers), name)
-        return cls(layers, segments, method, doubts, (), reviews, header)
-
-
-def _read_dicom(path: Path, scan: Grid | None) -> LabelFile | None:
-    """Read a SEG, or the only one in a folder as archives export it. Other formats give `None`."""
-    if ending_of(path) and not path.is_dir():
-        return None
-    from kneecart.io import dicom_seg_reading as dicom  # noqa: PLC0415 - slow to import
-
-    if path.is_dir():
-        files = [file for file in sorted(path.iterdir()) if dicom.dicom_modality(file) == "SEG"]
-        if len(files) != 1:
-            raise KneeCartError(
-                f"{path} is a folder with {len(files) or 'no'} DICOM SEG files. "
-                "Give the label map's own file."
-            )
-        path = files[0]
-    modality = dicom.dicom_modality(path)
-    if modality is None:
-        return None
-    if modality != "SEG":
-        raise KneeCartError(f"{path} is no label map: its DICOM modality is {modality}, not SEG.")
-    seg = dicom.read_dicom_seg(path, scan)
-    return LabelFile(seg.layers, seg.segments, seg.method, seg.doubts, seg.findings, seg.reviews)
-
-
-def _segments(header: dict[str, str], layers: int, name: str) -> list[tuple[str, int, int]]:
-    segments = []
-    for n in takewhile(lambda n: {f"Segment{n}_Name", f"Segment{n}_ID"} & header.keys(), count()):
-        title = header.get(f"Segment{n}_Name") or header.get(f"Segment{n}_ID", "")
-        # Before Slicer 4.11 each segment had a layer of its own, with the value 1.
-        layer = header.get(f"Segment{n}_Layer", str(n if layers > 1 else 0)).strip()
-        value = header.get(f"Segment{n}_LabelValue", "1").strip()
-        if not (layer.isdecimal() and value.isdecimal() and int(layer) < layers):
-            raise KneeCartError(
-                f"The header of {name} is damaged: the segment '{title}' has the layer '{layer}' "
-                f"and the value '{value}', in a file of {layers} layers."
-            )
-        segments.append((title, int(layer), int(value)))
-    if len({segment[1:] for segment in segments}) < len(segments):
-        raise KneeCartError(f"The header of {name} does not tell its segments' voxels apart.")
-    return segments
-
-
-def _doubts_beside(path: Path) -> dict[str, str]:
-    """A damaged file must not read as a result without doubt."""
-    file = doubt_file(path)
-    texts = read_json(file)
-    if not texts and file.exists():
-        raise KneeCartError(f"{file} is damaged. Segment the scan again.")
-    return texts
-
-
-def _record_tags(image: sitk.Image) -> dict[str, str]:
-    """The text of each segment's doubt by the segment's ID, and of each review by its tag.
-
-    A copy of a segment has its tags too, and comes after it. So the first segment counts.
-    """
-    texts: dict[str, str] = {}
-    for key in sorted(image.GetMetaDataKeys(), key=lambda key: (len(key), key)):
-        if key.endswith("_Tags"):
-            tags = dict(tag.partition(":")[::2] for tag in image.GetMetaData(key).split("|"))
-            texts = {tag: tags[tag] for tag in REVIEW_TAGS.values() if tag in tags} | texts
-            if DOUBT_TAG in tags and image.HasMetaDataKey(key.replace("_Tags", "_ID")):
-                texts[image.GetMetaData(key.replace("_Tags", "_ID"))] = tags[DOUBT_TAG]
-    return texts
-
-
-def whole_numbers(array: Array, source: str) -> Array:
-    """Convert label values to unsigned integers, since many tools store them as floats.
-
-    Other values are refused, in a message that calls the array `source`.
-    """
-    if array.dtype == np.uint8:
-        return array
-    rounded = np.round(array)
-    error = np.abs(array - rounded).max()
-    # nibabel stretches floats over the range of the stored type, which moves each label a little,
-    # but all its voxels alike. Interpolated labels and probabilities have values in between.
-    whole = error < 0.01 or (error < 0.2 and len(np.unique(array)) == len(np.unique(rounded)))
-    if not (whole and 0 <= rounded.min() <= rounded.max() <= LARGEST_LABEL):
-        raise KneeCartError(
-            f"{source} is no label map: its values are not whole numbers from 0 to {LARGEST_LABEL}."
-        )
-    return rounded.astype(np.uint16)
 
 
 def read_labels(
@@ -181,23 +47,26 @@ def read_labels(
 
         contours = read_contours(Path(source), scan)
         return _placed(contours, IMORPHICS_SCHEME, cast("Scan", scan), name)
-    file = LabelFile.read(source, name, scan.volume.grid if scan else None)
+    file = read_label_file(source, name, scan.volume.grid if scan else None)
     values, numbers = file.layers[0], [value for *_, value in file.segments]
     segments = [(title, file.layers[layer].array) for title, layer, _ in file.segments]
-    if named := from_names(segments, values.affine, name, scheme, numbers):
-        findings = file.findings + named.findings
-        return replace(
-            named, method=file.method, doubts=file.doubts, findings=findings, reviews=file.reviews
-        )
+    labels = from_names(segments, values.affine, name, scheme, numbers)
+    labels = labels or _without_names(file, scheme, scan, name)
+    findings = file.findings + labels.findings
+    return replace(
+        labels, method=file.method, doubts=file.doubts, findings=findings, reviews=file.reviews
+    )
+
+
+def _without_names(file: LabelFile, scheme: str | None, scan: Scan | None, name: str) -> LabelMap:
+    """No segment is named as a structure, so the numbers count. A refusal lists the names."""
     if len(file.layers) > 1:
         raise KneeCartError(
             f"{name} has several layers, and no segment that is named as a structure"
             f"{_listing(file)}. Name them, such as FC, MTC, LTC and PC."
         )
     try:
-        return replace(
-            _numbered(values, scheme, scan, name), doubts=file.doubts, reviews=file.reviews
-        )
+        return _numbered(file.layers[0], scheme, scan, name)
     except KneeCartError as error:
         if not file.segments:
             raise
@@ -224,22 +93,6 @@ def _placed(values: Volume, scheme: str | None, scan: Scan, name: str) -> LabelM
     message = f"{name} has no position. It was laid on the scan where it follows the anatomy."
     finding = Finding(FindingKind.PLACED, message)
     return replace(from_numbers(placed, scheme, name), findings=(finding,))
-
-
-def read_segment(source: Volume | sitk.Image | Path | str, segment: str | int | None) -> Volume:
-    """Read one segment as a mask, by its name or label value, or with `None` all of them."""
-    file = LabelFile([source], []) if isinstance(source, Volume) else LabelFile.read(source)
-    first = file.layers[0]
-    if segment is None:
-        return first.with_array(np.any([layer.array > 0 for layer in file.layers], axis=0))
-    structure = structure_named(str(segment))
-    for name, layer, value in file.segments:
-        if name == segment or (structure and structure_named(name) == structure):
-            return first.with_array(file.layers[layer].array == value)
-    if str(segment).isdecimal() and len(str(segment)) <= MOST_DIGITS and len(file.layers) == 1:
-        return first.with_array(first.array == int(segment))
-    names = ", ".join(name for name, *_ in file.segments) or "only numbers; give a label value"
-    raise KneeCartError(f"There is no segment '{segment}'. The label map has: {names}.")
 
 
 def on_grid(labels: Volume, grid: Grid, source: str, other: str) -> Volume:

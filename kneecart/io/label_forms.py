@@ -10,7 +10,8 @@ from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Box, Volume, mask_of
 from kneecart.io.images import ending_of
 from kneecart.io.json_files import write_json
-from kneecart.io.label_files import LabelFile, LabelSource, whole_numbers
+from kneecart.io.label_contents import LabelFile
+from kneecart.io.label_files import LabelSource
 from kneecart.io.scan import Scan
 from kneecart.io.segmentations import (
     doubt_file,
@@ -19,6 +20,7 @@ from kneecart.io.segmentations import (
     segment_fields,
     write_segments,
 )
+from kneecart.io.stored_labels import read_label_file, whole_numbers
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.naming import segment_labels
 from kneecart.labels.numbering import LabelMap
@@ -64,7 +66,7 @@ class LabelForm:
             if isinstance(source, Volume):
                 file = LabelFile([source.with_array(whole_numbers(source.array, "The labels"))], [])
             else:
-                file = LabelFile.read(source, scan=scan.volume.grid)
+                file = read_label_file(source, scan=scan.volume.grid)
             numbering = numbering_of(scheme or "kneecart")
         layers = [layer.array for layer in file.layers]
         placed = any(finding.kind == FindingKind.PLACED for finding in labels.findings)

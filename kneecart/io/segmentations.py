@@ -32,8 +32,8 @@ def write_labels(
     if beside:
         write_json(doubt_file(path), record_texts(doubts, reviews))
     write_segments(labels, path, segments, method)
-    if not beside:
-        remove_outputs(doubt_file(path))  # it was of the labels that are now replaced
+    if not beside:  # it was of the labels that are now replaced, also if a reader has added to it
+        remove_outputs(doubt_file(path), overwrite=True)
 
 
 def segment_fields(

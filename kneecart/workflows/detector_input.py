@@ -6,10 +6,10 @@ from typing import TypeAlias
 import SimpleITK as sitk
 
 from kneecart.image.volume import Array, Volume
-from kneecart.io.label_files import read_segment
 from kneecart.io.markups import read_roi
 from kneecart.io.scan import Scan
 from kneecart.io.scan_files import ScanSource, read_scan
+from kneecart.io.stored_labels import read_segment
 
 MaskSource: TypeAlias = Volume | sitk.Image | Path | str
 RoiSource = Array | Path | str

@@ -17,8 +17,9 @@ from pydicom.uid import EnhancedMRImageStorage
 import kneecart
 from kneecart import KneeCartError
 from kneecart.io.dicom_seg import MAY_BE_EMPTY, write_dicom_seg
-from kneecart.io.label_files import LabelFile, on_grid, read_labels
+from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.pairing import pair_files
+from kneecart.io.stored_labels import read_label_file
 from kneecart.labels.doubt import PlateDoubt, plate_signature
 from kneecart.labels.structures import FC, PC
 
@@ -106,7 +107,7 @@ def test_another_tools_seg_is_read_by_its_labels_or_codes(tmp_path, kind):
     read = read_labels(tmp_path / "SEG1", scan=scan)
     assert np.array_equal(read.volume.array, LABELS)
     assert "passed over: 'cyst'." in read.findings[0].message
-    alone = LabelFile.read(tmp_path / "SEG1")
+    alone = read_label_file(tmp_path / "SEG1")
     assert [(alone.layers[n].array == value).sum() for _, n, value in alone.segments] == [60, 60]
     assert not alone.layers[0].array[[0, -1]].any()
 

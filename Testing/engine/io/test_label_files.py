@@ -5,9 +5,10 @@ from support import REAL, SHARED, needs_shared
 
 from kneecart import KneeCartError, UsageError, Volume
 from kneecart.image.volume import bounding_box
-from kneecart.io.label_files import on_grid, read_labels, whole_numbers
+from kneecart.io.label_files import on_grid, read_labels
 from kneecart.io.pairing import pair_files
 from kneecart.io.segmentations import write_segments
+from kneecart.io.stored_labels import whole_numbers
 from kneecart.labels.naming import from_names
 from kneecart.labels.schemes import TC, structure_named
 from kneecart.labels.structures import FC, FEMUR, LTC, MM, MTC, PATELLA, PC

@@ -107,6 +107,22 @@ def test_a_verdict_is_stored_without_touching_the_voxels(labels, tmp_path, endin
     assert read_labels(path).reviews[LTC].verdict is None
 
 
+def test_new_labels_do_not_inherit_the_verdict_on_those_that_they_replace(labels, tmp_path):
+    result = kneecart.Segmentation(labels.volume, BONES_AND_PLATES, "right", "given", "bci", {}, ())
+    result.save(path := tmp_path / "knee.nii.gz")
+    kneecart.review(path, "rejected")
+    with pytest.raises(KneeCartError, match=r"doubt\.json was edited"):
+        result.save(path)
+    result.save(path, overwrite=True)
+    assert "rejected" not in statuses(read_labels(path))
+
+
+def test_a_format_without_tags_keeps_the_method_with_its_records(labels, tmp_path):
+    reviews = judge(labels, "accepted")
+    write_labels(labels.volume, path := tmp_path / "knee.nii.gz", "right", reviews=reviews)
+    assert read_labels(path).method == "knn"
+
+
 def test_any_methods_result_knows_its_own_outline_and_a_damaged_record_is_refused(labels, tmp_path):
     path = tmp_path / "knee.seg.nrrd"
     kneecart.Segmentation(labels.volume, BONES_AND_PLATES, "right", "given", "bci", {}, ()).save(

@@ -10,9 +10,10 @@ import kneecart
 from kneecart import KneeCartError, UsageError
 from kneecart.image.volume import Volume, bounding_box
 from kneecart.io.images import write_volume
-from kneecart.io.label_files import LabelFile, read_labels
+from kneecart.io.label_files import read_labels
 from kneecart.io.markups import write_points
 from kneecart.io.segmentations import write_labels, write_segments
+from kneecart.io.stored_labels import read_label_file
 from kneecart.labels.numbering import LabelMap
 from kneecart.labels.structures import FC, FEMUR, LTC, MTC, PC, PLATES, STRUCTURES
 from kneecart.labels.verdicts import judge, plate_standings
@@ -45,7 +46,7 @@ def test_the_command_mends_a_dent_and_keeps_the_files_records(knee, dented, tmp_
         assert [standings[p].status for p in PLATES] == [
             "corrected", "automatic", "automatic", "rejected",
         ]  # fmt: skip
-    before, after = (LabelFile.read(tmp_path / f"{n}.seg.nrrd").header for n in "ab")
+    before, after = (read_label_file(tmp_path / f"{n}.seg.nrrd").header for n in "ab")
     assert all(after[key] == text for key, text in before.items() if key.startswith("Segment"))
     assert "--surface" in run(*words, "-o", tmp_path / "c.nrrd").output
     again = run(*words, "--bare", tmp_path / "p.mrk.json", "-o", tmp_path / "a.seg.nrrd")
@@ -73,6 +74,14 @@ def test_another_numbering_is_kept_with_its_unknown_values(knee, dented, tmp_pat
     assert np.array_equal(read_labels(tmp_path / "a.seg.nrrd").volume.array, result.labels.array)
 
 
+def test_a_mask_of_bones_alone_can_be_read_again_in_a_format_without_tags(knee, dented, tmp_path):
+    labels, _, point = dented
+    femur = labels.with_array((labels.array == FEMUR).astype(np.uint8))
+    output, options = tmp_path / "a.nii.gz", {"scheme": "1=femur", "bone": [point]}
+    result = kneecart.correct(femur, output, image=knee[0], **options)
+    assert np.array_equal(read_labels(output, "1=femur").volume.array, result.labels.array)
+
+
 def test_named_segments_keep_their_layers_parts_and_strangers(knee, dented, tmp_path):
     labels, dent, point = dented
     x = positions(labels.grid)[..., 0]
@@ -89,7 +98,7 @@ def test_named_segments_keep_their_layers_parts_and_strangers(knee, dented, tmp_
     result = kneecart.correct(
         tmp_path / "a.seg.nrrd", tmp_path / "b.seg.nrrd", image=knee[0], surface=[point]
     )
-    before, after = (LabelFile.read(tmp_path / f"{n}.seg.nrrd") for n in "ab")
+    before, after = (read_label_file(tmp_path / f"{n}.seg.nrrd") for n in "ab")
     assert after.segments == before.segments
     assert after.header["Segment1_Tags"].startswith("mine:yes|")
     assert (after.layers[1].array[dent] == (5 if point[0] > 0 else 6)).mean() > 0.75
