@@ -12,8 +12,9 @@ from kneecart.simulate.bone import paint_bones
 from kneecart.simulate.canvas import Canvas
 from kneecart.simulate.cartilage import OUTLINE_SHIFT, CartilageLayer
 from kneecart.simulate.contrast import Contrast
+from kneecart.simulate.leg import Leg
 from kneecart.simulate.skeleton import vary_skeleton
-from kneecart.simulate.soft_tissue import SoftTissue
+from kneecart.simulate.soft_tissue import paint_soft_tissue
 
 TISSUES = Classes(
     (
@@ -40,7 +41,7 @@ class Scene:
     def __init__(self, anatomy: Anatomy, canvas: Canvas, contrast: Contrast, wear: float) -> None:
         self.canvas, self.contrast = canvas, contrast
         self.skeleton = vary_skeleton(anatomy, canvas, wear)
-        SoftTissue(canvas, self.skeleton, anatomy.landmarks, contrast).paint()
+        paint_soft_tissue(Leg(canvas, self.skeleton, anatomy.landmarks, contrast))
         paint_bones(canvas, self.skeleton, contrast)
         self._without_cartilage = canvas.image.copy()
         self._cartilage = CartilageLayer(canvas, self.skeleton)
