@@ -40,11 +40,6 @@ def stem_of(path: Path) -> str:
     return path.name[: len(path.name) - len(ending_of(path))]
 
 
-def sidecar_of(image: Path) -> Path:
-    """The JSON file in which converters keep an image's DICOM tags."""
-    return image.with_name(f"{stem_of(image)}.json")
-
-
 def check_voxel_count(count: int, path: Path) -> None:
     """Refuse, from the header alone, what would not fit in memory."""
     if count > MAX_VOXELS:

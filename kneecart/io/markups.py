@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Array
-from kneecart.io.atomic import atomic_write
+from kneecart.io.json_files import write_json
 
 SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
@@ -59,8 +59,7 @@ def write_points(points: Array, values: Mapping[str, Array], path: Path) -> None
             "glyphScale": 1.5,
         },
     }
-    with atomic_write(path) as draft:
-        draft.write_text(json.dumps({"@schema": SCHEMA, "markups": [markup]}, indent=1), "utf-8")
+    write_json(path, {"@schema": SCHEMA, "markups": [markup]})
 
 
 def read_points(path: Path) -> Array:

@@ -1,19 +1,18 @@
 """Read the images of several echo or spin-lock times, however they were saved."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.volume import Volume
-from kneecart.io.images import ending_of, read_image_and_findings, sidecar_of, stem_of
-from kneecart.io.json_files import read_json
+from kneecart.io.converted import echo_files_in, read_sidecar
+from kneecart.io.images import ending_of, read_image_and_findings
 from kneecart.io.scan import Scan
 from kneecart.io.scan_files import ScanSource
 from kneecart.io.timed_image import Acquisition, TimedImage
@@ -21,7 +20,6 @@ from kneecart.labels.findings import Finding
 
 SeriesSource: TypeAlias = ScanSource | Sequence[ScanSource]
 MOST_TIMES = 64
-NOT_MAGNITUDE_NAME = re.compile(r"_(ph|real|imaginary)$")  # as dcm2niix ends such files' names
 
 
 def sources_of(scan: SeriesSource) -> list[ScanSource]:
@@ -47,7 +45,7 @@ def read_time_series(
 
         if found := read_dicom_times(paths, series):
             return found
-        sources = [file for path in paths for file in _converted_files(path)]
+        sources = [file for path in paths for file in echo_files_in(path)]
     images: list[TimedImage] = []
     findings: list[Finding] = []
     for source in sources:
@@ -55,24 +53,6 @@ def read_time_series(
         images += own
         findings += of_file
     return images, list(dict.fromkeys(findings))
-
-
-def _converted_files(folder: Path) -> list[Path]:
-    """A folder's magnitude images, if their sidecars show them to be the echoes of one series."""
-    files = [
-        file
-        for file in sorted(folder.iterdir() if folder.is_dir() else ())
-        if ending_of(file) and sidecar_of(file).exists()
-        if not NOT_MAGNITUDE_NAME.search(stem_of(file))
-    ]
-    stated = {file: _read_sidecar(file) for file in files}
-    files = [file for file in files if stated[file].echo_time is not None]
-    if len({stated[file].series for file in files}) != 1:
-        raise KneeCartError(
-            f"{folder} holds no DICOM image, and not just one converted series with its JSON "
-            "files. Give the image files themselves, with `times`."
-        )
-    return sorted(files, key=lambda file: (stated[file].echo_number, stated[file].echo_time))
 
 
 def _read_images(source: ScanSource) -> tuple[list[TimedImage], Sequence[Finding]]:
@@ -84,7 +64,7 @@ def _read_images(source: ScanSource) -> tuple[list[TimedImage], Sequence[Finding
         if not ending_of(path):
             raise KneeCartError(f"{path} is no NRRD, NIfTI or MetaImage file, as the others are.")
         source, findings = read_image_and_findings(path)
-        stated = _read_sidecar(path)
+        stated = read_sidecar(path)
     if isinstance(source, Scan):
         findings, source = source.findings, source.volume
     volume = _with_times_last(source) if isinstance(source, sitk.Image) else source
@@ -110,23 +90,3 @@ def _with_times_last(image: sitk.Image) -> Volume:
     times = np.moveaxis(array, range(dimension - 3), range(3 - dimension, 0))
     first = Volume.from_sitk(image[(slice(None),) * 3 + (0,) * (dimension - 3)])
     return first.with_array(times)
-
-
-def _read_sidecar(image: Path) -> Acquisition:
-    """What a converter's JSON file says of an image. BIDS has its times in seconds."""
-    tags = read_json(sidecar_of(image))
-
-    def number(key: str, factor: float = 1) -> float | None:
-        value: Any = tags.get(key)
-        return round(value * factor, 6) if isinstance(value, (int, float)) else None
-
-    names = (tags.get(key) for key in ("SeriesDescription", "ProtocolName", "SequenceName"))
-    return Acquisition(
-        number("EchoTime", 1000),
-        number("RepetitionTime", 1000) or None,
-        number("FlipAngle") or None,
-        " ".join(str(name) for name in names if name),
-        frozenset(re.findall("[A-Z]{2}", str(tags.get("ScanningSequence", "")))),
-        series=str(tags.get("SeriesNumber", "")),
-        echo_number=int(number("EchoNumber") or 0),
-    )

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kneecart.errors import KneeCartError
-from kneecart.io.images import detached_data, ending_of, sidecar_of, stem_of
+from kneecart.io.converted import is_named_as_later_echo, later_echo_files, sidecar_of
+from kneecart.io.images import detached_data, ending_of, stem_of
 from kneecart.io.pairing import EXTRA_OUTPUT
 from kneecart.workflows.batch import echoes
 from kneecart.workflows.batch.records import is_batch_folder
@@ -68,7 +69,7 @@ class _Search:
         return [name for name in names if name[0] != "."]
 
     def _image_files(self, paths: list[Path]) -> Iterator[Path]:
-        later = {} if self.label_maps else echoes.later_echo_files(paths)
+        later = {} if self.label_maps else later_echo_files(paths)
         for path in paths:
             if EXTRA_OUTPUT.search(stem_of(path)):
                 self._pass_over(path, "it is named like a segmentation's extra output")
@@ -77,7 +78,7 @@ class _Search:
             elif path in later:
                 self._pass_over(path, f"it is a later echo or the phase of {later[path].name}")
             else:
-                if not self.label_maps and echoes.is_named_as_later_echo(path):
+                if not self.label_maps and is_named_as_later_echo(path):
                     self.notes.append(
                         f"{self._name(path)} is named like a later echo or a phase image. No JSON "
                         "sidecar shows of which scan, so it counts as a knee of its own."

@@ -9,6 +9,7 @@ from typing import Any
 
 import kneecart
 from kneecart.io.atomic import DRAFT_PREFIX, atomic_write
+from kneecart.io.converted import with_second_echo
 from kneecart.io.scan import Scan
 from kneecart.io.seals import is_sealed
 from kneecart.io.segmentations import doubt_file
@@ -16,7 +17,6 @@ from kneecart.labels.findings import OUTLAST_A_CORRECTION, Finding, FindingKind
 from kneecart.labels.numbering import LabelMap
 from kneecart.methods.extras import Extras
 from kneecart.workflows.batch.cases import Case
-from kneecart.workflows.batch.echoes import with_second_echo
 from kneecart.workflows.batch.edits import read_with_history
 from kneecart.workflows.batch.history import History
 from kneecart.workflows.batch.records import (

@@ -8,13 +8,13 @@ from typing import Any
 from kneecart.errors import OutputKeptError, UsageError
 from kneecart.image.orientation import Side, check_side
 from kneecart.image.threads import Background
+from kneecart.io.converted import with_second_echo
 from kneecart.io.images import stem_of
 from kneecart.io.json_files import write_json
 from kneecart.io.model_file import Model
 from kneecart.io.overwriting import check_outputs, remove_outputs
 from kneecart.io.scan_files import ScanSource, read_scan
 from kneecart.progress import Progress, silent, subprogress
-from kneecart.workflows.batch.echoes import with_second_echo
 from kneecart.workflows.batch.records import (
     RECORD,
     SEGMENTATION,
