@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 import kneecart
-from kneecart.cli import common
-from kneecart.methods.table import METHODS
+from kneecart.cli import common, segmenting_options
 
 PRINTED_NOTES = 20  # the gallery has them all
 
@@ -17,8 +16,8 @@ PRINTED_NOTES = 20  # the gallery has them all
 )
 @click.argument("source", type=common.PATH)
 @click.option("-o", "--output", required=True, type=common.FOLDER, help="The study's folder.")
-@click.option("--method", type=click.Choice(list(METHODS)), help="Default: the model's, or auto.")
-@click.option("--model", type=common.FILE, help="A model file. Default: the built-in one.")
+@segmenting_options.method_option
+@segmenting_options.model_option
 @click.option("--label-maps", is_flag=True, help="The files are label maps: only measure them.")
 @common.scheme_option
 @click.option(
@@ -26,8 +25,8 @@ PRINTED_NOTES = 20  # the gallery has them all
 )
 @common.series_option
 @common.settings_option
-@click.option("--meshes", is_flag=True, help="Also write each case's VTP and STL files.")
-@click.option("--dicom-seg", is_flag=True, help="Also write a DICOM SEG for each DICOM scan.")
+@segmenting_options.meshes_option
+@segmenting_options.dicom_seg_option
 @click.option(
     "--jobs", type=click.IntRange(1), help="Scans at a time. Default: as cores and memory allow."
 )
@@ -42,9 +41,9 @@ def command(source: Path, output: Path, **options: Any) -> None:
     with common.progress_bar(log=True) as progress:
         study = kneecart.batch(source, output, progress=progress, **options)
     for note in study.notes[:PRINTED_NOTES]:
-        click.echo(click.format_filename(common.with_flags(note, command)), err=True)
+        common.echo_message(note, err=True)
     for name, cause in study.failures.items():
-        click.echo(click.format_filename(f"{name}: {common.with_flags(cause, command)}"), err=True)
+        common.echo_message(f"{name}: {cause}", err=True)
     click.echo(
         f"{study.describe()} Wrote {click.format_filename(output / 'index.html')} and study.csv."
     )

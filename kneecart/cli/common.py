@@ -84,6 +84,9 @@ series_option = click.option(
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Also replace outputs that were edited, or are not ours."
 )
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the measures and findings as JSON."
+)
 scheme_option = click.option(
     "--scheme", help=f"The labels' numbering: {', '.join(SCHEMES)}, or your own such as 1=FC,2=TC. "
     "Named segments need none.",
@@ -113,6 +116,12 @@ def with_flags(message: str, command: click.Command | None) -> str:
         if isinstance(parameter, click.Option):
             message = message.replace(f"`{parameter.name}`", max(parameter.opts, key=len))
     return message
+
+
+def echo_message(message: str, *, err: bool = False) -> None:
+    """Print a message of the engine's, which may name arguments, and files that are no text."""
+    command = click.get_current_context().command
+    click.echo(click.format_filename(with_flags(message, command)), err=err)
 
 
 def _example(setting: Setting) -> str:

@@ -35,5 +35,5 @@ def command(labels: Path, output: Path, **options: Any) -> None:
         result = kneecart.correct(labels, output, progress=progress, **options)
     click.echo(result.describe())
     for finding in result.findings:
-        click.echo(finding.message)
+        common.echo_message(finding.message)
     click.echo(f"Wrote {click.format_filename(output)}")

@@ -38,8 +38,8 @@ def command(**options: Any) -> None:
         )
     print_scores(result.evaluation.summary_rows())
     for remark in result.remarks():
-        click.echo(click.format_filename(common.with_flags(remark, command)), err=True)
-    click.echo(click.format_filename(f"\n{common.with_flags(result.folds.describe(), command)}"))
+        common.echo_message(remark, err=True)
+    common.echo_message(f"\n{result.folds.describe()}")
     click.echo(f"{result.describe()} Wrote {click.format_filename(result.report)} and scores.csv.")
     if result.failures:
         raise click.exceptions.Exit(1)

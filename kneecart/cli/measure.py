@@ -25,7 +25,7 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 @common.maps_option("--map", "Also measure this map, as in T2=t2.nrrd. May be repeated.")
 @common.series_option
 @common.settings_option
-@click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
+@common.json_option
 @common.overwrite_option
 def command(labels: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Measure cartilage and menisci in LABELS: tables, thickness maps and a report."""
@@ -53,6 +53,6 @@ def echo_result(result: "kneecart.Measurement | kneecart.Comparison", folder: Pa
     if maps := result.format_maps(REGIONS[:MAIN_REGIONS]):
         click.echo(maps)
     for finding in result.findings:
-        click.echo(finding.message)
+        common.echo_message(finding.message)
     report = click.format_filename(folder / result.files.report)
     click.echo(f"Wrote {report} and the files beside it.")

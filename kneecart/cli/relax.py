@@ -33,5 +33,5 @@ def command(scan: tuple[Path, ...], output: Path, **options: Any) -> None:
         result = kneecart.relax(scan, output, progress=progress, **options)
     click.echo(result.describe())
     for finding in result.findings:
-        click.echo(common.with_flags(finding.message, command))
+        common.echo_message(finding.message)
     click.echo(f"Wrote {click.format_filename(output)}, and its quality beside it.")

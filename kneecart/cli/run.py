@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import kneecart
-from kneecart.cli import common
+from kneecart.cli import common, segmenting_options
 from kneecart.cli.measure import echo_measurement
-from kneecart.methods.table import METHODS
 
 
 @click.command(
@@ -16,14 +15,14 @@ from kneecart.methods.table import METHODS
 )
 @click.argument("scan", type=common.PATH)
 @click.option("-o", "--output", required=True, type=common.FOLDER, help="The folder to write into.")
-@click.option("--method", type=click.Choice(list(METHODS)), help="Default: the model's, or auto.")
-@click.option("--model", type=common.FILE, help="A model file. Default: the built-in one.")
+@segmenting_options.method_option
+@segmenting_options.model_option
 @common.side_option
 @common.series_option
 @common.settings_option
-@click.option("--meshes", is_flag=True, help="Also write the VTP and STL files.")
-@click.option("--dicom-seg", is_flag=True, help="Also write a DICOM SEG, for a DICOM scan.")
-@click.option("--json", "as_json", is_flag=True, help="Print the measures and findings as JSON.")
+@segmenting_options.meshes_option
+@segmenting_options.dicom_seg_option
+@common.json_option
 @common.overwrite_option
 def command(scan: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Segment and measure the knee in SCAN, and write its report."""

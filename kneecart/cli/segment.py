@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import kneecart
-from kneecart.cli import common
+from kneecart.cli import common, segmenting_options
 from kneecart.methods.table import METHODS
 from kneecart.workflows.segment.result import remarks
 
@@ -24,8 +24,8 @@ from kneecart.workflows.segment.result import remarks
     type=common.FILE,
     help="A .seg.nrrd, .nrrd, .nii.gz, .nii or .mha file; for a DICOM scan also .dcm, a SEG.",
 )
-@click.option("--method", type=click.Choice(list(METHODS)), help="Default: the model's, or auto.")
-@click.option("--model", type=common.FILE, help="A model file. Default: the built-in one.")
+@segmenting_options.method_option
+@segmenting_options.model_option
 @common.side_option
 @common.series_option
 @common.settings_option
@@ -39,7 +39,7 @@ def command(scan: Path, output: Path, as_json: bool, **options: Any) -> None:
     if as_json:
         click.echo(json.dumps(summary, indent=2))
         return
-    click.echo("\n".join(remarks(summary)))
+    common.echo_message("\n".join(remarks(summary)))
     for key, volume in summary["volumes_mm3"].items():
         click.echo(f"{key:>8} {volume:9.0f} mm3")
     click.echo(f"Wrote {click.format_filename(output)}")

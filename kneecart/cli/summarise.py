@@ -27,5 +27,5 @@ def command(batch: Path, output: Path, **options: Any) -> None:
     with common.progress_bar() as progress:
         summary = kneecart.summarise(batch, output, progress=progress, **options)
     for note in summary.notes:
-        click.echo(click.format_filename(note), err=True)
+        common.echo_message(note, err=True)
     click.echo(f"{summary.describe()} Wrote {click.format_filename(output / 'summary.html')}.")
