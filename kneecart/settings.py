@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
@@ -76,10 +77,12 @@ class Setting:
         except ValueError:
             wanted = "a whole number" if kind is int else "a number"
             raise UsageError(f"{self.name} takes {wanted}, not '{value}'.") from None
-        if not (math.isfinite(number) and self.low <= number <= self.high):
-            raise UsageError(
-                f"{self.name} lies between {self.low:g} and {self.high:g}, not at {value}."
-            )
+        # `math.isfinite` would overflow at a whole number of several hundred digits.
+        if not (abs(number) <= sys.float_info.max and self.low <= number <= self.high):
+            limits = f"lies between {self.low:g} and {self.high:g}, not at"
+            if self.high == math.inf:
+                limits = f"takes a finite number from {self.low:g} up, not"
+            raise UsageError(f"{self.name} {limits} {value}.")
         return number
 
 
@@ -138,6 +141,6 @@ def as_text(value: Any) -> str:
 def thread_count() -> int:
     """`OMP_NUM_THREADS` if set, or else the cores that this process may run on."""
     requested = os.environ.get("OMP_NUM_THREADS", "")
-    if requested.isdigit() and int(requested) > 0:
+    if requested.isdecimal() and int(requested) > 0:
         return int(requested)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

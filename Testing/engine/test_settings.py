@@ -13,6 +13,7 @@ class Example:
     scales: tuple[float, ...] = setting((1.0,), "", 0, 5)
     on: bool = setting(True, "")
     form: Literal["a", "b"] = setting("a", "")
+    noise: float | None = setting(None, "", 0)
 
 
 def test_typed_text_and_values_give_the_same_settings():
@@ -29,6 +30,9 @@ def test_typed_text_and_values_give_the_same_settings():
         ({"cuont": 1}, "There are: count"),
         ({"count": 2.5}, "whole number"),
         ({"count": 10}, "between 1 and 9"),
+        ({"count": "9" * 400}, "between 1 and 9"),
+        ({"noise": -1}, "a finite number from 0 up"),
+        ({"noise": "inf"}, "a finite number from 0 up"),
         ({"scales": "nan"}, "between"),
         ({"on": "maybe"}, "true"),
         ({"form": "c"}, "one of a, b"),
