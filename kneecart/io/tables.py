@@ -14,6 +14,7 @@ Cell = str | float | None
 TITLE_LINES = 20
 DELIMITERS = ",;\t| "
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c"))  # from pasted text
+NOT_AVAILABLE = {"", "na", "n/a", "#n/a", "nan"}  # as R, spreadsheets and pandas write a gap
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 

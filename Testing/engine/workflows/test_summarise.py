@@ -167,6 +167,19 @@ def test_a_table_that_a_spreadsheet_saved_with_new_columns_gives_the_same(batch,
     assert row_of(after.groups, "drug", "24m", "MM", "T2_deep")["mean"] == 12.5
 
 
+def test_a_users_column_of_numbers_gives_groups_and_is_no_measure(batch, undrawn):
+    rewrite(batch / "study.csv", lambda row: row.update(KL_at_start=int(row["subject"]) % 2))
+    summary = kneecart.summarise(batch, group="KL_at_start", settings=QUICK)
+    assert {row["group"] for row in summary.groups} == {"0", "1"}
+    assert "KL" not in {row["region"] for row in summary.groups}
+
+
+def test_a_separator_of_thousands_is_not_read_as_a_decimal_comma(batch):
+    rewrite(batch / "study.csv", lambda row: row.update(FC_VC_mm3="12,345"))
+    with pytest.raises(KneeCartError, match="'12,345' in line 2"):
+        kneecart.summarise(batch)
+
+
 def test_changes_from_another_baseline_and_damaged_maps_are_set_apart(batch, undrawn):
     for table, column in (("study.csv", "visit"), ("change.csv", "baseline")):
         rewrite(

@@ -30,17 +30,21 @@ def is_batch_folder(folder: Path) -> bool:
     return marker.get("format") == FORMAT or (not marker and any(folder.glob(f"cases/*/{RECORD}")))
 
 
+def refuse_newer_format(folder: Path) -> None:
+    """A later release may keep files or columns that this one would misread, or write over."""
+    version = read_json(folder / MARKER).get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise KneeCartError(f"A newer KneeCartilage wrote {folder}. Update to go on with it.")
+
+
 def claim_folder(folder: Path, *, overwrite: bool = False) -> None:
     """Mark a folder as a batch's, unless the batch would write over someone else's files in it."""
-    marker = read_json(folder / MARKER)
     if is_batch_folder(folder):
-        version = marker.get("format_version")
-        if not isinstance(version, int):
+        if not isinstance(read_json(folder / MARKER).get("format_version"), int):
             raise KneeCartError(
                 f"{folder / MARKER} is missing or damaged. Copy that of another batch in its place."
             )
-        if version > FORMAT_VERSION:
-            raise KneeCartError(f"A newer KneeCartilage wrote {folder}. Update to go on with it.")
+        refuse_newer_format(folder)
         return
     names = (MARKER, *STUDY_FILES, "cases", "changes")
     taken = [name for name in names if (folder / name).exists()]

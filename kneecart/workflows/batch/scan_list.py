@@ -10,7 +10,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError
 from kneecart.io.images import ending_of
-from kneecart.io.tables import Table, read_csv
+from kneecart.io.tables import NOT_AVAILABLE, Table, read_csv
 from kneecart.workflows.batch.cases import Case, listed_path
 from kneecart.workflows.batch.listed_maps import find_map_columns, maps_of_row
 
@@ -43,7 +43,7 @@ LOOKS_LIKE = {
 }
 SIDES = {"": "", "l": "left", "lt": "left", "left": "left",
          "r": "right", "rt": "right", "right": "right"}  # fmt: skip
-NOT_GIVEN = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}  # as R, pandas and people write it
+NOT_GIVEN = NOT_AVAILABLE | {"null", "none", "-"}  # these may name a group, but no path or side
 
 
 def read_list(file: Path, notes: list[str]) -> list[Case]:

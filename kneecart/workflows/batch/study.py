@@ -9,7 +9,7 @@ from typing import Any
 
 from kneecart.errors import KneeCartError
 from kneecart.io.json_files import read_json, read_json_or_refuse, write_json
-from kneecart.io.tables import read_csv
+from kneecart.io.tables import read_csv, unescape_formula
 from kneecart.workflows.batch.cases import Case, ListedMap
 from kneecart.workflows.batch.records import RECORD, Record, claim_folder, is_batch_folder, last_run
 from kneecart.workflows.batch.tasks import CaseTask
@@ -107,15 +107,11 @@ def _from_tables(folder: Path) -> Study:
 
 
 def _rows(path: Path) -> list[dict[str, str]]:
-    """An apostrophe that kept a spreadsheet from running a cell is dropped again."""
     table = read_csv(path, lambda cells: cells.count("folder")) if path.exists() else None
-    return [
-        {
-            heading: cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell
-            for heading, cell in zip(table.header, cells, strict=True)
-        }
-        for _, cells in table.rows
-    ] if table else []  # fmt: skip
+    if table is None:
+        return []
+    rows = (map(unescape_formula, cells) for _, cells in table.rows)
+    return [dict(zip(table.header, row, strict=True)) for row in rows]
 
 
 def _case_of(row: Mapping[str, str], record: Record, folder: Path) -> Case:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from kneecart.io.tables import read_csv, unescape_formula
+from kneecart.io.tables import NOT_AVAILABLE, read_csv, unescape_formula
 from kneecart.workflows.batch.entries import REVIEW_COLUMNS
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER
 from kneecart.workflows.batch.scan_list import read_list
 from kneecart.workflows.summarise.grouping import MOST_GROUPS
-from kneecart.workflows.summarise.study_table import NOT_AVAILABLE, VALUE_HEADING
+from kneecart.workflows.summarise.study_table import VALUE_HEADING
 
 BOOKKEEPING = ("case", "subject", "visit", "status", "cause", "findings", "folder", *REVIEW_COLUMNS)
 

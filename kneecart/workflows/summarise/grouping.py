@@ -8,9 +8,9 @@ from itertools import combinations
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.io.tables import NOT_AVAILABLE
 from kneecart.workflows.batch.list_columns import CLASH_PREFIX
 from kneecart.workflows.batch.scan_list import read_list
-from kneecart.workflows.summarise.study_table import NOT_AVAILABLE
 
 Knee = tuple[str, str]
 """A person, and a side."""

@@ -4,8 +4,6 @@ The batch's folder is only read. The new maps are kept beside the summary, under
 that they were made from, so that the next summary finds them.
 """
 
-import hashlib
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,14 @@ import kneecart
 from kneecart.errors import KneeCartError
 from kneecart.io.json_files import read_json
 from kneecart.progress import Progress
-from kneecart.workflows.batch.records import RECORD, SEGMENTATION, Record, digest_of, read_record
+from kneecart.workflows.batch.records import (
+    RECORD,
+    SEGMENTATION,
+    Record,
+    digest_of,
+    json_digest,
+    read_record,
+)
 from kneecart.workflows.map_files import write_maps
 from kneecart.workflows.result_files import MAP_ARCHIVE
 from kneecart.workflows.summarise.study import Rows
@@ -60,7 +65,7 @@ def _place(scans: Rows, row: int, cache: Path) -> Path | None:
     if not isinstance(recipe := read_json(folder / RECORD).get("measured"), dict):
         return None
     made_from = [*map(recipe.get, RECIPE), scans.table.text[row]["side"], kneecart.__version__]
-    return cache / hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:20]
+    return cache / json_digest(made_from)[:20]
 
 
 def _remeasure(case: Path, side: Any, place: Path) -> None:

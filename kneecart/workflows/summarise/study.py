@@ -8,8 +8,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
-from kneecart.io.json_files import read_json
-from kneecart.workflows.batch.records import FORMAT_VERSION, MARKER
+from kneecart.workflows.batch.records import refuse_newer_format
 from kneecart.workflows.result_files import CHANGE_FILES, MEASUREMENT_FILES, ResultFiles
 from kneecart.workflows.summarise.grouping import Knee, choose_groups, knee_of, order_groups
 from kneecart.workflows.summarise.study_table import StudyTable
@@ -120,9 +119,7 @@ def _read_tables(folder: Path) -> tuple[StudyTable, StudyTable | None]:
         raise KneeCartError(f"{folder} {problem}.")
     if not (folder / "study.csv").exists():
         raise KneeCartError(f"{folder} holds no study.csv. Give the output of a finished batch.")
-    version = read_json(folder / MARKER).get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise KneeCartError(f"A newer KneeCartilage wrote {folder}. Update to summarise it.")
+    refuse_newer_format(folder)
     scans = StudyTable.read(folder / "study.csv", SCAN_COLUMNS)
     if all(row["status"] == "failed" for row in scans.text):
         raise KneeCartError(f"No scan in {folder / 'study.csv'} was measured.")

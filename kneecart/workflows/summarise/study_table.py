@@ -10,18 +10,22 @@ import numpy as np
 
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
-from kneecart.io.tables import read_csv, unescape_formula
+from kneecart.io.tables import NOT_AVAILABLE, read_csv, unescape_formula
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.structures import FC, LTC, MTC, PLATES, STRUCTURES
+from kneecart.morphometry.measures import MENISCUS_REGIONS, REGIONS
 from kneecart.morphometry.regions import PLATE_REGION
+from kneecart.morphometry.scores import JOINT
 from kneecart.morphometry.statuses import PLATES_UNDER
 from kneecart.morphometry.withholding import OF_COVERAGE
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER
 
 THICKNESS = "ThCtAB"
-NOT_AVAILABLE = {"", "na", "n/a", "#n/a", "nan"}
-VALUE_HEADING = re.compile(r"([^_]+)_(.+)_([^_]*)(?<!_status)")
-PLATES_IN = {**PLATES_UNDER, "FTJ": (FC, MTC, LTC)}
+VALUE_HEADING = re.compile(
+    rf"({'|'.join([*REGIONS, *MENISCUS_REGIONS, JOINT])})_(.+)_([^_]*)(?<!_status)"
+)
+"""A region, a measure and a unit. Any other column is text, even if a user's holds numbers."""
+PLATES_IN = {**PLATES_UNDER, JOINT: (FC, MTC, LTC)}
 
 
 class Column(NamedTuple):
@@ -66,6 +70,7 @@ class StudyTable:
                     numbers[n] = Column(region, measure, unit.replace("percent", "%")), column
         if not numbers:
             raise KneeCartError(f"{path} has no column of measures. Run the batch again.")
+        _check_decimal_marks(rows, list(numbers), path)
         others = [n for n in range(len(header)) if n not in numbers]
         text = [{header[n]: unescape_formula(cells[n]) for n in others} for _, cells in rows]
         columns = [column for column, _ in numbers.values()]
@@ -93,6 +98,20 @@ def _numbers(cells: list[tuple[int, str]], heading: str, path: Path) -> Array | 
             f"Line {line} of {path} has '{cell}' for {heading}, which is no number."
         )
     return None if words else numbers
+
+
+def _check_decimal_marks(rows: list[tuple[int, list[str]]], columns: list[int], path: Path) -> None:
+    """Beside numbers with the other mark, `12,345` or `12.345` may be twelve thousand."""
+    marked = [
+        next(((line, cells[n]) for line, cells in rows for n in columns if mark in cells[n]), None)
+        for mark in ".,"
+    ]
+    if marked[0] and marked[1]:
+        (line, point), (other_line, comma) = marked[0], marked[1]
+        raise KneeCartError(
+            f"{path} has '{point}' in line {line} and '{comma}' in line {other_line}. Save its "
+            "numbers with one decimal mark, and with none between the thousands."
+        )
 
 
 def _gaps(text: list[dict[str, str]], columns: list[Column], values: Array) -> Array:
