@@ -55,5 +55,5 @@ def test_the_unpacked_size_is_limited(path, monkeypatch):
         read_model(path)
 
 
-def test_the_built_in_models_stay_under_50_megabytes():
-    assert sum(file.stat().st_size for file in BUILTIN.iterdir()) < 50e6
+def test_the_built_in_models_stay_under_40_megabytes():
+    assert sum(file.stat().st_size for file in BUILTIN.iterdir()) < 40e6
