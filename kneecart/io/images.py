@@ -180,9 +180,8 @@ def write_volume(volume: Volume, path: Path, header: Mapping[str, str] | None = 
             written = sitk.GetArrayViewFromImage(image)
             if ending_of(path).startswith(".nii"):  # it writes NaN there, but reads it as 0
                 written = np.nan_to_num(written, posinf=0, neginf=0)
-            if not np.array_equal(
-                sitk.GetArrayViewFromImage(back := read_image(draft)), written, True
-            ):
+            read = sitk.GetArrayViewFromImage(back := read_image(draft))
+            if not np.array_equal(read, written, equal_nan=written.dtype.kind == "f"):
                 raise RuntimeError(back.GetSize())
         except (RuntimeError, KneeCartError) as error:
             raise OSError("the disk is full or not writable") from error
