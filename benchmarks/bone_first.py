@@ -25,7 +25,7 @@ from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.io.label_files import read_labels
 from kneecart.io.model_file import Model
 from kneecart.io.scan_files import read_scan
-from kneecart.labels.structures import FC, FEMUR, LTC, MTC, PC, TIBIA
+from kneecart.labels.structures import BONES_AND_PLATES, FC, FEMUR, LTC, MTC, PC, TIBIA
 from kneecart.methods.atlas import method as atlas
 from kneecart.methods.atlas.settings import AtlasSettings
 from kneecart.methods.base import Knee
@@ -55,7 +55,7 @@ def logismos_variants(knee: Knee, model: Model) -> Variants:
     def solved(columns: dict[int, Any]) -> Array:
         graph = joint.JointGraph.of(columns, LogismosSettings())
         surfaces = graph.surfaces(graph.solve())
-        return rasterise_surfaces(surfaces, columns, knee.image.grid, keep=False).labels
+        return rasterise_surfaces(surfaces, BONES_AND_PLATES, knee.image.grid, keep=False).labels
 
     columns = logismos.find_columns(knee, model, silent)
     yield "As it is", solved(columns)
@@ -72,7 +72,7 @@ def bci_variants(knee: Knee, model: Model) -> Variants:
     def searched(meshes: dict[int, Mesh], model: Model, search: Any) -> Array:
         image = knee.image if search == "paper" else scales.fine
         surfaces = bci.add_cartilage(meshes, bones, image, model, BciSettings(search))
-        return rasterise_surfaces(surfaces, bones, knee.image.grid, keep=False).labels
+        return rasterise_surfaces(surfaces, BONES_AND_PLATES, knee.image.grid, keep=False).labels
 
     meshes = bci.segment_bones(knee, model, bones, scales, silent)
     yield "As it is", searched(meshes, model, "learned")

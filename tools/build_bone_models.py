@@ -8,7 +8,7 @@ from simulated import SIMULATION, simulated_cases
 
 from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.anatomy.population import builtin_bones
-from kneecart.methods.atlas.method import build_model
+from kneecart.methods.atlas.training import build_model
 from kneecart.methods.bci import training as bci
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
 from kneecart.methods.bonefirst.training_bones import TrainingBones

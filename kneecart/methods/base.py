@@ -1,9 +1,9 @@
 """What every method is given and gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from kneecart.errors import KneeCartError
+from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Array, Volume
 from kneecart.labels.doubt import Doubts
@@ -24,6 +24,12 @@ def check_support(name: str, support: float, least: float) -> None:
             f"No knee was found: the scan does not show what the model took for the {name}. Its "
             "contrast, voxel size or position differs from the scans that the model learned from."
         )
+
+
+def check_reference(reference: str | None, names: Collection[str]) -> None:
+    """Refuse a setting `reference` that names none of the training knees."""
+    if reference and reference not in names:
+        raise UsageError(f"The reference is one of {', '.join(names)}; not '{reference}'.")
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,25 @@ from kneecart.image.resample import values_at
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.images import write_volume
 from kneecart.io.markups import write_points
-from kneecart.labels.structures import BONES, BONES_AND_PLATES, FC, MENISCI, PC, PLATES, STRUCTURES
+from kneecart.labels.structures import (
+    BONES,
+    BONES_AND_PLATES,
+    FC,
+    FEMUR,
+    MENISCI,
+    MTC,
+    PC,
+    PLATES,
+    STRUCTURES,
+    TIBIA,
+)
 from kneecart.methods.atlas.deformation import evaluate_lattice
 from kneecart.methods.atlas.information import (
     BINS,
     interpolate_with_gradient,
     normalised_mutual_information,
 )
+from kneecart.methods.atlas.method import lattice_spacings
 from kneecart.methods.bci.tissues import Gaussian, refine_cartilage_signal
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.logismos import boxes
@@ -193,6 +205,19 @@ def test_a_users_model_finds_the_bones_by_the_papers_start_without_a_network(
         kneecart.segment(upside_down, model=tmp_path / "m.kcmodel", side="right")
 
 
+def test_a_plate_that_no_training_scan_has_is_not_reported_as_worn_away(pairs, knee):
+    kept = (FEMUR, FC, TIBIA, MTC)
+    medial = {
+        name: (image, labels.with_array(labels.array * np.isin(labels.array, kept)))
+        for name, (image, labels) in list(pairs.items())[:2]
+    }
+    model = kneecart.train("bci", pairs=medial, side="right", settings={"start": "network"})
+    result = kneecart.segment(knee[0], model=model)
+    assert result.structures == kept
+    assert np.unique(result.labels.array).tolist() == [0, *kept]
+    assert "missing" not in [finding.kind for finding in result.findings]
+
+
 def test_labels_without_bones_are_refused_with_the_methods_that_can_use_them(study):
     with pytest.raises(KneeCartError, match="cartilage alone: auto, knn, aam, hybrid, atlas"):
         kneecart.train("bci", study / "images", study / "labels")
@@ -207,6 +232,20 @@ def test_the_same_knees_earlier_scan_is_a_good_atlas_for_all_its_structures(knee
     result = kneecart.segment(left[0], method="atlas", side="left", settings=settings)
     assert result.structures == tuple(STRUCTURES)
     assert dice_by_label(result.labels.array, left[1].array, STRUCTURES).min() > 0.9
+
+
+def test_an_atlas_without_cartilage_is_refused(knee):
+    bones = knee[1].with_array(knee[1].array * np.isin(knee[1].array, BONES))
+    settings = {"atlas_scan": knee[0], "atlas_labels": bones}
+    with pytest.raises(KneeCartError, match="have no cartilage"):
+        kneecart.segment(knee[0], method="atlas", side="right", settings=settings)
+
+
+@pytest.mark.parametrize(
+    ("finest", "spacings"), [(2.5, [20, 20, 10, 5, 2.5]), (15, [20, 15]), (20, [20, 20])]
+)
+def test_the_lattices_end_at_the_finest_grid(finest, spacings):
+    assert lattice_spacings(finest) == pytest.approx(spacings)
 
 
 def test_a_trained_atlas_carries_only_its_own_structures(study, knee):

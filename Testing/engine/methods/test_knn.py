@@ -159,6 +159,8 @@ def test_wrong_calls_are_named(study, knn_model, knee):
         kneecart.segment(knee[0], method="auto", model=knn_model)
     with pytest.raises(UsageError, match="no preset"):
         kneecart.train("knn", study / "images", study / "labels", preset="nope")
+    with pytest.raises(UsageError, match="side"):
+        kneecart.train("knn", study / "images", study / "labels", side="L")
     with pytest.raises(KneeCartError, match="Cannot write"):
         kneecart.train("knn", study / "images", study / "labels", knn_model / "model")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.errors import KneeCartError, UsageError
+from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import PLATES, STRUCTURES
@@ -15,7 +15,7 @@ from kneecart.methods.aam.joint import learn_joint_model
 from kneecart.methods.aam.landmarks import sort_landmarks
 from kneecart.methods.aam.registration import Registration, register
 from kneecart.methods.aam.settings import AamTraining
-from kneecart.methods.base import TrainingCase
+from kneecart.methods.base import TrainingCase, check_reference
 from kneecart.methods.knn import training as knn
 from kneecart.progress import Progress, subprogress
 
@@ -94,9 +94,7 @@ def match_atlases(
         raise KneeCartError(
             f"An appearance model needs at least {FEWEST_SCANS} labelled scans, not {len(cases)}."
         )
-    names = [case.name for case in cases]
-    if settings.reference not in ("", *names):
-        raise UsageError(f"The reference is one of {', '.join(names)}; not '{settings.reference}'.")
+    check_reference(settings.reference, [case.name for case in cases])
     atlases: dict[int, dict[str, Atlas]] = {p: {} for p in PLATES if p in cases[0].structures}
     for number, case in enumerate(cases):
         progress(0.3 * number / len(cases), f"Building the atlases of {case.name}")

@@ -1,79 +1,31 @@
 """The `atlas` method's entry points."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import SimpleITK as sitk
 
-from kneecart.errors import KneeCartError, UsageError
-from kneecart.image.intensity import signal_level
+from kneecart.errors import KneeCartError
 from kneecart.image.masks import distance_to
 from kneecart.image.resample import resample, values_at
-from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
+from kneecart.image.volume import Array, Grid, Volume, mask_of
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import PLATES, STRUCTURES
-from kneecart.localise.template import compute_pattern, make_centred_frame, register_template
+from kneecart.localise.template import compute_pattern, register_template
 from kneecart.methods.atlas.deformation import evaluate_lattice, optimise_lattice
-from kneecart.methods.atlas.settings import AtlasSettings, AtlasTraining
-from kneecart.methods.base import Knee, Prediction, TrainingCase, check_support
+from kneecart.methods.atlas.settings import AtlasSettings
+from kneecart.methods.atlas.training import build_model, train
+from kneecart.methods.base import Knee, Prediction, check_support
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.progress import Progress
-from kneecart.shape.alignment import iterative_closest_points
-from kneecart.shape.mesh import sample_indices
 from kneecart.shape.pose import transform_points
 from kneecart.shape.profiles import inside_grid
+
+__all__ = ["segment", "train"]
 
 COARSEST_GRID = 20.0  # mm
 NEAR_CARTILAGE, NEAR_BONE = 7.0, 5.0  # mm by which the mask is dilated
 POINTS = 12_000  # on the coarsest grid; each finer one has twice as many
 LEAST_CORRELATION = 0.5  # between scan and registered atlas, under which no knee was found
 FIELD_SPACING = 1.25  # mm
-KEPT_MARGIN = 20.0  # mm of scan around the labels
-STORED_LEVEL = 100  # of muscle and cartilage, in the model's 8-bit scan
-
-
-def train(
-    cases: Sequence[TrainingCase], settings: AtlasTraining, _seed: int, progress: Progress
-) -> Model:
-    """Keep one knee as the atlas: the named one, or that whose cartilage is most typical."""
-    named = {case.name: case for case in cases}
-    if settings.reference not in ("", *named):
-        raise UsageError(f"The reference is one of {', '.join(named)}; not '{settings.reference}'.")
-    return build_model(
-        *(named.get(settings.reference) or _choose_most_typical(cases, progress)).load()
-    )
-
-
-def build_model(image: Volume, labels: Volume) -> Model:
-    """Pack a scan and its labels into a model, cropped, with the cartilage's centre as origin."""
-    box = bounding_box(labels.array > 0, KEPT_MARGIN / labels.grid.spacing)
-    signal = image.array[box] * (STORED_LEVEL / signal_level(image))
-    frame = make_centred_frame(labels.grid, labels.downsample(1).points_of(*PLATES).mean(0))
-    arrays = {
-        "scan": np.clip(signal + 0.5, 0, 255).astype(np.uint8),
-        "labels": labels.array[box],
-        "affine": frame @ labels.grid.crop(box).affine,
-    }
-    return Model("atlas", arrays=arrays)
-
-
-def _choose_most_typical(cases: Sequence[TrainingCase], progress: Progress) -> TrainingCase:
-    """Choose the case whose plates lie nearest to the others', and have the most usual volumes."""
-    clouds, volumes = [], []
-    for number, case in enumerate(cases):
-        progress(number / len(cases), f"Comparing {case.name}")
-        labels = case.load()[1].downsample(1)
-        points = labels.points_of(*PLATES)
-        clouds.append(points[sample_indices(len(points), 600)])
-        sizes = [np.count_nonzero(labels.array == plate) + 1 for plate in PLATES]
-        volumes.append(np.log(np.array(sizes) * labels.grid.voxel_volume))
-    unusual = np.abs(volumes - np.median(volumes, axis=0)).mean(1)
-    others = [clouds[n] for n in sample_indices(len(clouds), 10)]
-    away = [
-        np.mean([iterative_closest_points(cloud, other, least_gain=0.02)[1] for other in others])
-        for cloud in clouds
-    ]
-    return cases[int(np.argmin(np.log(np.add(away, 1e-9)) + unusual))]
 
 
 def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progress) -> Prediction:
@@ -99,19 +51,11 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
     grid = Grid.covering(knee.image.grid.corners, FIELD_SPACING, margin=FIELD_SPACING)
     field, moved = np.zeros((*grid.shape, 3)), transform_points(affine, points)
     scan_scales, atlas_scales = ScaleSpace.of(knee.image), ScaleSpace.of(atlas_scan)
-    spacings = np.geomspace(
-        COARSEST_GRID,
-        settings.finest_grid,
-        round(np.log2(COARSEST_GRID / settings.finest_grid)) + 1,
-    )
-    for level, spacing in enumerate([COARSEST_GRID, *spacings]):
-        progress(
-            0.1 + 0.8 * (level / (len(spacings) + 1)) ** 2, f"Deforming the atlas, {spacing:.2g} mm"
-        )
-        scale, subset = (
-            ("coarse", "medium", "medium", "fine")[min(level, 3)],
-            slice(POINTS << level),
-        )
+    spacings = lattice_spacings(settings.finest_grid)
+    for level, spacing in enumerate(spacings):
+        progress(0.1 + 0.8 * (level / len(spacings)) ** 2, f"Deforming the atlas, {spacing:.2g} mm")
+        scale = ("coarse", "medium", "medium", "fine")[min(level, 3)]
+        subset = slice(POINTS * 2**level)
         images = getattr(scan_scales, scale), getattr(atlas_scales, scale)
         lattice = optimise_lattice(
             *images, points[subset], moved[subset], spacing, settings.stiffness
@@ -125,9 +69,14 @@ def segment(knee: Knee, model: Model, settings: AtlasSettings, progress: Progres
     check_support("joint", float(np.corrcoef(np.minimum(pair, 1.3))[0, 1]), LEAST_CORRELATION)
     progress(0.9, "Carrying the labels over")
     structures = tuple(label for label in STRUCTURES if (labels.array == label).any())
-    return Prediction(
-        _warp_labels(labels, affine, Volume(field, grid.affine), knee.image.grid), structures
-    )
+    warped = _warp_labels(labels, affine, Volume(field, grid.affine), knee.image.grid)
+    return Prediction(warped, structures)
+
+
+def lattice_spacings(finest: float) -> list[float]:
+    """Give each level's spacing in mm, halving down to `finest`. The coarsest is used twice."""
+    halvings = round(np.log2(COARSEST_GRID / finest))
+    return [COARSEST_GRID, *np.geomspace(COARSEST_GRID, finest, halvings + 1)[:-1], finest]
 
 
 def _sample_mask_points(labels: Volume) -> Array:

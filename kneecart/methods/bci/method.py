@@ -26,6 +26,7 @@ from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasteri
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BciSettings
 from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
+from kneecart.methods.bonefirst.training_bones import known_structures
 from kneecart.progress import Progress, subprogress
 from kneecart.shape.alignment import fit_similarity
 from kneecart.shape.fitting import ShapeFit
@@ -46,7 +47,8 @@ def segment(knee: Knee, model: Model, settings: BciSettings, progress: Progress)
     image = knee.image if settings.search == "paper" else scales.fine
     surfaces = add_cartilage(meshes, bones, image, model, settings)
     progress(0.9, "Drawing the labels")
-    return rasterise_surfaces(surfaces, bones, knee.image.grid, keep=settings.surfaces)
+    structures = known_structures(model, bones)
+    return rasterise_surfaces(surfaces, structures, knee.image.grid, keep=settings.surfaces)
 
 
 def segment_bones(

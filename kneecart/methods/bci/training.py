@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kneecart.anatomy.labelled_bones import smoothed_normals
-from kneecart.anatomy.population import BoneModel, as_model
+from kneecart.anatomy.population import BoneModel
 from kneecart.anatomy.template import joint_end
 from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
@@ -34,12 +34,8 @@ def train(
     cases: Sequence[TrainingCase], settings: BoneFirstTraining, seed: int, progress: Progress
 ) -> Model:
     """Train on scans whose labels have bones."""
-    return learn(
-        TrainingBones.of(cases, subprogress(progress, 0, 0.7)),
-        settings,
-        seed,
-        subprogress(progress, 0.7, 1),
-    )
+    training = TrainingBones.of(cases, subprogress(progress, 0, 0.7))
+    return learn(training, settings, seed, subprogress(progress, 0.7, 1))
 
 
 def learn(
@@ -71,9 +67,7 @@ def learn(
                 [_sample_on_and_beside(scales, n, labelled.mesh, rng) for n in range(len(STEPS))]
             )
 
-    model = Model("bci", parts={"population": as_model(training.bones)})
-    model.values["starts_from_outline"] = settings.start == "network"
-    model.values["trend"] = LEARNED_TREND
+    model = training.new_model("bci", settings)
     if settings.start == "paper":
         model.arrays["template"] = np.mean(patterns, axis=0)
     for bone, bone_model in training.bones.items():

@@ -1,14 +1,14 @@
 """Turn each bone's two surfaces, without and with its cartilage, into labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import TypeVar
 
 import numpy as np
 
 from kneecart.image.masks import remove_small_objects
-from kneecart.image.volume import Grid, Volume
+from kneecart.image.volume import Grid, Volume, mask_of
 from kneecart.labels.compartments import split_compartments
-from kneecart.labels.structures import BONES_AND_PLATES, FEMUR, PLATES_OF, STRUCTURES, TIBIA
+from kneecart.labels.structures import FEMUR, PLATES_OF, STRUCTURES, TIBIA
 from kneecart.methods.base import Prediction, check_support
 from kneecart.methods.extras import Extras, Surface
 from kneecart.shape.mesh import Mesh
@@ -29,7 +29,7 @@ def keep_supported_bones(
 
 def rasterise_surfaces(
     surfaces: Mapping[int, tuple[Mesh, Mesh]],
-    known_bones: Collection[int],
+    structures: tuple[int, ...],
     grid: Grid,
     *,
     keep: bool,
@@ -40,8 +40,8 @@ def rasterise_surfaces(
     and otherwise the voxel goes to the nearer bone (as in Fripp et al. 2007, section 2.2). Specks
     of cartilage are removed, and the tibia's is split into its medial and lateral plate.
 
-    The prediction's structures are the model's `known_bones` and their plates, even if one has no
-    surface here. With `keep`, the meshes are among its extras.
+    Only the `structures` that the model knows are labelled. They are the prediction's, even if one
+    has no surface here. With `keep`, the meshes are among its extras.
     """
     labels = np.zeros(grid.shape, np.uint8)
     meshes: list[Surface] = []
@@ -53,27 +53,16 @@ def rasterise_surfaces(
             claim = np.where(
                 solid, np.uint8(bone), voxelise(outer, box_grid) * np.uint8(PLATES_OF[bone][0])
             )
-            contested = np.nonzero((claim > 0) & (view > 0))
-            points, holders = box_grid.points(np.transpose(contested)), view[contested]
-            nearer = np.ones(len(points), bool)
-            for label in np.unique(holders):
-                rival, held_by_rival = STRUCTURES[label].bone, holders == label
-                away = [
-                    surface.distances(points[held_by_rival])
-                    for surface in (inner, surfaces[rival][0])
-                ]
-                inside = solid[contested][held_by_rival]
-                nearer[held_by_rival] = np.where(
-                    inside == (label == rival), away[0] < away[1], inside
-                )
-            claim[tuple(index[~nearer] for index in contested)] = 0
+            contested = (claim > 0) & (view > 0)
+            for holder in np.unique(view[contested]):
+                rival, voxels = STRUCTURES[holder].bone, np.nonzero(contested & (view == holder))
+                points, is_bone = box_grid.points(np.transpose(voxels)), solid[voxels]
+                nearer = inner.distances(points) < surfaces[rival][0].distances(points)
+                claim[voxels] *= np.where(is_bone == (holder == rival), nearer, is_bone)
             np.copyto(view, claim, where=claim > 0)
         meshes += [Surface(bone, inner), Surface(bone, outer, with_cartilage=True)]
     for bone in surfaces:
         remove_small_objects(Volume(labels, grid.affine), PLATES_OF[bone][0], SMALLEST_PIECE)
-    structures = tuple(label for label in BONES_AND_PLATES if STRUCTURES[label].bone in known_bones)
-    return Prediction(
-        split_compartments(Volume(labels, grid.affine)),
-        structures,
-        Extras(surfaces=tuple(meshes) if keep else ()),
-    )
+    labels = split_compartments(Volume(labels, grid.affine))
+    labels *= mask_of(labels, *structures)
+    return Prediction(labels, structures, Extras(surfaces=tuple(meshes) if keep else ()))

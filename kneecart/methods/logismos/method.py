@@ -15,6 +15,7 @@ from kneecart.methods.bonefirst.rasterising import keep_supported_bones, rasteri
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import LogismosSettings
 from kneecart.methods.bonefirst.starts import fit_to_coarse_segmentation
+from kneecart.methods.bonefirst.training_bones import known_structures
 from kneecart.methods.logismos.boxes import PADDING, BoxFinder, IntegralImage
 from kneecart.methods.logismos.columns import Classifiers, Columns, build_columns
 from kneecart.methods.logismos.correction import follow_points
@@ -54,9 +55,8 @@ def segment(knee: Knee, model: Model, settings: LogismosSettings, progress: Prog
     except InfeasibleError as error:
         raise KneeCartError("No knee was found: what looked like its bones overlap.") from error
     progress(0.9, "Drawing the labels")
-    prediction = rasterise_surfaces(
-        surfaces, bone_models(model.submodel("population")), knee.image.grid, keep=settings.surfaces
-    )
+    structures = known_structures(model, bone_models(model.submodel("population")))
+    prediction = rasterise_surfaces(surfaces, structures, knee.image.grid, keep=settings.surfaces)
     if settings.keep_graph:
         kept = Model("logismos-graph")
         prediction = replace(prediction, extras=replace(prediction.extras, graph=kept))

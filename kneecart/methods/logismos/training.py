@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kneecart.anatomy.labelled_bones import LabelledBone
-from kneecart.anatomy.population import BoneModel, as_model
+from kneecart.anatomy.population import BoneModel
 from kneecart.anatomy.template import joint_end
 from kneecart.image.intensity import signal_level
 from kneecart.image.volume import Array, Volume, mask_of
@@ -42,12 +42,8 @@ def train(
 ) -> Model:
     """Train on scans whose labels have bones."""
     import_scikit_learn("ensemble")
-    return learn(
-        TrainingBones.of(cases, subprogress(progress, 0, 0.25)),
-        settings,
-        seed,
-        subprogress(progress, 0.25, 1),
-    )
+    training = TrainingBones.of(cases, subprogress(progress, 0, 0.25))
+    return learn(training, settings, seed, subprogress(progress, 0.25, 1))
 
 
 def learn(
@@ -79,9 +75,7 @@ def learn(
             samples[bone, "surface"].append(on_bone)
             samples[bone, "layer"] += in_layer
 
-    result = Model("logismos", parts={"population": as_model(training.bones)})
-    result.values["starts_from_outline"] = settings.start == "network"
-    result.values["trend"] = LEARNED_TREND
+    result = training.new_model("logismos", settings)
     for number, bone in enumerate(training.bones):
         key = STRUCTURES[bone].key
         progress(0.4 + 0.6 * number / len(training.bones), f"Training the classifiers of the {key}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kneecart.image.orientation import Side
+from kneecart.image.orientation import Side, check_side
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import STRUCTURES
 from kneecart.methods.aam.method import find_lost_labels, fit_model
@@ -23,6 +23,7 @@ def estimate_lost_tissue(
     `pair` is a scan and its labels, and `scheme` and `side` are as for `train`. The result has the
     key of each plate that the labels and the `aam` model both hold.
     """
+    check_side(side)
     image, labels = read_training_case("The knee", pair, scheme, side).load()
     shapes = load_model("aam", model)
     fits = fit_model(image, labels, shapes, AamSettings(), progress)

@@ -8,6 +8,7 @@ from typing import Any
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side, check_side
 from kneecart.io.overwriting import check_outputs, remove_outputs
+from kneecart.methods.base import check_reference
 from kneecart.methods.table import Method, method_named
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.settings import describe_settings, settings_to_json
@@ -81,8 +82,7 @@ def crossval(
         if folder.resolve().is_relative_to(Path(source).resolve()):
             raise UsageError(f"In {source}, `output` would count as a scan. Choose another place.")
     pairs, store = given_pairs(images, labels, pairs), Store(folder, overwrite=overwrite)
-    if (reference := values.get("reference")) and reference not in pairs:
-        raise UsageError(f"The reference is one of {', '.join(pairs)}; not '{reference}'.")
+    check_reference(values.get("reference"), pairs)
 
     progress(0, "Making the folds")
     named = people_from_list(pairs, people) if people else people_from_names(pairs)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.image.orientation import Side, mirroring
+from kneecart.image.orientation import Side, check_side, mirroring
 from kneecart.io.markups import given_points
 from kneecart.io.model_file import Model, check_model_output
 from kneecart.io.pairing import pair_files
@@ -56,6 +56,7 @@ def train(
     """
     entry = method_named(method)
     values = {**entry.preset(preset), **(settings or {})}
+    check_side(side)
     settings_of(entry, values)
     if output:
         check_model_output(Path(output), (images, labels, pairs, settings), overwrite=overwrite)
@@ -96,9 +97,8 @@ def checked_cases(
     if entry.needs_bones and boneless:
         others = [m.name for m in METHODS.values() if not m.needs_bones]
         raise KneeCartError(
-            f"'{entry.name}' learns from femur and tibia, which the labels of "
-            f"{', '.join(boneless)} "
-            f"lack. These methods can learn from cartilage alone: {', '.join(others)}."
+            f"'{entry.name}' learns from femur and tibia, which the labels of {', '.join(boneless)}"
+            f" lack. These methods can learn from cartilage alone: {', '.join(others)}."
         )
     return cases
 
@@ -116,7 +116,7 @@ def train_on(
     return replace(
         model,
         settings=settings_to_json(training) | settings_to_json(segmenting),
-        trained_on=f"{len(cases)} labelled scans",
+        trained_on=f"{len(cases)} labelled {'scans' if len(cases) > 1 else 'scan'}",
     )
 
 
