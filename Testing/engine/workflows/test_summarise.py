@@ -174,10 +174,27 @@ def test_a_users_column_of_numbers_gives_groups_and_is_no_measure(batch, undrawn
     assert "KL" not in {row["region"] for row in summary.groups}
 
 
-def test_a_separator_of_thousands_is_not_read_as_a_decimal_comma(batch):
-    rewrite(batch / "study.csv", lambda row: row.update(FC_VC_mm3="12,345"))
-    with pytest.raises(KneeCartError, match="'12,345' in line 2"):
+@pytest.mark.parametrize("cell", ["12,345", "12,345.6", "12 345.6"])
+def test_a_mark_between_the_thousands_neither_changes_a_measure_nor_drops_it(batch, cell):
+    rewrite(batch / "study.csv", lambda row: row.update(FC_VC_mm3=cell))
+    with pytest.raises(KneeCartError, match=f"'{cell}' .* between the thousands"):
         kneecart.summarise(batch)
+
+
+def test_a_row_of_totals_is_no_knee(batch):
+    with (batch / "study.csv").open("a") as file:
+        file.write("Mean" + "," * 10 + "2.1\n")
+    with pytest.raises(KneeCartError, match=r"Line 34 .* totals"):
+        kneecart.summarise(batch)
+
+
+def test_a_measure_that_was_moved_to_the_front_is_still_one(batch, undrawn):
+    def move(row):
+        for heading in [heading for heading in row if heading != "MFTC_ThCtAB_mm"]:
+            row[heading] = row.pop(heading)
+
+    rewrite(batch / "study.csv", move)
+    assert row_of(kneecart.summarise(batch).groups, "all", "0m")["n"] == 16
 
 
 def test_changes_from_another_baseline_and_damaged_maps_are_set_apart(batch, undrawn):

@@ -7,7 +7,7 @@ from kneecart.workflows.batch.entries import REVIEW_COLUMNS
 from kneecart.workflows.batch.list_columns import FIRST_NUMBER
 from kneecart.workflows.batch.scan_list import read_list
 from kneecart.workflows.summarise.grouping import MOST_GROUPS
-from kneecart.workflows.summarise.study_table import VALUE_HEADING
+from kneecart.workflows.summarise.study_table import measure_columns
 
 BOOKKEEPING = ("case", "subject", "visit", "status", "cause", "findings", "folder", *REVIEW_COLUMNS)
 
@@ -29,10 +29,10 @@ def _text_cells(path: Path) -> list[dict[str, str]]:
     """Each row's cells by heading, without the measures and the `BOOKKEEPING`."""
     if (table := read_csv(path, lambda cells: FIRST_NUMBER in cells)) is None:
         return []
-    first = table.header.index(FIRST_NUMBER)
+    measures = measure_columns(table.header)
     kept = {
         n: unescape_formula(heading)
         for n, heading in enumerate(table.header)
-        if heading not in BOOKKEEPING and (n < first or not VALUE_HEADING.fullmatch(heading))
+        if heading not in BOOKKEEPING and n not in measures
     }
     return [{heading: cells[n] for n, heading in kept.items()} for _, cells in table.rows]

@@ -13,7 +13,7 @@ from kneecart.image.volume import Array
 from kneecart.io.tables import NOT_AVAILABLE, read_csv, unescape_formula
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.structures import FC, LTC, MTC, PLATES, STRUCTURES
-from kneecart.morphometry.measures import MENISCUS_REGIONS, REGIONS
+from kneecart.morphometry.measures import ALL_MEASURES, MENISCUS_REGIONS, REGIONS
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.scores import JOINT
 from kneecart.morphometry.statuses import PLATES_UNDER
@@ -25,6 +25,9 @@ VALUE_HEADING = re.compile(
     rf"({'|'.join([*REGIONS, *MENISCUS_REGIONS, JOINT])})_(.+)_([^_]*)(?<!_status)"
 )
 """A region, a measure and a unit. Any other column is text, even if a user's holds numbers."""
+STATUSES = ("ok", "corrected", "failed")
+GROUPED_DIGITS = re.compile(r"-?\d+([.,'\u2019\s]\d{3})+([.,]\d+)?")  # such as 12,345.6 or 12 345,6
+ONE_MARK = "Save its numbers with one decimal mark, and with nothing between the thousands."
 PLATES_IN = {**PLATES_UNDER, JOINT: (FC, MTC, LTC)}
 
 
@@ -62,12 +65,11 @@ class StudyTable:
         if lacking := [name for name in (FIRST_NUMBER, *required) if name not in header]:
             raise KneeCartError(f"{path} has no column '{lacking[0]}'. Run the batch again.")
         rows, numbers = table.rows if table else [], {}
-        for n in range(header.index(FIRST_NUMBER) + 1, len(header)):
-            if match := VALUE_HEADING.fullmatch(header[n]):
-                cells = [(line, cells[n]) for line, cells in rows]
-                if (column := _numbers(cells, header[n], path)) is not None:
-                    region, measure, unit = match.groups()
-                    numbers[n] = Column(region, measure, unit.replace("percent", "%")), column
+        _check_statuses(rows, header.index("status"), path)
+        for n, meaning in measure_columns(header).items():
+            cells = [(line, cells[n]) for line, cells in rows]
+            if (column := _numbers(cells, header[n], path)) is not None:
+                numbers[n] = meaning, column
         if not numbers:
             raise KneeCartError(f"{path} has no column of measures. Run the batch again.")
         _check_decimal_marks(rows, list(numbers), path)
@@ -83,6 +85,32 @@ class StudyTable:
         return next((n for n, c in enumerate(self.columns) if c[:2] == (region, measure)), None)
 
 
+def measure_columns(header: list[str]) -> dict[int, Column]:
+    """The columns that are headed as measures, by their numbers.
+
+    Those of the user's list stand before `FIRST_NUMBER`, so there only a measure of ours counts,
+    which a user has moved.
+    """
+    columns, first = {}, header.index(FIRST_NUMBER)
+    for n, heading in enumerate(header):
+        if match := VALUE_HEADING.fullmatch(heading):
+            column = Column(match[1], match[2], match[3].replace("percent", "%"))
+            known = ALL_MEASURES.get(column.measure)
+            if n > first or (known and known.unit == column.unit):
+                columns[n] = column
+    return columns
+
+
+def _check_statuses(rows: list[tuple[int, list[str]]], column: int, path: Path) -> None:
+    """A row of sums or means under the table must not count as a knee."""
+    for line, cells in rows:
+        if cells[column] not in STATUSES:
+            raise KneeCartError(
+                f"Line {line} of {path} has the status '{cells[column]}', and a batch writes "
+                f"{', '.join(STATUSES)}. If the row is your own, such as one of totals, remove it."
+            )
+
+
 def _numbers(cells: list[tuple[int, str]], heading: str, path: Path) -> Array | None:
     """A column's numbers, or `None` if it holds only words, as one that a user added may."""
     numbers, words = np.full(len(cells), np.nan), []
@@ -92,6 +120,9 @@ def _numbers(cells: list[tuple[int, str]], heading: str, path: Path) -> Array | 
         except ValueError:
             if cell.casefold() not in NOT_AVAILABLE:
                 words.append((line, cell))
+    for line, cell in words:
+        if GROUPED_DIGITS.fullmatch(cell):
+            raise KneeCartError(f"Line {line} of {path} has '{cell}' for {heading}. {ONE_MARK}")
     if words and np.isfinite(numbers).any():
         line, cell = words[0]
         raise KneeCartError(
@@ -109,8 +140,7 @@ def _check_decimal_marks(rows: list[tuple[int, list[str]]], columns: list[int], 
     if marked[0] and marked[1]:
         (line, point), (other_line, comma) = marked[0], marked[1]
         raise KneeCartError(
-            f"{path} has '{point}' in line {line} and '{comma}' in line {other_line}. Save its "
-            "numbers with one decimal mark, and with none between the thousands."
+            f"{path} has '{point}' in line {line} and '{comma}' in line {other_line}. {ONE_MARK}"
         )
 
 
