@@ -4,19 +4,16 @@ A simulated reader puts each point at the worst remaining error. Then dents are 
 labels, and each is given one point.
 """
 
-import runpy
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from unittest.mock import patch
 
 import click
 import numpy as np
-import SimpleITK as sitk
 from measuring import FOLDER, print_table
+from real_scans import real_slab
 from simulated_reader import SimulatedReader
 
 import kneecart
@@ -51,15 +48,9 @@ def cohort_cases(cohort: Path, count: int, model: Path | None) -> Iterator[Case]
 
 def slab_cases(shared: Path, model: Path | None) -> Iterator[Case]:
     """The slab, set into another knee and scored on its inner 12 slices, as in `real.py`."""
-    with patch.object(sys, "path", [str(shared / "bench"), *sys.path]):
-        real = runpy.run_path(str(shared / "bench" / "real.py"))
-    around = real["read_series"]((real["REAL"] / "dess" / "echo1").iterdir())
-    slab = sitk.ReadImage(real["REAL"] / "oai_slab.nii.gz")
-    image, middle = real["set_into_knee"](slab, around, real["SLAB_TO_DESS"])
-    scan, box = Volume.from_sitk(image), np.s_[middle.start + 2 : middle.stop - 2, :, :]
+    image, scored, truth = real_slab(shared)
+    scan, box = Volume.from_sitk(image), np.s_[scored, :, :]
     found = kneecart.segment(scan, model=model).labels
-    # The reference has one label for both tibial plates, and no patella.
-    truth = sitk.GetArrayFromImage(sitk.ReadImage(real["REAL"] / "oai_slab_labels.nii.gz"))[2:-2]
     yield Case(scan, found, scan.crop(box).with_array(truth.astype(np.uint8)), box)
 
 

@@ -4,7 +4,6 @@ The cohort's scans are set against their true labels. The real knee's other sequ
 copies are set against its own clean DESS.
 """
 
-import runpy
 import sys
 import tempfile
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path
 import click
 import SimpleITK as sitk
 from measuring import FOLDER, print_table
+from real_scans import real_bench
 
 import kneecart
 from kneecart.morphometry.measures import COMPARTMENTS, MENISCUS_REGIONS, Values
@@ -41,10 +41,9 @@ def count_regions(scan: Path | sitk.Image, truth: dict[str, Values]) -> list[int
 
 def real_scans(shared: Path) -> dict[str, sitk.Image]:
     """Those of the parts `sequences` and `degraded` of `bench/real.py`, with `dess` first."""
-    sys.path.insert(0, str(shared / "bench"))
     with tempfile.TemporaryDirectory() as folder:
         command = Path(sys.executable).with_name("kneecart")
-        bench = runpy.run_path(str(shared / "bench" / "real.py"))["Bench"](command, folder)
+        bench = real_bench(shared).Bench(command, folder)
         scans = {"dess": bench.dess}
         bench.against = lambda _, name, image: scans.setdefault(name, image)
         bench.sequences()

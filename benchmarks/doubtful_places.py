@@ -5,16 +5,15 @@ bone's area there. A hit is a place within the tenth of the knee that has the la
 are also planted in the results, to see whether they are listed.
 """
 
-import runpy
-import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
 import SimpleITK as sitk
 from measuring import FOLDER, print_table
+from real_scans import real_dess, real_slab
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -26,6 +25,14 @@ from kneecart.shape.pose import transform_points
 KNEES = 6
 BLUR, RADIUS = 2.0, 4.0  # mm; of the errors, and of a planted one
 KINDS = {FC: (FC,), MTC: (MTC, LTC), LTC: (MTC, LTC), PC: (PC,)}
+
+
+class Hits(NamedTuple):
+    """One knee's error in mm at each of its places, how many are hits, and its mean error."""
+
+    errors: Array
+    count: int
+    anywhere: float
 
 
 def vertex_errors(
@@ -50,14 +57,13 @@ def vertex_errors(
 
 def score_places(
     measured: kneecart.Measurement, found: Volume, truth: Array, slices: range
-) -> list[object]:
-    """The number of places, their hits, their mean error, and the whole knee's."""
+) -> Hits:
+    """Hold the places within some of the scan's slices against the errors there."""
     points, errors = vertex_errors(measured, found, truth, slices)
     places = np.reshape([place.point for place in measured.places], (-1, 3))
     places = places[np.isin(found.grid.indices(places)[:, 0].round(), slices)]
     there = errors[KDTree(points).query(places)[1]]
-    mean = f"{there.mean():.2f}" if len(there) else "-"
-    return [len(there), int(np.sum(there > np.quantile(errors, 0.9))), mean, f"{errors.mean():.2f}"]
+    return Hits(there, int(np.sum(there > np.quantile(errors, 0.9))), float(errors.mean()))
 
 
 def plant_errors(measured: kneecart.Measurement, found: Volume, seed: int) -> tuple[Volume, Array]:
@@ -87,24 +93,36 @@ def plant_errors(measured: kneecart.Measurement, found: Volume, seed: int) -> tu
 
 
 def score_scan(
-    scan: kneecart.Scan, truth: Array | None, slices: range | None, seed: int
-) -> list[object]:
-    """One row. `truth` holds the reference labels of the `slices`, by default of all."""
+    scan: kneecart.Scan, truth: Array | None, slices: slice, seed: int
+) -> tuple[Hits | None, list[bool]]:
+    """The hits, if `truth` labels the `slices`; and which planted errors are listed."""
     result = kneecart.segment(scan)
-    found, measured = result.labels, kneecart.measure(result, image=scan)
-    row: list[object] = ["-"] * 4
+    found, measured, hits = result.labels, kneecart.measure(result, image=scan), None
     if truth is not None:
-        slices, whole = slices or range(len(found.array)), found.array.copy()
+        whole = found.array.copy()
         whole[slices] = truth
-        row = score_places(measured, found, whole, slices)
+        hits = score_places(measured, found, whole, range(len(whole))[slices])
     labels, centres = plant_errors(measured, found, seed)
     places = kneecart.measure(replace(result, labels=labels, doubts={}), image=scan).places
-    for centre in centres:
-        near = (
-            n for n, p in enumerate(places, 1) if np.linalg.norm(p.point - centre) < 1.5 * RADIUS
-        )
-        row.append(next(near, "missed"))
-    return row
+    return hits, [
+        any(np.linalg.norm(place.point - centre) < 1.5 * RADIUS for place in places)
+        for centre in centres
+    ]
+
+
+def pooled(scores: list[tuple[Hits | None, list[bool]]]) -> list[str]:
+    """The cells of one row, for several scans together."""
+    planted = np.sum([listed for _, listed in scores], 0)
+    listed = f"{', '.join(map(str, planted))} of {len(scores)}"
+    if not (known := [hits for hits, _ in scores if hits]):
+        return ["-", "-", "-", listed]
+    errors = np.concatenate([hits.errors for hits in known])
+    return [
+        f"{sum(hits.count for hits in known)} of {len(errors)}",
+        f"{errors.mean():.2f}" if len(errors) else "-",
+        f"{np.mean([hits.anywhere for hits in known]):.2f}",
+        listed,
+    ]
 
 
 @click.command(help=__doc__)
@@ -112,22 +130,20 @@ def score_scan(
 @click.argument("cohort", type=FOLDER)
 def main(shared: Path, cohort: Path) -> None:
     """Print the table."""
-    rows: list[list[object]] = []
+    simulated, everywhere = [], slice(None)
     for seed, path in enumerate(sorted(cohort.glob("test/images/*"))[:KNEES]):
         truth = sitk.GetArrayFromImage(sitk.ReadImage(cohort / "test" / "labels" / path.name))
-        rows.append([path.stem, *score_scan(kneecart.read_scan(path), truth, None, seed)])
-    sys.path.insert(0, str(shared / "bench"))
-    real = runpy.run_path(str(shared / "bench" / "real.py"))
-    with tempfile.TemporaryDirectory() as folder:
-        dess = real["Bench"](None, folder).dess
-    slab = sitk.ReadImage(shared / "data" / "real" / "oai_slab.nii.gz")
-    scan, middle = real["set_into_knee"](slab, dess, real["SLAB_TO_DESS"])
-    truth = sitk.GetArrayFromImage(sitk.ReadImage(shared / "data/real/oai_slab_labels.nii.gz"))
-    inner = range(middle.start + 2, middle.stop - 2)
-    rows.append(["real slab", *score_scan(kneecart.read_scan(scan), truth[2:-2], inner, 6)])
-    rows.append(["real DESS", *score_scan(kneecart.read_scan(dess), None, None, 7)])
-    header = ["Scan", "Places", "Hits", "Error there, mm", "Anywhere, mm"]
-    print_table("Doubtful places", [*header, "Rank of bare patch", "Of dent", "Of bump"], rows)
+        simulated.append(score_scan(kneecart.read_scan(path), truth, everywhere, seed))
+    slab, scored, truth = real_slab(shared)
+    scores = {
+        "Simulated knees": simulated,
+        "Real slab": [score_scan(kneecart.read_scan(slab), truth, scored, KNEES)],
+        "Real DESS": [
+            score_scan(kneecart.read_scan(real_dess(shared)), None, everywhere, KNEES + 1)
+        ],
+    }
+    header = ["Scans", "Hits", "Error there, mm", "Anywhere, mm", "Bare patches, dents and bumps"]
+    print_table("Doubtful places", header, ([name, *pooled(own)] for name, own in scores.items()))
 
 
 if __name__ == "__main__":

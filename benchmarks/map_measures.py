@@ -65,8 +65,10 @@ def real(data: Path) -> None:
         "T2": kneecart.relax(data / "real" / "dess", settings=SPOILER),
         "T1rho": kneecart.relax(data / "real" / "t1rho"),
     }
-    result = kneecart.measure(kneecart.segment(scan), image=scan, maps=maps)
+    plain = {"T2-plain": kneecart.relax(data / "real" / "dess", settings=SPOILER | {"noise": 0})}
+    result = kneecart.measure(kneecart.segment(scan), image=scan, maps=maps | plain)
     header = [name + ending for name in maps for ending in ("", "_deep", "_superficial", "_valid")]
+    header += plain
     rows = [
         [region, *(f"{result.values[region][name] or np.nan:.1f}" for name in header)]
         for region in ("FC", "MT", "LT", "P", "MM", "LM")

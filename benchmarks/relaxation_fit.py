@@ -1,5 +1,6 @@
 """The bias of `relax` at known times, and its speed beside a loop over `curve_fit`."""
 
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -83,12 +84,13 @@ def speed_rows(series: Path) -> list[list[object]]:
         )
     looped = (time.process_time() - start) / LOOPED
     with tempfile.TemporaryDirectory() as folder:
-        seconds, memory = timed_process("-m", "kneecart", "relax", series, "-o", f"{folder}/m.nrrd")
+        _, memory = timed_process("-m", "kneecart", "relax", series, "-o", f"{folder}/m.nrrd")
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     return [
         ["Our fit, µs a voxel", 1e6 * ours],
         ["curve_fit, µs a voxel", 1e6 * looped],
         ["Times faster", round(looped / ours)],
-        ["The command, s", seconds],
+        ["The command, CPU s", seconds],
         ["The command, GB", memory],
     ]
 
