@@ -5,7 +5,8 @@ from pathlib import Path
 from cohort import provenance, tool, with_provenance
 from simulated import SIMULATION, simulated_cases
 
-from kneecart.methods.knn.classifier import sample_sets_as_arrays, sample_sets_from_arrays
+from kneecart.learning.stored import list_as_arrays
+from kneecart.methods.knn.classifier import sample_sets_from_arrays
 from kneecart.methods.table import METHODS
 from kneecart.progress import Progress
 from kneecart.workflows.train.training import train_on
@@ -24,7 +25,7 @@ def build(data: Path, work: Path, progress: Progress) -> None:
     model = train_on(cases, METHODS["knn"], SETTINGS, progress)
     for key in model.values["plates"]:
         sets = [samples.quantise() for samples in sample_sets_from_arrays(key, model.arrays)]
-        model.arrays.update(sample_sets_as_arrays(key, sets))
+        model.arrays.update(list_as_arrays(sets, key))
     with_provenance(model, source, made_from).save(METHODS["knn"].builtin_model)
 
 

@@ -12,6 +12,7 @@ from kneecart.image.masks import distance_to
 from kneecart.image.volume import Array, Grid, Volume
 from kneecart.labels.structures import BONES, FEMUR, TIBIA
 from kneecart.progress import Progress
+from kneecart.shape.pose import transform_points
 
 SPACING = 1.0  # mm
 ROUNDS = 2
@@ -26,9 +27,7 @@ def mean_bone(knees: list[Anatomy], bone: int, template: Anatomy) -> BoneShape:
     """
     poses = [fit_bone_pose(knee.surface_of(bone), bone, template).matrix for knee in knees]
     drift = linalg.expm(np.mean([linalg.logm(pose).real for pose in poses], axis=0))
-    points = (
-        template.surface_of(bone) @ np.linalg.inv(drift)[:3, :3].T + np.linalg.inv(drift)[:3, 3]
-    )
+    points = transform_points(np.linalg.inv(drift), template.surface_of(bone))
     ends = np.array([points.min(0) - 15, points.max(0) + 15])
     if bone in SHAFT_ENDS:
         ends[int(bone == FEMUR), 2] = SHAFT_ENDS[bone]

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from cohort import SOURCE, first_visits, labels_of, provenance, tool, with_provenance
+from cohort import SOURCE, matched_bones, provenance, tool, with_provenance
 
 from kneecart.anatomy.joint_model import joint_model
-from kneecart.anatomy.labelled_bones import labelled_bones
 from kneecart.anatomy.population import POPULATION_FILE, BoneModel, as_model
 from kneecart.anatomy.template import joint_end, template
 from kneecart.labels.structures import BONES, FEMUR, PATELLA, TIBIA
@@ -23,10 +22,7 @@ def build(data: Path, _work: Path, progress: Progress) -> None:
     the sample knees are drawn, follows a few hundred vertices spread over the bones' joint ends.
     """
     made_from = provenance(data, {"anchors": ANCHORS})
-    files, people = first_visits(data), []
-    for number, file in enumerate(files):
-        progress(number / len(files), file.name)
-        people.append(labelled_bones(labels_of(file), list(BONES)))
+    people = matched_bones(data, progress)
     model = as_model({b: BoneModel.of([person[b] for person in people], b) for b in BONES})
     chosen = {}
     for bone, count in ANCHORS.items():
@@ -37,7 +33,7 @@ def build(data: Path, _work: Path, progress: Progress) -> None:
     model.arrays.update(
         joint_model(knees, anchors, np.repeat(list(ANCHORS), list(ANCHORS.values())))
     )
-    with_provenance(model, f"{len(files)} people's {SOURCE}", made_from).save(POPULATION_FILE)
+    with_provenance(model, f"{len(people)} people's {SOURCE}", made_from).save(POPULATION_FILE)
 
 
 if __name__ == "__main__":

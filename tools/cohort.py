@@ -1,6 +1,6 @@
 """The real label maps that the built-in models are made from, and what the build scripts share.
 
-docs/rebuilding.md says what the data folder holds and where it comes from.
+docs/architecture.md says what the data folder holds and where it comes from.
 """
 
 import csv
@@ -19,12 +19,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from kneecart.anatomy.fields import Anatomy
+from kneecart.anatomy.labelled_bones import LabelledBone, labelled_bones
 from kneecart.cli.common import progress_bar
 from kneecart.image.orientation import upright
 from kneecart.image.volume import Volume
 from kneecart.io.atomic import atomic_write
 from kneecart.io.model_file import Model
-from kneecart.labels.structures import FC, FEMUR, MTC, PATELLA, PC, TIBIA
+from kneecart.labels.schemes import SCHEMES, TC
+from kneecart.labels.structures import BONES, MTC
 from kneecart.progress import Progress
 from kneecart.simulate.menisci import transplant_menisci
 
@@ -36,7 +38,6 @@ MENISCI_FIELD_SPACING = 1.0  # mm; those maps are fused from thick slices
 DONORS = 8  # pairs of menisci for each knee that has none
 DATA_SETS = ("split.csv", "labels/*.nii.gz", "labels_menisci/*.nii.gz")
 Value = TypeVar("Value")
-FROM_OAI_UQ = np.array([0, FEMUR, FC, TIBIA, MTC, PATELLA, PC, FEMUR, TIBIA, PATELLA], np.uint8)
 
 
 def tool(build: Callable[[Path, Path, Progress], None]) -> None:
@@ -106,7 +107,17 @@ def first_visits(data: Path) -> list[Path]:
 def labels_of(file: Path) -> Volume:
     """One label map, upright, with both tibial plates as MTC."""
     labels = upright(Volume.from_sitk(sitk.ReadImage(file, sitk.sitkUInt8)))
-    return labels.with_array(FROM_OAI_UQ[labels.array])
+    ours = [0, *(MTC if label == TC else label for label in SCHEMES["oai-uq"].values())]
+    return labels.with_array(np.array(ours, np.uint8)[labels.array])
+
+
+def matched_bones(data: Path, progress: Progress) -> list[dict[int, LabelledBone]]:
+    """For each of the `first_visits`, its bones by their labels, on the template's vertices."""
+    files, people = first_visits(data), []
+    for number, file in enumerate(files):
+        progress(number / len(files), file.name)
+        people.append(labelled_bones(labels_of(file), list(BONES)))
+    return people
 
 
 def kept(file: Path, make: Callable[[], Value]) -> Value:

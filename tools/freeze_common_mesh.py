@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import click
-from cohort import SOURCE, first_visits, labels_of, provenance, tool, with_provenance
+from cohort import SOURCE, matched_bones, provenance, tool, with_provenance
 
 from kneecart.anatomy.common_mesh import COMMON_MESH_FILE, digest_of_arrays
-from kneecart.anatomy.labelled_bones import labelled_bones
 from kneecart.anatomy.population import BoneModel, as_model
 from kneecart.anatomy.template import joint_end
 from kneecart.labels.structures import BONES
@@ -32,16 +31,13 @@ def build(data: Path, _work: Path, progress: Progress) -> None:
             f"{COMMON_MESH_FILE.name} is frozen. Another mesh needs another number and file."
         )
     made_from = provenance(data, {})
-    files, people = first_visits(data), []
-    for number, file in enumerate(files):
-        progress(number / len(files), file.name)
-        people.append(labelled_bones(labels_of(file), list(BONES)))
+    people = matched_bones(data, progress)
     model = as_model(
         {b: without_shaft(BoneModel.of([person[b] for person in people], b), b) for b in BONES}
     )
     for name in (name for name in model.arrays if name.endswith("_modes")):
         model.arrays[name] = (model.arrays[name] / MODE_STEP).round() * MODE_STEP + 0
-    with_provenance(model, f"{len(files)} people's {SOURCE}", made_from).save(COMMON_MESH_FILE)
+    with_provenance(model, f"{len(people)} people's {SOURCE}", made_from).save(COMMON_MESH_FILE)
     click.echo(f"Its digest is {digest_of_arrays(model.arrays)}.")
 
 

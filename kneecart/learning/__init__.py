@@ -1,1 +1,1 @@
-"""Classifiers that are stored as plain arrays, and need scikit-learn only to be trained."""
+"""Classifiers and networks. Stored as arrays or ONNX, they run without scikit-learn or PyTorch."""

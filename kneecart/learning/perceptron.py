@@ -25,9 +25,8 @@ class Perceptron:
 
     @classmethod
     def train(
-        cls, features: Array, labels: Array, steps: int, rng: np.random.Generator,
-        *, penalty: float = 0.5, hidden: tuple[int, int] = HIDDEN, batch: int = BATCH,
-    ) -> "Perceptron":  # fmt: skip
+        cls, features: Array, labels: Array, steps: int, rng: np.random.Generator, *, penalty: float
+    ) -> "Perceptron":
         """Train on `(samples, features)` and boolean labels, for `steps` batches.
 
         Adam minimises the cross-entropy plus an L2 `penalty`, with a falling learning rate. The
@@ -37,16 +36,14 @@ class Perceptron:
         offset, unit = features.mean(0), features.std(0)
         unit[unit < 1e-6] = 1
         network = import_scikit_learn("neural_network").MLPClassifier(
-            hidden, alpha=penalty, batch_size=batch, max_iter=1, warm_start=True,
+            HIDDEN, alpha=penalty, batch_size=BATCH, max_iter=1, warm_start=True,
             random_state=int(rng.integers(2**31)),
         )  # fmt: skip
+        unconverged = import_scikit_learn("exceptions").ConvergenceWarning  # each fit is one pass
         for rate, share in SCHEDULE:
-            rows = rng.integers(len(labels), size=round(share * steps) * batch)
-            with warnings.catch_warnings():
-                warnings.simplefilter(
-                    "ignore", import_scikit_learn("exceptions").ConvergenceWarning
-                )
-                network.set_params(learning_rate_init=rate)
+            rows = rng.integers(len(labels), size=round(share * steps) * BATCH)
+            network.set_params(learning_rate_init=rate)
+            with warnings.catch_warnings(action="ignore", category=unconverged):
                 network.fit((features[rows] - offset) / unit, labels[rows])
         layers = [np.vstack(pair) for pair in zip(network.coefs_, network.intercepts_, strict=True)]
         layers[0][:-1] /= unit[:, None]

@@ -164,9 +164,8 @@ def _smooth_normals(mesh: Mesh) -> Array:
 
 
 def _sample_points(shape: Array, normals: Array, vertices: Array, sigma: float) -> Array:
-    return (shape[vertices, None] + sigma * DEPTHS[:, None] * normals[vertices, None]).reshape(
-        -1, 3
-    )
+    points = shape[vertices, None] + sigma * DEPTHS[:, None] * normals[vertices, None]
+    return points.reshape(-1, 3)
 
 
 def _draw_displacement(modes: Array, sigma: float, rng: np.random.Generator) -> Array:

@@ -9,11 +9,10 @@ from kneecart.image.masks import crop_to_mask, distance_to, main_components
 from kneecart.image.resample import resample
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.labels.structures import PLATES
+from kneecart.methods.aam.settings import CLOSING_RADIUS
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.surfaces import extract_surface
 
-# Five dilations by a ball five pixels across, at the thesis's pixels of 0.365 mm.
-CLOSING_RADIUS = 3.65
 SMALLEST_PIECE = 0.1
 MARGIN = 8.0  # mm of zeros around a plate, for the coarsest scale's blur
 
@@ -88,8 +87,6 @@ def combine_atlases(atlases: Mapping[int, Atlas], grid: Grid) -> tuple[Volume, V
     for plate, atlas in atlases.items():
         box = grid.box_around(atlas.binary.grid.corners)
         inside = resample(atlas.binary, grid.crop(box), nearest=True).array > 0
-        labels[box][inside] = plate
-        intensity[box][inside] = resample(atlas.intensity, grid.crop(box), nearest=True).array[
-            inside
-        ]
+        signal = resample(atlas.intensity, grid.crop(box), nearest=True).array
+        labels[box][inside], intensity[box][inside] = plate, signal[inside]
     return Volume(labels, grid.affine), Volume(intensity, grid.affine)

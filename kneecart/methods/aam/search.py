@@ -115,11 +115,8 @@ def _build_shape_models(model: AppearanceModel, flexibility: float) -> list[Shap
     models = []
     for level, scale in enumerate(model.scales):
         combined = ShapeModel(shape.mean, np.tensordot(scale.to_shape, shape.modes, 1))
-        models.append(
-            combined.with_modes(
-                *(flexibility * modes for modes in smooth_modes[: level * bool(flexibility)])
-            )
-        )
+        added = smooth_modes[:level] if flexibility else []
+        models.append(combined.with_modes(*(flexibility * modes for modes in added)))
     return models
 
 
@@ -139,7 +136,7 @@ def _propose_starts(mean: Mesh, mask: Volume) -> Iterator[Array]:
 def _synthesise_plate(
     model: AppearanceModel, fit: ShapeFit, mask: Volume, steps: tuple[SearchStep, ...]
 ) -> PlateFit:
-    scale = model.scales[len(SIGMAS) - 1]
+    scale = model.scales[-1]
     weights = fit.weights[: len(scale.to_texture)] @ scale.to_texture
     inner = (scale.texture + weights @ scale.texture_modes)[:: len(DEPTHS)]
     sampled = Mesh(model.shape.mean.vertices[scale.vertices], model.shape.mean.faces[:0])

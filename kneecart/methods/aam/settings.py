@@ -6,6 +6,9 @@ from typing import Any
 from kneecart.methods.knn.settings import PRESETS, KnnSettings, KnnTraining
 from kneecart.settings import optional_input, setting
 
+# Five dilations by a ball five pixels across, at the thesis's pixels of 0.365 mm.
+CLOSING_RADIUS = 3.65
+
 
 @dataclass(frozen=True)
 class AamSettings(KnnSettings):
@@ -26,7 +29,9 @@ class AamSettings(KnnSettings):
 class AamTraining(KnnTraining):
     """How `aam` learns."""
 
-    closing: float = setting(3.65, "The radius in mm of the ball that closes the atlases.", 0, 10)
+    closing: float = setting(
+        CLOSING_RADIUS, "The radius in mm of the ball that closes the atlases.", 0, 10
+    )
     reference: str = setting("", "The name of the reference knee; by default the most typical.")
     landmarks: Any = optional_input("points", "Landmarks on the named reference's plates.")
 

@@ -51,9 +51,8 @@ def texture_term(
     if robust:
         found, usual = (own.reshape(-1, len(DEPTHS)).max(1) for own in (seen, scale.texture))
         presence = np.interp(found / np.maximum(usual, 1e-3), PRESENCE, (0, 1))
-        weights = np.maximum(presence, model.rim[scale.vertices] & (not free_rim)).repeat(
-            len(DEPTHS)
-        )
+        held = model.rim[scale.vertices] & (not free_rim)
+        weights = np.maximum(presence, held).repeat(len(DEPTHS))
     variance = weights @ error**2 / max(weights.sum(), 1) + 1e-6
     variances = variance + robust * (error / OUTLIER_ERROR) ** 2
     return Term(jacobian, -error, EVIDENCE[level] / len(error) * weights / variances)

@@ -45,10 +45,9 @@ def optimise_lattice(
             ndimage.correlate1d(controls, [1, -2, 1], axis, mode="nearest") for axis in range(3)
         )
         gradient = tension * np.ravel(pull) - (matrix.T @ (gains[:, None] * slopes)).ravel()
+        membrane = tension / 2 * float(np.vdot(controls, pull))
         # Scaled so that the first step, of length 1, is neither lost nor too long.
-        return used * (
-            tension / 2 * float(np.vdot(controls, pull)) - similarity
-        ), used * gradient.astype(float)
+        return used * (membrane - similarity), used * gradient.astype(float)
 
     options = {"maxiter": ITERATIONS, "maxfun": 2 * ITERATIONS, "maxcor": 5}
     found = optimize.minimize(

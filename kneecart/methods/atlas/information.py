@@ -36,9 +36,8 @@ def interpolate_with_gradient(volume: Volume, points: Array) -> tuple[Array, Arr
     line, rising = square[0] + y * along_y, along_z[0] + y * (along_z[1] - along_z[0])
     slopes = np.array([line[1] - line[0], *(d[0] + x * (d[1] - d[0]) for d in (along_y, rising))])
     slopes *= (wanted == indices)[::-1]
-    return line[0] + x * slopes[0], slopes.T @ np.linalg.inv(volume.affine[:3, :3]).astype(
-        np.float32
-    )
+    per_mm = np.linalg.inv(volume.affine[:3, :3]).astype(np.float32)
+    return line[0] + x * slopes[0], slopes.T @ per_mm
 
 
 def normalised_mutual_information(fixed: Array, moving: Array) -> tuple[float, Array]:
@@ -52,15 +51,13 @@ def normalised_mutual_information(fixed: Array, moving: Array) -> tuple[float, A
     """
     cells, t = np.divmod(moving, 1)
     columns = BINS + 3
-    index = (np.rint(fixed).astype(np.intp) * columns + cells.astype(np.intp))[:, None] + np.arange(
-        4
-    )
+    first_bin = np.rint(fixed).astype(np.intp) * columns + cells.astype(np.intp)
+    index = first_bin[:, None] + np.arange(4)
     joint = np.bincount(index.ravel(), cubic_weights(t).ravel(), BINS * columns) / len(t) + 1e-12
     joint = joint.reshape(BINS, columns)
     both, first, second = (-(p * np.log(p)).sum() for p in (joint, joint.sum(1), joint.sum(0)))
     value = (first + second) / both
     gains = ((value * np.log(joint) - np.log(joint.sum(0))) / (both * len(t))).astype(np.float32)
     a, b, c, d = gains.take(index).T
-    return float(value), (b - a) * (1 - t) ** 2 / 2 + (c - b) * (0.5 + t * (1 - t)) + (
-        d - c
-    ) * t**2 / 2
+    slopes = (b - a) * (1 - t) ** 2 / 2 + (c - b) * (0.5 + t * (1 - t)) + (d - c) * t**2 / 2
+    return float(value), slopes

@@ -138,10 +138,8 @@ def _share_joint_space(
 ) -> Array:
     """Split the gap between two facing bones in the ratio of their plates' mean thicknesses."""
     points, normals = meshes[bone].vertices[vertices], smoothed_normals(meshes[bone])[vertices]
-    thickness, room = (
-        models[bone].thickness[vertices] + 0.3,
-        np.full(len(vertices), 2 * HEIGHTS[-1]),
-    )
+    thickness = models[bone].thickness[vertices] + 0.3
+    room = np.full(len(vertices), 2 * HEIGHTS[-1])
     for other in meshes.keys() - {FEMUR} if bone == FEMUR else {FEMUR}:
         gap, nearest = meshes[other].tree.query(points)
         facing = dot(meshes[other].vertices[nearest] - points, normals) / np.maximum(gap, 1e-6)

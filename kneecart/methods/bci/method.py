@@ -14,10 +14,10 @@ from kneecart.methods.bci.active_shape import (
     FROM_AFFINE,
     FROM_COARSE,
     fit_active_shape,
-    profile_models_from_arrays,
     search_translation,
 )
 from kneecart.methods.bci.interface import extract_interfaces
+from kneecart.methods.bci.profiles import STEPS, ProfileModel
 from kneecart.methods.bci.published_search import search_thickness_as_published
 from kneecart.methods.bci.thickness import scores_from_arrays, search_thickness
 from kneecart.methods.bci.training import train
@@ -60,6 +60,10 @@ def segment_bones(
     an affine registration with the training scans' mean pattern.
     """
     progress(0, "Locating the bones")
+    profiles = {
+        bone: ProfileModel.list_from_arrays(model.arrays, STRUCTURES[bone].key, len(STEPS))
+        for bone in bones
+    }
     if model.values["starts_from_outline"] and (coarse := knee.bones):
         fits, rounds = fit_to_coarse_segmentation(coarse, bones), FROM_COARSE
     else:
@@ -70,14 +74,12 @@ def segment_bones(
             placed = transform_points(onto_scan @ model.arrays[f"{STRUCTURES[bone].key}_pose"], end)
             fits[bone] = ShapeFit.at(bone_model.loosened(), fit_similarity(end, placed))
         if PATELLA in fits:
-            profile_model = profile_models_from_arrays(model.arrays, STRUCTURES[PATELLA].key)[1]
-            fits[PATELLA] = search_translation(fits[PATELLA], profile_model, scales, PATELLA_LEEWAY)
+            middle = profiles[PATELLA][1]
+            fits[PATELLA] = search_translation(fits[PATELLA], middle, scales, PATELLA_LEEWAY)
     meshes, supports = {}, {}
     for number, (bone, fit) in enumerate(fits.items()):
         progress(0.25 * (number + 1), f"Fitting the {STRUCTURES[bone].name}")
-        meshes[bone], supports[bone] = fit_active_shape(
-            fit, profile_models_from_arrays(model.arrays, STRUCTURES[bone].key), scales, rounds
-        )
+        meshes[bone], supports[bone] = fit_active_shape(fit, profiles[bone], scales, rounds)
     return keep_supported_bones(meshes, supports, LEAST_SUPPORT)
 
 

@@ -72,17 +72,11 @@ def learn_scores(
     return scores
 
 
-def scores_as_arrays(scores: Sequence[EdgeScore], prefix: str) -> dict[str, Array]:
-    """Name the arrays of a bone's scores for a model file."""
-    named = (score.as_arrays(f"{prefix}_edge_{stage}") for stage, score in enumerate(scores))
-    return {name: array for arrays in named for name, array in arrays.items()}
-
-
 def scores_from_arrays(arrays: Mapping[str, Array], prefix: str) -> list[EdgeScore]:
     """Rebuild a bone's scores. Release 0.1.0 stored plain weights, the same for all bones."""
     if "search_weights" in arrays:
         return [EdgeScore.weighted_sum(weights) for weights in arrays["search_weights"]]
-    return [EdgeScore.from_arrays(arrays, f"{prefix}_edge_{n}") for n in range(len(RANGES))]
+    return EdgeScore.list_from_arrays(arrays, f"{prefix}_edge", len(RANGES))
 
 
 def _with_wrong_level(interface: Interface, rng: np.random.Generator) -> Interface:

@@ -10,16 +10,12 @@ from kneecart.anatomy.template import joint_end
 from kneecart.image.volume import Array
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import FEMUR, STRUCTURES
+from kneecart.learning.stored import list_as_arrays
 from kneecart.localise.template import compute_pattern
 from kneecart.methods.base import TrainingCase
-from kneecart.methods.bci.active_shape import (
-    STEPS,
-    ProfileModel,
-    profile_models_as_arrays,
-    sample_shifted_profiles,
-)
 from kneecart.methods.bci.interface import extract_interfaces
-from kneecart.methods.bci.thickness import learn_scores, scores_as_arrays
+from kneecart.methods.bci.profiles import STEPS, ProfileModel, sample_shifted_profiles
+from kneecart.methods.bci.thickness import learn_scores
 from kneecart.methods.bonefirst.cartilage_signal import LEARNED_TREND
 from kneecart.methods.bonefirst.scales import ScaleSpace
 from kneecart.methods.bonefirst.settings import BoneFirstTraining
@@ -74,13 +70,13 @@ def learn(
         key, mean = STRUCTURES[bone].key, bone_model.shape.mean
         truths = [knee[bone].thickness for knee in training.knees]
         scores = learn_scores([of_scan[bone] for of_scan in interfaces], truths, rng)
-        model.arrays.update(scores_as_arrays(scores, key))
+        model.arrays.update(list_as_arrays(scores, f"{key}_edge"))
         seen = np.array([knee[bone].seen for knee in training.knees])
         levels = [
             ProfileModel.of(mean, on, off, seen)
             for on, off in np.moveaxis(np.array(samples[bone]), 0, 2)
         ]
-        model.arrays.update(profile_models_as_arrays(levels, key))
+        model.arrays.update(list_as_arrays(levels, key))
         placed = [
             transform_points(frame, matched[bone].mesh.vertices)
             for frame, matched in zip(frames, training.knees, strict=True)

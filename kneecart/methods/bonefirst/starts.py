@@ -8,7 +8,7 @@ from kneecart.image.volume import Volume
 from kneecart.labels.structures import FEMUR
 from kneecart.shape.fitting import ShapeFit
 
-FEWEST_VOXELS = 100
+FEWEST_VOXELS = 100  # of a bone in the coarse label map, to be fitted to
 
 
 def fit_to_coarse_segmentation(coarse: Volume, bones: dict[int, BoneModel]) -> dict[int, ShapeFit]:

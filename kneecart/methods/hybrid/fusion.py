@@ -27,11 +27,9 @@ def classify_candidates(
 
     `spacing` is the scan's voxel size in mm.
     """
-    weight = settings.knn_weight
+    weight, learned = settings.knn_weight, classifier(evidence.features)
     probability = np.zeros(evidence.candidates.shape, np.float32)
-    probability[evidence.candidates] = (1 - weight) * classifier(
-        evidence.features
-    ) + weight * evidence.votes
+    probability[evidence.candidates] = (1 - weight) * learned + weight * evidence.votes
     probability = smooth(probability, SMOOTHING, spacing, 3)
     region = (probability > settings.fusion_threshold) & evidence.candidates
     return Claim(evidence.box, region, probability)

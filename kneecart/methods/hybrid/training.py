@@ -96,12 +96,9 @@ def collect_fusion_samples(
     image, labels = case.load()
     settings = replace(settings, probabilities=True)
     prediction = knn.segment(Knee(image, known=labels), shapes.submodel("knn"), settings, silent)
-    maps, models, samples = (
-        probability_maps(prediction.extras),
-        unpack_appearance_models(shapes),
-        {},
-    )
+    maps, models = probability_maps(prediction.extras), unpack_appearance_models(shapes)
     fits = fit_model(image, image.with_array(prediction.labels), shapes, settings, silent)
+    samples = {}
     for plate, fit in fits.items():
         evidence = collect_evidence(
             plate, image, prediction.labels, maps, models[plate], fit, settings.tibial_fluid

@@ -1,12 +1,13 @@
 """The k-NN classifier of one plate against everything else (thesis section 4.1.4.2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kneecart.errors import UsageError
 from kneecart.image.volume import Array
+from kneecart.learning.stored import StoredArrays
 from kneecart.methods.knn.catalogue import FEATURES
 from kneecart.methods.knn.index import CellIndex, TreeIndex, cluster_into_cells, count_votes
 from kneecart.methods.knn.settings import KnnSettings
@@ -15,7 +16,7 @@ QUERIES_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
-class SampleSet:
+class SampleSet(StoredArrays):
     """Training voxels of one plate and its background, in one scaling of the features.
 
     Distances are measured between `(feature - offset) / unit`. By default all scans share one set.
@@ -49,12 +50,10 @@ class SampleSet:
     def quantise(self) -> "SampleSet":
         """Round the samples to one byte a value, which halves a model that is to be shipped."""
         values = self.samples.astype(np.float32) * self.step
-        step = np.maximum(np.percentile(np.abs(values), 99.99, axis=0) / 127, 0.06).astype(
-            np.float32
-        )
-        return replace(
-            self, samples=np.clip(np.round(values / step), -127, 127).astype(np.int8), step=step
-        )
+        largest = np.percentile(np.abs(values), 99.99, axis=0)
+        step = np.maximum(largest / 127, 0.06).astype(np.float32)
+        samples = np.clip(np.round(values / step), -127, 127).astype(np.int8)
+        return replace(self, samples=samples, step=step)
 
     def build_index(self, settings: KnnSettings, k: int) -> CellIndex | TreeIndex:
         """Build the index that `settings` choose, for queries of `k` neighbours."""
@@ -65,21 +64,10 @@ class SampleSet:
         return CellIndex(samples, self.labels, self.centres, self.cells, k)
 
 
-def sample_sets_as_arrays(key: str, sets: Sequence[SampleSet]) -> dict[str, Array]:
-    """Name the arrays of a plate's sample sets for a model file. `key` is the plate's."""
-    return {
-        f"{key}_{number}_{name}": array
-        for number, sample_set in enumerate(sets)
-        for name, array in vars(sample_set).items()
-    }
-
-
 def sample_sets_from_arrays(key: str, arrays: dict[str, Array]) -> list[SampleSet]:
-    """Rebuild a plate's sample sets from a model file's arrays."""
+    """Rebuild a plate's sample sets from a model file's arrays. `key` is the plate's."""
     count = sum(name.startswith(f"{key}_") and name.endswith("_samples") for name in arrays)
-    return [
-        SampleSet(*(arrays[f"{key}_{n}_{f.name}"] for f in fields(SampleSet))) for n in range(count)
-    ]
+    return SampleSet.list_from_arrays(arrays, key, count)
 
 
 def adjust_features(features: Array, names: Sequence[str], shift: Array, gain: float) -> Array:

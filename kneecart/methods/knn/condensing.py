@@ -1,7 +1,7 @@
 """Drop the background samples that no vote depends on. The thesis has no such step.
 
-Nineteen of twenty samples are background, and most of those look nothing like the plate. A model of
-limited size does better to draw many more, and keep only the plate's and their lookalikes.
+Nearly all samples are background, and most of those look nothing like the plate. A model of limited
+size does better to draw many more, and keep only the plate's and their lookalikes.
 """
 
 from dataclasses import replace

@@ -34,9 +34,8 @@ def crop_in_frame(
     inside = moved.crop(moved.grid.box_around(target.corners))
     if min(inside.array.shape) < 3:
         raise KneeCartError("The scan does not reach where the training scans have cartilage.")
-    if np.allclose(moved.grid.axes, np.eye(3), atol=1e-6) and np.allclose(
-        moved.grid.spacing, spacing, 0.1
-    ):
+    along_axes = np.allclose(moved.grid.axes, np.eye(3), atol=1e-6)
+    if along_axes and np.allclose(moved.grid.spacing, spacing, rtol=0.1):
         return inside
     return resample(inside, target, nearest=nearest)
 

@@ -7,9 +7,7 @@ import numpy as np
 from kneecart.image.volume import Array
 from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn import frame as frames
-from kneecart.methods.knn.classifier import (
-    adjust_features,
-)
+from kneecart.methods.knn.classifier import adjust_features
 from kneecart.methods.knn.features import FeatureBank
 from kneecart.methods.knn.settings import KnnTraining
 from kneecart.methods.knn.subsampling import subsample

@@ -4,9 +4,7 @@ import numpy as np
 
 from kneecart.image.volume import Array
 from kneecart.methods.knn.catalogue import FEATURES
-from kneecart.methods.knn.classifier import (
-    SampleSet,
-)
+from kneecart.methods.knn.classifier import SampleSet
 from kneecart.methods.knn.sampling import PlateSamples
 from kneecart.methods.knn.settings import KnnTraining
 from kneecart.methods.knn.summary import ScanSummary

@@ -12,11 +12,9 @@ import numpy as np
 from kneecart.errors import KneeCartError
 from kneecart.io.model_file import Model
 from kneecart.labels.structures import FEMUR, PLATES, STRUCTURES
+from kneecart.learning.stored import list_as_arrays
 from kneecart.methods.base import TrainingCase
 from kneecart.methods.knn.catalogue import THESIS_FEATURES, list_features
-from kneecart.methods.knn.classifier import (
-    sample_sets_as_arrays,
-)
 from kneecart.methods.knn.condensing import condense
 from kneecart.methods.knn.sampling import TrainingSamples, draw_samples, prepare_case
 from kneecart.methods.knn.scaling import build_sample_sets, find_scaling
@@ -84,7 +82,7 @@ def build_model(
         progress(number / len(names), f"Indexing the {STRUCTURES[plate].name}")
         per_scan = [own[plate] for scan in scans if plate in (own := samples.per_scan[scan])]
         sets, kept = build_sample_sets(per_scan, names[plate], summary, settings, rng)
-        model.arrays.update(sample_sets_as_arrays(key, sets))
+        model.arrays.update(list_as_arrays(sets, key))
         model.values["plates"][key] = {
             "features": kept,
             "box": summary.boxes[plate].tolist(),

@@ -41,10 +41,8 @@ def learn_weights(samples: Array, labels: Array, scans: Array, rng: np.random.Ge
     labels = labels.astype(np.float32)
     groups = scans if np.ptp(scans) else np.arange(len(scans))
     for step in range(1, STEPS + 1):
-        queries, neighbours = (
-            rng.integers(len(samples), size=BATCH),
-            rng.integers(len(samples), size=2 * BATCH),
-        )
+        queries = rng.integers(len(samples), size=BATCH)
+        neighbours = rng.integers(len(samples), size=2 * BATCH)
         barred = groups[queries, None] == groups[neighbours]
         gradient = soft_error_gradient(
             weights,

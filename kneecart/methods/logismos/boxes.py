@@ -15,9 +15,10 @@ from kneecart.learning.boosting import AdaBoost
 
 SPACING, PADDING = 2.0, 24.0  # mm
 CONTEXT = 8.0  # mm around a bone that its box holds too: the cartilage
-POOL, ROUNDS, CHOICE, SAMPLES = 4000, 400, 10, 3000
+POOL, ROUNDS, CHOICE = 4000, 400, 10  # random features; each round chooses one among so many
+SAMPLES = 3000  # boxes to learn from, over all scans
 NOISE = 2.5  # times the spread of a feature over the true boxes
-NEAREST_MISS, FARTHEST_MISS = 2.8, 21.0  # mm by which the background samples are shifted
+NEAREST_MISS, FARTHEST_MISS = 5.6, 21.0  # mm by which the background samples are shifted
 
 # The signs of two-box, three-box and chequered patterns, and each of them along each axis.
 _FLAT = ([[1], [-1]], [[0.5], [-1], [0.5]], [[0.5, -0.5], [-0.5, 0.5]])
@@ -40,12 +41,8 @@ class IntegralImage:
         """Sum up a smoothed scan on a padded grid of `SPACING`, with its bright fluid clipped."""
         grid = Grid.covering(coarse.grid.corners, SPACING, margin=PADDING)
         values = np.minimum(resample(coarse, grid, extend=True).array, 1.3).astype(float)
-        return cls(
-            np.pad((values - values.mean()).cumsum(0).cumsum(1).cumsum(2), (1, 0)).astype(
-                np.float32
-            ),
-            grid,
-        )
+        sums = (values - values.mean()).cumsum(0).cumsum(1).cumsum(2)
+        return cls(np.pad(sums, (1, 0)).astype(np.float32), grid)
 
     def features(self, haars: Array, centres: Array, sizes: Array) -> Array:
         """Compute Haar features `(boxes, haars)` for boxes with `centres` `(boxes, 3)`.
@@ -106,7 +103,7 @@ class BoxFinder:
         hit, features = np.arange(count) < count // 4, []
         for integral, box, scale in zip(integrals, boxes, scales, strict=True):
             lengths = np.where(
-                hit, rng.uniform(0, 2, count), rng.uniform(2 * NEAREST_MISS, FARTHEST_MISS, count)
+                hit, rng.uniform(0, 2, count), rng.uniform(NEAREST_MISS, FARTHEST_MISS, count)
             )
             lengths[-count // 4 :] *= 3  # so that it also knows the rest of the scan
             directions = rng.standard_normal((count, 3))

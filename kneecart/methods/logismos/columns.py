@@ -85,11 +85,8 @@ class Columns(StoredArrays):
         averaged over the columns in the scan.
         """
         inside = self.surface.any(1)
-        return (
-            float(self.surface[inside, CENTRE - 3 : CENTRE + 4].max(1).mean(dtype=float))
-            if inside.any()
-            else 0
-        )
+        best = self.surface[inside, CENTRE - 3 : CENTRE + 4].max(1)
+        return float(best.mean(dtype=float)) if inside.any() else 0
 
     def mesh_at(self, nodes: Array | float) -> Mesh:
         """Make the mesh through one node of each column. A fractional node is interpolated."""

@@ -104,13 +104,11 @@ def _fit_to_boxes(
         key = STRUCTURES[bone].key
         if bone != FEMUR:
             region = centres[FEMUR] + model.arrays[f"{key}_place"] + [[-LEEWAY], [LEEWAY]]
-        centres[bone], scale = BoxFinder.from_arrays(model.arrays, f"{key}_box").find(
-            integral, region
-        )
+        finder = BoxFinder.from_arrays(model.arrays, f"{key}_box")
+        centres[bone], scale = finder.find(integral, region)
         scale *= model.arrays[f"{key}_scale"].item()
         pose = np.diag([scale, scale, scale, 1])
-        pose[:3, 3] = centres[bone] - scale * joint_end_box(
-            bone_model.shape.mean, bone_model, bone
-        ).mean(0)
+        mean_box = joint_end_box(bone_model.shape.mean, bone_model, bone)
+        pose[:3, 3] = centres[bone] - scale * mean_box.mean(0)
         fits[bone] = ShapeFit.at(bone_model.loosened(), pose)
     return fits

@@ -40,10 +40,8 @@ def pair_columns(first: Columns, second: Columns) -> tuple[Array, Array, Array]:
     of_first, of_second = _find_crossings(first, *meshes), _find_crossings(second, *meshes[::-1])
     if not (len(of_first.columns) and len(of_second.columns)):
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.intp)
-    forth, back = (
-        KDTree(of_second.points).query(of_first.points)[1],
-        KDTree(of_first.points).query(of_second.points)[1],
-    )
+    forth = KDTree(of_second.points).query(of_first.points)[1]
+    back = KDTree(of_first.points).query(of_second.points)[1]
     a, b = np.unique([[*range(len(forth)), *back], [*forth, *range(len(back))]], axis=1)
     close = np.linalg.norm(of_first.points[a] - of_second.points[b], axis=1) < FARTHEST_PARTNER
     kept = close & (dot(of_first.directions[a], of_second.directions[b]) < -LEAST_OPPOSED)

@@ -12,9 +12,10 @@ import numpy as np
 from kneecart.image.orientation import Side, mirroring, upright
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
 from kneecart.io.tables import Cell
-from kneecart.methods.aam.atlases import CLOSING_RADIUS, Atlas, combine_atlases, make_plate_atlases
+from kneecart.methods.aam.atlases import Atlas, combine_atlases, make_plate_atlases
 from kneecart.methods.aam.landmarks import find_candidates, pick_landmarks
 from kneecart.methods.aam.registration import COLUMNS, register
+from kneecart.methods.aam.settings import CLOSING_RADIUS
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.shape.mesh import Mesh
 from kneecart.shape.pose import transform_points

@@ -22,7 +22,7 @@ from kneecart.quality.preprocessing import preprocess_signal
 from kneecart.workflows.label_checks import log_findings, side_of_label_map
 
 Pair = tuple[ScanSource, LabelSource]
-FEWEST_VOXELS = 50
+FEWEST_VOXELS = 50  # of a structure, to count as labelled
 
 
 def read_training_cases(
