@@ -4,8 +4,6 @@ Each variant is scored by Dice on the real OAI slab, and on the first six simula
 The models are not trained again for a variant.
 """
 
-import importlib
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -17,6 +15,7 @@ import click
 import numpy as np
 import SimpleITK as sitk
 from measuring import FOLDER, print_table
+from real_scans import real_slab
 
 from kneecart.anatomy.population import bone_models
 from kneecart.image.masks import dice
@@ -86,9 +85,6 @@ def bci_variants(knee: Knee, model: Model) -> Variants:
     changes: dict[str, Change] = {
         "The paper's search": nullcontext(),
         "... with tissues from voxels": tissues_from_voxels(knee.image, found, level),
-        "... with linear profiles, smoothed": patch.object(
-            bci, "extract_interfaces", return_value=found
-        ),
     }
     for name, change in changes.items():
         with change:
@@ -120,15 +116,11 @@ def tissues_from_voxels(image: Volume, found: dict[int, Any], level: float) -> C
     return patch.object(interface, "refine_cartilage_signal", lambda _, *a: refine(signal, *a))
 
 
-def real_slab(shared: Path) -> tuple[sitk.Image, Array]:
-    """The slab amid another knee, and its labels, as the maintainers' `real.py` scores it."""
-    sys.path.append(str(shared / "bench"))
-    real = importlib.import_module("real")
-    around = real.read_series((real.REAL / "dess" / "echo1").iterdir())
-    slab, labels = (sitk.ReadImage(real.REAL / f"oai_slab{end}.nii.gz") for end in ("", "_labels"))
-    scan, middle = real.set_into_knee(slab, around, real.SLAB_TO_DESS)
+def labelled_slab(shared: Path) -> tuple[sitk.Image, Array]:
+    """The slab amid another knee, and labels on that whole grid."""
+    scan, scored, labels = real_slab(shared)
     truth = np.full(scan.GetSize()[::-1], UNLABELLED, np.uint8)
-    truth[middle][2:-2] = real.voxels(labels)[2:-2]
+    truth[scored] = labels
     return scan, truth
 
 
@@ -156,7 +148,7 @@ def score(source: Path | sitk.Image, truth: Array, model: Model) -> dict[str, li
 def main(shared: Path, cohort: Path, method: str) -> None:
     """Print the tables."""
     model = load_model(method, None)
-    rows = ([name, *own[:-1]] for name, own in score(*real_slab(shared), model).items())
+    rows = ([name, *own[:-1]] for name, own in score(*labelled_slab(shared), model).items())
     print_table("The real slab", ["Variant", *list(GROUPS)[:-1]], rows)
     knees = [
         score(scan, read_labels(cohort / "test" / "labels" / scan.name).volume.array, model)

@@ -1,6 +1,8 @@
 """Correspondences and shape models of the plates of the ten real training label maps."""
 
+import time
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -42,7 +44,8 @@ def main(data: Path) -> None:
     rows = []
     for plate in PLATES:
         atlases = {name: plates[plate] for name, plates in knees.items()}
-        found = register(atlases, plate)
+        with patch.object(time, "perf_counter", time.process_time):
+            found = register(atlases, plate)
         table = np.array([row[1:] for row in found.rows() if row[0] != found.reference], float)
         errors = [recovery_error(atlases[name], n) for n, name in enumerate(found.matches)]
         quality = evaluate_shape_model(
@@ -53,7 +56,7 @@ def main(data: Path) -> None:
             table[:, 4].max(), np.mean(errors), quality.compactness, quality.generalisation,
             quality.specificity,
         ])  # fmt: skip
-    header = "Plate,Atlases,Surface mm,Landmarks mm,Least Jacobian,Most s,Known warp mm"
+    header = "Plate,Atlases,Surface mm,Landmarks mm,Least Jacobian,Most CPU s,Known warp mm"
     print_table(
         "With five modes",
         [*header.split(","), "Compactness", "Generalisation", "Specificity"],

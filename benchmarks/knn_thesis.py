@@ -8,12 +8,12 @@ from typing import Any
 import click
 import numpy as np
 from knn_runs import KEYS, Run, Training, score, train
-from measuring import FOLDER, print_table
+from measuring import FOLDER, ONE_CORE, print_table
 from scipy.stats import ttest_rel
 
 from kneecart.settings import thread_count
 
-ALL, FEW = 23, 5
+ALL, FEW = 23, 5  # test scans, if the cohort has that many
 DEFAULT = Training("default")
 SAMPLINGS = {
     name: Training(name, "thesis", {"subsampling": name, "index": "cells"})
@@ -118,11 +118,9 @@ def print_tests(results: list[Results]) -> None:
 @click.option("--only", multiple=True, type=click.Choice(list(EXPERIMENTS)))
 @click.option("--jobs", type=click.IntRange(1), default=thread_count())
 def main(cohort: Path, work: Path, only: tuple[str, ...], jobs: int) -> None:
-    """Run each experiment on job core a process, and print its table."""
+    """Run each experiment in `jobs` processes of one core each, and print its table."""
     images = sorted(cohort.glob("test/images/*"))
-    os.environ.update(
-        OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS="1"
-    )
+    os.environ.update(ONE_CORE)
     with multiprocessing.get_context("spawn").Pool(jobs) as pool:
         for experiment in only or EXPERIMENTS:
             runs = EXPERIMENTS[experiment]

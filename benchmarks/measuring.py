@@ -15,6 +15,10 @@ from kneecart.io.label_files import read_labels
 from kneecart.labels.compartments import upright_labels
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+ONE_CORE = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"), "1"
+)
+"""The environment in which a child process uses one core."""
 
 
 def timed_process(*arguments: object) -> tuple[float, float]:
