@@ -8,10 +8,12 @@ import slicer
 import kneecart
 from kneecart.errors import KneeCartError
 from kneecart.filters.corners import Corners, CornerSettings
-from kneecart.filters.edges import Edges, EdgeSettings
+from kneecart.filters.edges import EdgeSettings, EdgeVoxels
 from kneecart.filters.overlap import Overlap, overlap_of_masks, overlap_of_points
+from kneecart.image.volume import Volume
 from kneecart.settings import build_settings
 from kneecart.workflows.child_process import Call
+from kneecart.workflows.edges import edges_to_send
 from KneeCommon.jobs.actions import Logic, Steps, action, stepsOf
 from KneeCommon.nodes import segments, volumes
 from KneeCommon.nodes.volumes import Node
@@ -50,13 +52,13 @@ class KneeFeatureDetectLogic(Logic):
         of `kneecart.edges`.
         """
         source = _checkedSource(source, outputNode, responseNode)
-        found = yield _edgesCall(source, settings)
+        found, response = yield _edgesCall(source, settings, withResponse=bool(responseNode))
         outputNode = outputFor(source, "edges", "vtkMRMLSegmentationNode", outputNode)
         self.edges = Detection.of(found, source, outputNode)
         self.edges.showEdges()
         if responseNode:
             responseNode = outputFor(source, "response", "vtkMRMLScalarVolumeNode", responseNode)
-            volumes.writeResult(self.edges.inLocalSpace(found.response), responseNode, source.node)
+            volumes.writeResult(self.edges.inLocalSpace(response), responseNode, source.node)
         return outputNode
 
     def setEdgeThreshold(self, threshold: float) -> None:
@@ -130,8 +132,8 @@ class KneeFeatureDetectLogic(Logic):
             self.resultOf(source, COMPARED), [EDGES.key, OTHER_EDGES.key], source.node
         )
         sigma = max(build_settings(EdgeSettings, settings).sigma for settings in (first, second))
-        one = yield _edgesCall(source, first, sigma)
-        other = yield _edgesCall(source, second, sigma)
+        one, _ = yield _edgesCall(source, first, sigma)
+        other, _ = yield _edgesCall(source, second, sigma)
         earlier = self.resultOf(source, COMPARED)
         node = outputFor(source, COMPARED, "vtkMRMLSegmentationNode", earlier)
         for found, segment in ((one, EDGES), (other, OTHER_EDGES)):
@@ -184,10 +186,14 @@ def _checkedSource(given: Any, outputNode: Node = None, responseNode: Node = Non
     return source
 
 
-def _edgesCall(source: Source, settings: Settings, sigma: float = 0) -> Call[Edges]:
+def _edgesCall(
+    source: Source, settings: Settings, sigma: float = 0, *, withResponse: bool = False
+) -> Call[tuple[EdgeVoxels, Volume | None]]:
     """A larger `sigma` than the settings' pads a segment more, to give two runs one grid."""
     sigma = max(sigma, build_settings(EdgeSettings, settings).sigma)
-    return Call(kneecart.edges, settings=settings, **source.arguments(sigma))
+    return Call(
+        edges_to_send, with_response=withResponse, settings=settings, **source.arguments(sigma)
+    )
 
 
 def _cornersCall(source: Source, settings: Settings) -> Call[Corners]:

@@ -26,7 +26,7 @@ class Detection:
     """A result and its nodes, kept so that another threshold needs no new filtering."""
 
     found: Any
-    """`Edges` or `Corners`, in the world."""
+    """`EdgeVoxels` or `Corners`, in the world."""
     sourceNode: Node
     toLocal: Array
     """4 x 4, from the world to the source node's local space."""

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 
 from kneecart.errors import UsageError
-from kneecart.filters import harris
+from kneecart.filters import harris, laplacian
 from kneecart.filters.detector_input import Slices, prepare_input
-from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
-from kneecart.filters.peaks import (
-    ScaleResponse,
-    Window,
-    parabola_offsets,
-    spatial_maxima,
-    suppress_non_maxima,
-)
+from kneecart.filters.peaks import ScaleResponse, Window, parabola_offsets, spatial_maxima
+from kneecart.filters.scale_space import find_peaks
 from kneecart.filters.separable import correlate
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.volume import Array, Box, Grid, Volume
 from kneecart.progress import Progress, silent
 from kneecart.settings import build_settings, setting
 
@@ -110,7 +104,7 @@ class Corners:
     @property
     def points(self) -> Array:
         """The points `(n, 3)` in LPS mm."""
-        return self.grid.points(self._kept["index"])
+        return self.grid.points(self._kept["voxel"] + self._kept["offset"])
 
     @property
     def scales(self) -> Array:
@@ -156,63 +150,63 @@ def find_corners(
     prepared = prepare_input(volume, mask, roi, list(settings.scales), reach)
     slice_axis = prepared.slice_axis(settings.slices) if settings.slicewise else None
     axes = tuple(axis for axis in range(3) if axis != slice_axis)
-    wanted = np.True_ if prepared.wanted is None else prepared.wanted
-    window = Window(axes, settings.window // 2, settings.scale_window // 2, wanted)
-    responses = []
-    for scale in (_log_responses if settings.detector == "log" else _harris_responses)(
-        prepared.values, window, settings
-    ):
-        responses.append(scale)
-        progress(0.85 * len(responses) / len(settings.scales), "Filtering")
-    peaks = suppress_non_maxima(responses, window)
+    window = Window(axes, settings.window // 2, settings.scale_window // 2)
+    spacing, largest = volume.grid.spacing, max(settings.scales)
     if settings.detector == "log":
-        negated = [
-            _log_maxima(np.negative(scale.response, scale.response), window, settings)
-            for scale in responses
-        ]
-        peaks = np.concatenate([peaks, suppress_non_maxima(negated, window)])
-    return Corners(peaks, prepared.values.grid, settings)
+        responses = _log_responses
+        halo = laplacian.halo_of(laplacian.laplacian_kernels(largest, spacing, axes))
+    else:
+        responses = _harris_responses
+        halo = harris.halo_of(largest, spacing, axes, smoothed_first=settings.detector != "harris")
+    detector = partial(responses, spacing, window, settings)
+    return Corners(
+        find_peaks(prepared, detector, halo, window, progress), prepared.crop.grid, settings
+    )
 
 
 def _harris_responses(
-    values: Volume, window: Window, settings: CornerSettings
-) -> Iterator[ScaleResponse]:
-    """Yield the cornerness at each scale.
+    spacing: Array, window: Window, settings: CornerSettings, values: Array, box: Box
+) -> Iterator[list[ScaleResponse]]:
+    """The `Detector` of cornerness.
 
     The thesis takes the gradient once and smooths only its products, which keeps corners in their
     place. The standard form smooths the image at each scale first (section 5.2.1).
     """
-    spacing = values.grid.spacing
-    products: harris.Tensor = {}
-    tensor: harris.Tensor = {}
-    for sigma in settings.scales:
+
+    def products_of(image: Array) -> harris.Tensor:
+        return harris.derivative_products(harris.gradient(image, spacing, window.axes))
+
+    shared = products_of(values) if settings.detector == "harris" else None
+
+    def at_scale(sigma: float) -> ScaleResponse:
         kernels = harris.gaussian_window(sigma, spacing, window.axes)
-        standard = settings.detector == "harris-intensity"
-        if standard or not products:
-            products.clear()
-            image = correlate(values.array, kernels) if standard else values.array
-            products = harris.derivative_products(harris.gradient(image, spacing, window.axes))
-        tensor = harris.autocorrelation(products, kernels, tensor)
+        products = shared or products_of(correlate(values, kernels))
+        tensor = harris.autocorrelation(products, kernels, box)
         response = harris.cornerness(tensor, settings.value("harris_k"))
         voxels = spatial_maxima(response, window)
         offsets = harris.apex_offsets(tensor, voxels, sigma, spacing) if settings.refine else 0
-        yield ScaleResponse(response, voxels, voxels + offsets)
+        return ScaleResponse(response, voxels, offsets)
+
+    yield [at_scale(sigma) for sigma in settings.scales]
 
 
 def _log_responses(
-    values: Volume, window: Window, settings: CornerSettings
-) -> Iterator[ScaleResponse]:
-    for sigma in settings.scales:
-        response = separable_laplacian(
-            values.array, laplacian_kernels(sigma, values.grid.spacing, window.axes)
-        )
+    spacing: Array, window: Window, settings: CornerSettings, values: Array, box: Box
+) -> Iterator[list[ScaleResponse]]:
+    """The `Detector` of the LoG's maxima and minima."""
+
+    def at_scale(sigma: float) -> Array:
+        kernels = laplacian.laplacian_kernels(sigma, spacing, window.axes)
+        response = laplacian.separable_laplacian(values, kernels, box)
         # Scale-normalised, with the gain of the thesis's kernel at a sigma of one voxel.
         response *= sigma**2 * (2 * np.pi) ** (len(window.axes) / 2)
-        yield _log_maxima(response, window, settings)
+        return response
 
+    def with_maxima(response: Array) -> ScaleResponse:
+        voxels = spatial_maxima(response, window)
+        offsets = parabola_offsets(response, voxels, window.axes) if settings.refine else 0
+        return ScaleResponse(response, voxels, offsets)
 
-def _log_maxima(response: Array, window: Window, settings: CornerSettings) -> ScaleResponse:
-    voxels = spatial_maxima(response, window)
-    return ScaleResponse(
-        response, voxels, voxels + settings.refine * parabola_offsets(response, voxels, window.axes)
-    )
+    responses = [at_scale(sigma) for sigma in settings.scales]
+    yield [with_maxima(response) for response in responses]
+    yield [with_maxima(np.negative(response, response)) for response in responses]

@@ -18,16 +18,28 @@ MAX_VOXELS = 150_000_000
 
 @dataclass(frozen=True)
 class DetectorInput:
-    """A detector's input: scaled to about 0 to 1, and cropped with room for the filters."""
+    """A detector's input, cropped with room for the filters."""
 
-    values: Volume
+    crop: Volume
     wanted: Array | None
     """Where results count, if not everywhere."""
     source: Grid
     box: Box
     """Where the crop lies in the source."""
+    lowest: float
     unit: float
-    """What 1 is in the source's intensities."""
+    """What 0 is in the source's intensities, and what a step of 1 is."""
+
+    def values(self, box: Box) -> Array:
+        """A part of the crop in float32, scaled to about 0 to 1."""
+        values = _floats(self.crop.array[box])
+        values -= self.lowest
+        values /= self.unit
+        return values.astype(np.float32, copy=False)
+
+    def wanted_in(self, box: Box) -> Array | bool:
+        """Where results count in a part of the crop, or `True` for everywhere."""
+        return True if self.wanted is None else self.wanted[box]
 
     def slice_axis(self, slices: Slices) -> int:
         """The array axis across the slices of a 2-D form.
@@ -39,7 +51,7 @@ class DetectorInput:
         return Turn.of(self.source).order[("axial", "coronal", "sagittal").index(slices)]
 
     def uncropped(self, array: Array) -> Volume:
-        """Put an array like `values` back on the source's grid; 0 where results do not count."""
+        """Put an array like `crop` back on the source's grid; 0 where results do not count."""
         whole = np.zeros(self.source.shape, array.dtype)
         whole[self.box] = array if self.wanted is None else array * self.wanted
         return Volume(whole, self.source.affine)
@@ -48,7 +60,7 @@ class DetectorInput:
 def prepare_input(
     volume: Volume, mask: Volume | None, roi: Array | None, sigmas: list[float], reach: float
 ) -> DetectorInput:
-    """Check a detector's input and scales, crop it, and normalise its intensities.
+    """Check a detector's input and scales, crop it, and find its range of intensities.
 
     A boolean volume is a shape. `mask`, on any grid, sets the volume to 0 outside it. `roi` limits
     the results to a box, given as the 4 x 4 transform from the cube of side 1 about the origin to
@@ -78,23 +90,19 @@ def prepare_input(
             f"The input has {count:,} voxels; the limit is {MAX_VOXELS:,}. Use an ROI."
         )
 
-    values: Array = volume.array[box].astype(
-        np.float64 if volume.array.itemsize > 4 else np.float32
-    )
+    crop = volume.crop(box)
     if region is not None:
-        values[region.array[box] == 0] = 0
-    if not np.isfinite(values).all():
+        crop = crop.with_array(np.where(region.array[box], crop.array, crop.array.dtype.type(0)))
+    lowest, highest = _floats(np.array([crop.array.min(), crop.array.max()])).tolist()
+    if not np.isfinite([lowest, highest]).all():
         raise KneeCartError("The volume has voxels that are not numbers (NaN or infinite).")
-    unit = _intensity_range(values)
-    values -= values.min()
-    values /= unit
-    return DetectorInput(
-        Volume(values.astype(np.float32, copy=False), grid.crop(box).affine),
-        wanted,
-        grid,
-        box,
-        unit,
-    )
+    unit = _usual_range(crop.array) or highest - lowest or 1
+    return DetectorInput(crop, wanted, grid, box, lowest, unit)
+
+
+def _floats(values: Array) -> Array:
+    """A copy that loses no precision before it is scaled."""
+    return values.astype(np.float64 if values.itemsize > 4 else np.float32)
 
 
 def _check_grid(volume: Volume, sigmas: list[float]) -> None:
@@ -128,7 +136,8 @@ def _inside_roi(grid: Grid, roi: Array) -> Array:
     return inside
 
 
-def _intensity_range(values: Array) -> float:
+def _usual_range(values: Array) -> float:
     """The range without the extreme thousandths, so that one bright voxel changes no threshold."""
-    low, high = np.percentile(values.ravel()[:: values.size // 2_000_000 * 2 + 1], [0.1, 99.9])
-    return float(high - low or np.ptp(values) or 1)
+    sample = values.flat[:: values.size // 2_000_000 * 2 + 1]
+    low, high = np.percentile(_floats(sample), [0.1, 99.9])
+    return float(high - low)

@@ -14,11 +14,11 @@ import numpy as np
 from kneecart.filters.peaks import neighbour_values
 from kneecart.filters.separable import CENTRAL_DIFFERENCE, IDENTITY, correlate, gaussian_kernel
 from kneecart.filters.tensors import ELEMENTS, determinant
-from kneecart.image.volume import Array
+from kneecart.image.volume import Array, Box
 
 WINDOW_RADIUS = 3  # sigmas
 THESIS_GAIN = 10  # its derivative filter is [5, 0, -5] on cubic voxels; its margin assumes that
-CHUNK = 2**15  # voxels; the many temporaries then stay in the processor's cache
+CHUNK = 2**16  # voxels; the many temporaries then stay in the processor's cache
 DERIVATIVE_BLUR = 3**-0.5  # of the longest voxel side: the blur of a central difference along it
 MOST_ELONGATED = 5  # a voxel side counts as at most this many times the shortest
 
@@ -39,22 +39,32 @@ def derivative_blur(spacing: Array) -> float:
     return DERIVATIVE_BLUR * float(min(spacing.max(), MOST_ELONGATED * spacing.min()))
 
 
-def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Array]:
-    """Differentiate along each of `axes`, with the same blur in every direction.
+def gradient_kernels(spacing: Array, axes: Sequence[int]) -> dict[int, list[Array]]:
+    """Build the filters that differentiate along each of `axes`, and blur alike in all directions.
 
     On unequal voxels, bare central differences would see each step of a slanted surface as a
-    corner. The result has the gain of the thesis's filter, so that the thesis's thresholds apply.
+    corner. They have the gain of the thesis's filter, so that the thesis's thresholds apply.
     """
     blur = derivative_blur(spacing[list(axes)])
-    slopes = {}
-    for axis in axes:
-        kernels = gaussian_window(blur, spacing, axes)
+    filters = {axis: gaussian_window(blur, spacing, axes) for axis in axes}
+    for axis, kernels in filters.items():
         # The difference itself blurs, with a variance of 1/3 of a voxel squared.
         rest = np.sqrt(max((blur / spacing[axis]) ** 2 - 1 / 3, 0.01))
         difference = CENTRAL_DIFFERENCE * THESIS_GAIN * blur / DERIVATIVE_BLUR / spacing[axis]
         kernels[axis] = np.convolve(gaussian_kernel(rest, WINDOW_RADIUS), difference)
-        slopes[axis] = correlate(array, kernels)
-    return slopes
+    return filters
+
+
+def gradient(array: Array, spacing: Array, axes: Sequence[int]) -> dict[int, Array]:
+    """Differentiate along each of `axes`, by the `gradient_kernels`."""
+    return {axis: correlate(array, k) for axis, k in gradient_kernels(spacing, axes).items()}
+
+
+def halo_of(sigma: float, spacing: Array, axes: Sequence[int], *, smoothed_first: bool) -> Array:
+    """How many voxels `(3,)` the gradient and the window reach together, along each array axis."""
+    filters = [gaussian_window(sigma, spacing, axes), *gradient_kernels(spacing, axes).values()]
+    window, *slopes = np.array([[len(kernel) // 2 for kernel in kernels] for kernels in filters])
+    return (1 + smoothed_first) * window + np.max(slopes, 0)
 
 
 def derivative_products(slopes: dict[int, Array]) -> Tensor:
@@ -62,9 +72,9 @@ def derivative_products(slopes: dict[int, Array]) -> Tensor:
     return {(a, b): slopes[a] * slopes[b] for a, b in ELEMENTS if {a, b} <= slopes.keys()}
 
 
-def autocorrelation(products: Tensor, kernels: Sequence[Array], out: Tensor) -> Tensor:
-    """Smooth the products into the matrix `M` of equation 5.3, reusing any arrays in `out`."""
-    return {pair: correlate(product, kernels, out.get(pair)) for pair, product in products.items()}
+def autocorrelation(products: Tensor, kernels: Sequence[Array], box: Box) -> Tensor:
+    """Smooth the products into the matrix `M` of equation 5.3, within a box."""
+    return {pair: correlate(product, kernels, box) for pair, product in products.items()}
 
 
 def cornerness(tensor: Tensor, k: float) -> Array:

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneecart.filters.separable import correlate_along, gaussian_kernel, second_derivative_kernel
-from kneecart.image.volume import Array
+from kneecart.filters.separable import (
+    EVERYWHERE,
+    correlate_along,
+    gaussian_kernel,
+    second_derivative_kernel,
+)
+from kneecart.filters.tiles import slices_of
+from kneecart.image.volume import Array, Box
 
 Kernels = dict[int, tuple[Array, Array]]
 """By array axis, a 1-D Gaussian and its second derivative."""
@@ -30,19 +36,25 @@ def laplacian_kernels(
     }
 
 
-def separable_laplacian(array: Array, kernels: Kernels) -> Array:
-    """Filter with the LoG by 1-D kernels (equation 5.10), in float32.
+def halo_of(kernels: Kernels) -> Array:
+    """How many voxels `(3,)` the LoG reaches along each array axis."""
+    return np.array([len(kernels[axis][0]) // 2 if axis in kernels else 0 for axis in range(3)])
+
+
+def separable_laplacian(array: Array, kernels: Kernels, box: Box = EVERYWHERE) -> Array:
+    """Filter with the LoG by 1-D kernels (equation 5.10), in float32; the part within `box`.
 
     The LoG is a sum of one term an axis: the second derivative along it, smoothed along the others.
     The three terms share their smoothing, so they take seven passes in place of nine.
     """
+    array = array[slices_of(box, list(kernels))]
     (first, (gaussian, second)), *others = kernels.items()
-    laplacian = correlate_along(array, second, first)
+    laplacian = correlate_along(array, second, first, box)
     smoothed, pending = array, (gaussian, first)
     for axis, (gaussian, second) in others:
-        smoothed = correlate_along(smoothed, *pending)
-        laplacian = correlate_along(laplacian, gaussian, axis)
-        laplacian += correlate_along(smoothed, second, axis)
+        smoothed = correlate_along(smoothed, *pending, box)
+        laplacian = correlate_along(laplacian, gaussian, axis, box)
+        laplacian += correlate_along(smoothed, second, axis, box)
         pending = gaussian, axis
     return laplacian
 
@@ -54,10 +66,9 @@ def full_kernel(kernels: Kernels) -> Array:
     return gaussians[0] * gaussians[1] * gaussians[2] * (parabolas[0] + parabolas[1] + parabolas[2])
 
 
-def full_laplacian(array: Array, kernels: Kernels) -> Array:
+def full_laplacian(array: Array, kernels: Kernels, box: Box = EVERYWHERE) -> Array:
     """Filter with the `full_kernel` through the FFT. It equals `separable_laplacian`, slower."""
     from scipy.signal import fftconvolve  # noqa: PLC0415 - slow to import, and rarely used
 
-    kernel = full_kernel(kernels)
-    padded = np.pad(array.astype(np.float64), [(size // 2,) * 2 for size in kernel.shape], "edge")
-    return fftconvolve(padded, kernel, "valid").astype(np.float32)
+    padded = np.pad(array.astype(np.float64), [(n, n) for n in halo_of(kernels)], "edge")
+    return fftconvolve(padded, full_kernel(kernels), "valid")[box].astype(np.float32)

@@ -1,35 +1,35 @@
-"""Local maxima over space and scale (Öztürk 2016, section 5.2.3)."""
+"""Local maxima over space and scale (Öztürk 2016, section 5.2.3), within one tile."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.image.volume import Array
+from kneecart.image.volume import Array, Box, voxels_in
 
-PEAK = np.dtype(
-    [("index", "f8", 3), ("scale", "u1"), ("strength", "f4"), ("level", "f4"), ("lead", "f4")]
-)
-"""A local maximum: its fractional array `index`, the number of its `scale`, and its response.
+PEAK = np.dtype([
+    ("voxel", "i4", 3), ("offset", "f8", 3), ("scale", "u1"),
+    ("strength", "f4"), ("level", "f4"), ("lead", "f4"),
+])  # fmt: skip
+"""A local maximum: its `voxel`, its `offset` from that, the number of its `scale`, its response.
 
 `level` is that response's place in its scale's range, from 0 to 1 (equation 5.8). `lead` is by how
 much it exceeds its best neighbour (equation 5.9).
 """
 TIE = 1e-4  # relative; symmetric shapes have twin maxima that differ by rounding alone
+HALO = 3  # reaches of a window: one to a twin, and two from that along a ridge
 ROUNDING = 1e-4  # responses below this are float32's noise on a flat region
 
 
 @dataclass(frozen=True)
 class Window:
-    """How far around itself a peak must be the largest, and where peaks count."""
+    """How far around itself a peak must be the largest."""
 
     axes: tuple[int, ...]
     reach: int
     """In voxels to either side, along each of `axes`."""
     scale_reach: int
     """In scales to either side."""
-    wanted: Array | np.bool_
-    """The voxels at which peaks count, or `True` for all."""
 
     @property
     def steps(self) -> Array:
@@ -40,22 +40,22 @@ class Window:
 
 @dataclass(frozen=True)
 class ScaleResponse:
-    """One scale's 3-D response, its maxima's `voxels` `(n, 3)`, and those `located` sub-voxel."""
+    """One scale's 3-D response, its maxima's `voxels` `(n, 3)`, and their sub-voxel `offsets`."""
 
     response: Array
     voxels: Array
-    located: Array
+    offsets: Array | float
 
 
 def spatial_maxima(response: Array, window: Window) -> Array:
     """Find the indices `(n, 3)` of the positive voxels that none in their window exceeds."""
     # Few voxels pass along the rows; only those are compared with the rest of their window.
-    possible = (response > ROUNDING) & window.wanted
+    possible = response > ROUNDING
     along, mask = (np.moveaxis(array, window.axes[-1], 0) for array in (response, possible))
     mask[1:] &= along[1:] >= along[:-1]
     mask[:-1] &= along[:-1] >= along[1:]
-    voxels = np.column_stack(np.unravel_index(np.flatnonzero(possible), response.shape))
-    strength = response[possible]
+    voxels = voxels_in(possible)
+    strength = response[tuple(voxels.T)]
     for step in sorted(window.steps, key=lambda step: np.abs(step).sum())[1:]:
         largest = strength >= _shifted(response, voxels, step)
         voxels, strength = voxels[largest], strength[largest]
@@ -88,11 +88,12 @@ def parabola_offsets(response: Array, voxels: Array, axes: Sequence[int]) -> Arr
     return offsets
 
 
-def suppress_non_maxima(layers: Sequence[ScaleResponse], window: Window) -> Array:
+def suppress_non_maxima(layers: Sequence[ScaleResponse], window: Window, box: Box) -> Array:
     """Keep the spatial maxima that the neighbouring scales do not exceed, as `PEAK` records.
 
-    `layers` run from the finest scale to the coarsest. No threshold is applied: each record holds
-    what the thresholds are later compared with.
+    `layers` run from the finest scale to the coarsest. Only the peaks of the tile `box` are kept,
+    around which the layers need a `HALO`. No threshold is applied, and `level` is
+    left to the caller, who knows the other tiles' range.
     """
     found = []
     for scale, layer in enumerate(layers):
@@ -107,18 +108,27 @@ def suppress_non_maxima(layers: Sequence[ScaleResponse], window: Window) -> Arra
                 _shifted(layers[other].response, voxels[alive], step) for step in window.steps
             )
             rival[alive] = np.maximum.reduce([rival[alive], *around])
-        # The 2-D form has a range for each slice.
-        low = layer.response.min(window.axes, keepdims=True, where=window.wanted, initial=np.inf)
-        high = layer.response.max(window.axes, keepdims=True, where=window.wanted, initial=-np.inf)
-        low, high = (np.broadcast_to(end, layer.response.shape)[at] for end in (low, high))
-        peaks = np.empty(len(voxels), PEAK)
-        peaks["index"], peaks["scale"], peaks["strength"] = layer.located, scale, strength
-        peaks["level"], peaks["lead"] = (
-            (strength - low) / np.maximum(high - low, ROUNDING),
-            strength - rival,
-        )
-        found.append(peaks[strength >= rival])
+        peaks = np.zeros(len(voxels), PEAK)
+        peaks["voxel"], peaks["offset"], peaks["scale"] = voxels, layer.offsets, scale
+        peaks["strength"], peaks["lead"] = strength, strength - rival
+        peaks = peaks[strength >= rival]
+        found.append(peaks[_belong_to(box, peaks, layer.response, window)])
     return np.concatenate(found)
+
+
+def _belong_to(box: Box, peaks: Array, response: Array, window: Window) -> Array:
+    """Tell which peaks are a tile's own.
+
+    Of twins on either side of a cut, rounding could let each tile prefer another one, and the peak
+    would be found twice or never. So it belongs to the tile of its first twin, whichever one won.
+    """
+    first = peaks["voxel"].copy()
+    for step in window.steps[: len(window.steps) // 2][::-1]:
+        others = peaks["voxel"] + step
+        twin = _shifted(response, peaks["voxel"], step) >= peaks["strength"] * (1 - TIE)
+        twin &= ((others >= 0) & (others < response.shape)).all(1)
+        first[twin] = others[twin]
+    return ((first >= [cut.start for cut in box]) & (first < [cut.stop for cut in box])).all(1)
 
 
 def _rival_in_same_scale(layer: ScaleResponse, window: Window) -> Array:

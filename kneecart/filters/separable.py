@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
 from kneecart.image.resample import BandedMatrix, along_axis
-from kneecart.image.volume import Array
+from kneecart.image.volume import Array, Box
 
 SLAB_VOXELS = 600_000
 IDENTITY = np.ones(1)
 CENTRAL_DIFFERENCE = np.array([-0.5, 0, 0.5])
+EVERYWHERE = (slice(None),) * 3
 
 
 def gaussian_kernel(sigma: float, radius: float = 4.0) -> Array:
@@ -32,31 +32,39 @@ def second_derivative_kernel(sigma: float, radius: float = 4.0) -> Array:
     return 2 * kernel / (kernel @ squares)
 
 
-def _correlation_matrix(kernel: Array, count: int) -> Array:
-    return ndimage.correlate1d(np.eye(count), kernel, 0, np.float32, "nearest")
+def _correlation_matrix(kernel: Array, count: int, part: slice) -> Array:
+    """The rows that filter a `part` of a line. Weights beyond the line fall on its end voxels."""
+    centres = np.arange(count)[part, None]
+    columns = np.clip(centres + np.arange(len(kernel)) - len(kernel) // 2, 0, count - 1)
+    cells = columns + count * np.arange(len(centres))[:, None]
+    matrix = np.bincount(cells.ravel(), np.tile(kernel, len(centres)), len(centres) * count)
+    return matrix.astype(np.float32).reshape(-1, count)
 
 
-def correlate_along(array: Array, kernel: Array, axis: int) -> Array:
-    """Correlate a 3-D array with a 1-D kernel, in float32, repeating its faces outwards."""
-    return along_axis(_correlation_matrix(kernel, array.shape[axis]), array, axis)
+def correlate_along(array: Array, kernel: Array, axis: int, box: Box = EVERYWHERE) -> Array:
+    """Correlate a 3-D array with a 1-D kernel, in float32, repeating its faces outwards.
+
+    Along that axis, only the part within `box` is computed and returned.
+    """
+    return along_axis(_correlation_matrix(kernel, array.shape[axis], box[axis]), array, axis)
 
 
-def correlate(array: Array, kernels: Sequence[Array], out: Array | None = None) -> Array:
+def correlate(array: Array, kernels: Sequence[Array], box: Box = EVERYWHERE) -> Array:
     """Filter a 3-D array with one 1-D kernel along each axis, repeating its faces outwards.
 
-    The result is float32, in `out` if that is given; `out` must not be `array`. A few slices at a
-    time take all three passes, so that they stay in the processor's cache.
+    The result is float32, and only its part within `box` is computed and returned. A few slices at
+    a time take all three passes, so that they stay in the processor's cache.
     """
     array = np.ascontiguousarray(array, np.float32)
-    out = np.empty_like(array) if out is None else out
+    out = np.empty(array[box].shape, np.float32)
     first, second, third = (
-        BandedMatrix(_correlation_matrix(kernel, count))
-        for kernel, count in zip(kernels, array.shape, strict=True)
+        BandedMatrix(_correlation_matrix(*line))
+        for line in zip(kernels, array.shape, box, strict=True)
     )
     height = max(SLAB_VOXELS // array[0].size, 2)
-    buffers = np.empty((2, height, *array.shape[1:]), np.float32)
+    buffers = [np.empty((height, a.shape[1], array.shape[2]), np.float32) for a in (array, out)]
     for rows, columns, block in first.blocks(height):
-        across, down = buffers[:, : len(block)]
+        across, down = (buffer[: len(block)] for buffer in buffers)
         np.matmul(
             block, array[columns].reshape(block.shape[1], -1), out=across.reshape(len(block), -1)
         )

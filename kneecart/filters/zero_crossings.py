@@ -1,10 +1,12 @@
 """Zero crossings of a Laplacian (Öztürk 2016, section 5.1.2)."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
-from kneecart.image.volume import Array
+from kneecart.filters.peaks import neighbour_values
+from kneecart.image.volume import Array, voxels_in
 
 
 def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
@@ -14,26 +16,20 @@ def crossing_jumps(laplacian: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
     exactly 0 crosses between two opposite neighbours of different sign; their jump spans two steps,
     so it is halved. All other voxels get 0.
     """
-    jumps = np.zeros_like(laplacian)
+    highest = np.zeros_like(laplacian)  # of the neighbours
     for axis in axes:
-        # Plane by plane, so that the temporaries stay in the processor's cache.
-        order = (int(axis == 0), axis, 1 if axis == 2 else 2)
-        for values, out in zip(laplacian.transpose(order), jumps.transpose(order), strict=True):
-            _raise_to_jumps(values, out)
+        values, out = np.moveaxis(laplacian, axis, 0), np.moveaxis(highest, axis, 0)
+        np.maximum(out[:-1], values[1:], out=out[:-1])
+        np.maximum(out[1:], values[:-1], out=out[1:])
+    beside_positive = highest > 0
+    jumps = np.subtract(highest, laplacian, out=highest)
+    jumps *= beside_positive & (laplacian < 0)
+    zeros = voxels_in(beside_positive & (laplacian == 0))
+    for axis in axes:
+        before, after = (neighbour_values(laplacian, zeros, axis, step) for step in (-1, 1))
+        half = np.abs(after - before) / 2 * (np.sign(before) * np.sign(after) < 0)
+        jumps[tuple(zeros.T)] = np.maximum(jumps[tuple(zeros.T)], half)
     return jumps
-
-
-def _raise_to_jumps(values: Array, out: Array) -> None:
-    """Raise `out` to the jumps along the first axis of `values`."""
-    negative, positive = values < 0, values > 0
-    step = np.abs(values[1:] - values[:-1])
-    np.maximum(out[:-1], step * (negative[:-1] & positive[1:]), out=out[:-1])
-    np.maximum(out[1:], step * (negative[1:] & positive[:-1]), out=out[1:])
-    opposed = (negative[:-2] & positive[2:]) | (positive[:-2] & negative[2:])
-    between = opposed & (values[1:-1] == 0)
-    if between.any():
-        half = (step[:-1][between] + step[1:][between]) / 2
-        out[1:-1][between] = np.maximum(out[1:-1][between], half)
 
 
 def crossing_indices(laplacian: Array, edges: Array, axes: Sequence[int] = (0, 1, 2)) -> Array:
@@ -41,14 +37,15 @@ def crossing_indices(laplacian: Array, edges: Array, axes: Sequence[int] = (0, 1
 
     `edges` is a boolean mask. An edge voxel gives one point for each neighbour that it crosses to.
     """
-    voxels = np.argwhere(edges)
+    voxels = voxels_in(edges)
     values = laplacian[edges]
     return np.vstack([voxels[values == 0], *_interpolated(laplacian, voxels[values < 0], axes)])
 
 
 def _interpolated(laplacian: Array, voxels: Array, axes: Sequence[int]) -> Iterator[Array]:
     here = laplacian[tuple(voxels.T)]
-    for step in (sign * np.eye(3, dtype=int)[axis] for axis in axes for sign in (-1, 1)):
-        there = laplacian[tuple(np.clip(voxels + step, 0, np.array(laplacian.shape) - 1).T)]
+    for axis, sign in product(axes, (-1, 1)):
+        there = neighbour_values(laplacian, voxels, axis, sign)
         crosses = there > 0
-        yield voxels[crosses] + step * (here[crosses] / (here[crosses] - there[crosses]))[:, None]
+        share = here[crosses] / (here[crosses] - there[crosses])
+        yield voxels[crosses] + sign * np.eye(3)[axis] * share[:, None]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kneecart.filters.edges import Edges, EdgeSettings, find_edges
+from kneecart.filters.edges import Edges, EdgeSettings, EdgeVoxels, find_edges
+from kneecart.image.volume import Volume
 from kneecart.io.images import check_output, write_volume
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
@@ -77,3 +78,10 @@ def edges(
         check_outputs(response, overwrite=overwrite)
         write_volume(result.response, Path(response))
     return result
+
+
+def edges_to_send(*, with_response: bool, **arguments: Any) -> tuple[EdgeVoxels, Volume | None]:
+    """Call `edges` for another process, to which its whole result would take seconds to cross."""
+    found = edges(**arguments)
+    voxels = EdgeVoxels(found.grid, found.voxels, found.strengths, found.settings)
+    return voxels, found.response if with_response else None

@@ -6,10 +6,14 @@ from support import box_phantom, oblique_grid, positions
 
 import kneecart
 from kneecart import UsageError, Volume
-from kneecart.filters import harris, peaks
+from kneecart.filters import harris, peaks, tiles
+from kneecart.filters.detector_input import DetectorInput
 from kneecart.filters.overlap import overlap_of_points
+from kneecart.filters.scale_space import find_peaks
+from kneecart.filters.separable import EVERYWHERE
 from kneecart.filters.tensors import ELEMENTS, eigenvalues, eigenvectors
 from kneecart.image.volume import Grid
+from kneecart.progress import silent
 
 
 @pytest.mark.parametrize("spacing", [(0.5, 0.5, 0.5), (0.7, 0.36, 0.36)])
@@ -71,28 +75,52 @@ def test_cornerness_is_the_determinant_less_the_cubed_trace():
     )
     values = np.linalg.eigvalsh(np.moveaxis(matrices, (0, 1), (3, 4)))
     tensor = harris.autocorrelation(
-        harris.derivative_products(slopes), harris.gaussian_window(1, np.ones(3), (0, 1, 2)), {}
+        harris.derivative_products(slopes),
+        harris.gaussian_window(1, np.ones(3), (0, 1, 2)),
+        EVERYWHERE,
     )
     assert np.allclose(
         harris.cornerness(tensor, 0.005), values.prod(-1) - 0.005 * values.sum(-1) ** 3, atol=1e-4
     )
 
 
+def peaks_of(stack, window, rounding=lambda: 0):
+    """Search given responses. The input holds each voxel's number, by which they are looked up."""
+    numbers = Volume(np.arange(stack[0].size).reshape(stack[0].shape), np.eye(4))
+
+    def detector(values, box):
+        responses = stack.reshape(len(stack), -1)[:, values[box].astype(int)]
+        responses *= 1 + rounding() * values[box]
+        yield [peaks.ScaleResponse(r, peaks.spatial_maxima(r, window), 0) for r in responses]
+
+    prepared = DetectorInput(numbers, None, numbers.grid, EVERYWHERE, 0, 1)
+    return find_peaks(prepared, detector, np.zeros(3, int), window, silent)
+
+
+@pytest.mark.parametrize("first", [-1e-8, 1e-8])
+def test_twins_across_a_cut_give_one_peak_though_the_tiles_round_differently(first, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_VOXELS", 500)
+    stack = np.zeros((1, 20, 7, 7), "f4")
+    stack[0, 9:11, 3, 3] = 1
+    found = peaks_of(stack, peaks.Window((0, 1, 2), 1, 0), [first, -first].pop)
+    assert found["voxel"].tolist() in ([[9, 3, 3]], [[10, 3, 3]])
+
+
 @pytest.mark.parametrize(
     ("axes", "reach", "scale_reach"), [((0, 1, 2), 1, 2), ((1, 2), 2, 1), ((0, 1, 2), 1, 0)]
 )
-def test_suppression_agrees_with_a_4d_maximum_filter(axes, reach, scale_reach):
-    stack = np.random.default_rng(reach).normal(size=(4, 12, 13, 14)).astype("f4")
-    window = peaks.Window(axes, reach, scale_reach, np.True_)
-    layers = [peaks.ScaleResponse(r, v := peaks.spatial_maxima(r, window), v) for r in stack]
-    found = peaks.suppress_non_maxima(layers, window)
+@pytest.mark.parametrize("tile", [10**6, 300])
+def test_suppression_agrees_with_a_4d_maximum_filter(axes, reach, scale_reach, tile, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_VOXELS", tile)
+    stack = np.random.default_rng(reach).normal(size=(4, 12, 23, 24)).astype("f4")
+    found = peaks_of(stack, peaks.Window(axes, reach, scale_reach))
     footprint = np.ones(
         [2 * scale_reach + 1, *(2 * reach + 1 if a in axes else 1 for a in range(3))]
     )
     footprint[tuple(np.array(footprint.shape) // 2)] = 0
     lead = stack - ndimage.maximum_filter(stack, footprint=footprint, mode="constant", cval=-9)
     assert np.array_equal(
-        np.c_[found["scale"], found["index"]], np.argwhere((lead > 0) & (stack > 0))
+        np.c_[found["scale"], found["voxel"]], np.argwhere((lead > 0) & (stack > 0))
     )
     clear = found["lead"] - lead[(lead > 0) & (stack > 0)]
     assert np.median(np.abs(clear)) == 0
