@@ -6,14 +6,13 @@ Calls and answers cross as files in the job's folder. The child ends when that i
 
 import importlib
 import os
-import pickle
 import sys
 import time
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kneecart.progress import Progress, silent
-from kneecart.workflows.child_process import Call, make_call
+from kneecart.workflows.child_process import Call, leave, make_call
 
 T = TypeVar("T")
 
@@ -30,7 +29,7 @@ class PreviewedCall(Call[T]):
 def post(folder: Path, call: Call[Any]) -> None:
     """The parent's side: leave a call in the job's folder, whole or not at all."""
     draft = folder / f"{CALL}.draft"
-    draft.write_bytes(pickle.dumps(Call(_callFrom, Path.cwd(), folder, call)))
+    leave(draft, Call(_callFrom, Path.cwd(), folder, call))
     draft.replace(folder / CALL)
 
 
@@ -41,7 +40,7 @@ def serveCalls(progress: Progress = silent) -> None:
         while not (folder / CALL).exists():
             time.sleep(POLL_SECONDS)
         importlib.invalidate_caches()  # a package may have been installed meanwhile
-        (folder / ANSWER).write_bytes(pickle.dumps(make_call(folder / CALL)))
+        leave(folder / ANSWER, make_call(folder / CALL))
         (folder / CALL).unlink()
         progress(ANSWERED, "")
 
@@ -50,7 +49,7 @@ def _callFrom(directory: Path, folder: Path, call: Call[Any], progress: Progress
     """Relative paths must mean what they mean to the parent now."""
 
     def preview(value: object) -> None:
-        (folder / PREVIEW).write_bytes(pickle.dumps(value))
+        leave(folder / PREVIEW, value)
         progress(PREVIEWED, "")
 
     os.chdir(directory)

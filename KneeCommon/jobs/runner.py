@@ -1,6 +1,5 @@
 """Run an action's steps without blocking the application."""
 
-import pickle
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +9,7 @@ import qt
 
 from kneecart.errors import Cancelled, KneeCartError
 from kneecart.progress import Progress
-from kneecart.workflows.child_process import Call, Job
+from kneecart.workflows.child_process import Call, Job, fetch
 from KneeCommon.jobs.actions import Steps, childPython
 from KneeCommon.jobs.childLoop import ANSWER, ANSWERED, PREVIEW, PREVIEWED, post, serveCalls
 
@@ -149,6 +148,6 @@ class BackgroundRunner:
 
 def _take(file: Path) -> Any:
     """What the child has left in a file, which is then removed."""
-    value = pickle.loads(file.read_bytes())  # noqa: S301 - our child's
+    value = fetch(file)
     file.unlink()
     return value

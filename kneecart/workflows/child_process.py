@@ -24,7 +24,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 from kneecart.errors import Cancelled, KneeCartError
 from kneecart.progress import Progress, silent
@@ -69,7 +69,7 @@ class Job(Generic[T]):
             prefix="kneecart-", ignore_cleanup_errors=True
         )
         self.folder = Path(self._temporary.name)
-        (self.folder / REQUEST).write_bytes(pickle.dumps(call))
+        leave(self.folder / REQUEST, call)
         engine_home = str(Path(__file__).parents[2])
         self.command = [*(python or [sys.executable]), "-c", START, engine_home, str(self.folder)]
 
@@ -116,7 +116,7 @@ class Job(Generic[T]):
         if exit_status != 0:
             cause = self._last_output or "it may have run out of memory"
             raise KneeCartError(f"The background process ended with status {exit_status}: {cause}")
-        outcome = pickle.loads((self.folder / OUTCOME).read_bytes())  # noqa: S301 - our child's
+        outcome = fetch(self.folder / OUTCOME)
         if isinstance(outcome, KneeCartError):
             raise outcome
         return outcome
@@ -153,7 +153,7 @@ def serve(folder_name: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         threading.Thread(target=_end_when_abandoned, args=[folder], daemon=True).start()
-        (folder / OUTCOME).write_bytes(pickle.dumps(make_call(folder / REQUEST)))
+        leave(folder / OUTCOME, make_call(folder / REQUEST))
     except KeyboardInterrupt:
         sys.exit("it was interrupted")
 
@@ -161,7 +161,7 @@ def serve(folder_name: str) -> None:
 def make_call(request: Path) -> object:
     """Return the function's result, or its failure as a `KneeCartError`."""
     try:
-        call = pickle.loads(request.read_bytes())  # noqa: S301 - our parent's
+        call = fetch(request)
         return call.function(*call.args, **call.kwargs, progress=_send_progress)
     except KneeCartError as error:
         return error
@@ -169,6 +169,18 @@ def make_call(request: Path) -> object:
         failure = KneeCartError(f"The step failed unexpectedly: {error!r}")
         failure.add_note(traceback.format_exc())
         return failure
+
+
+def leave(file: Path, value: object) -> None:
+    """Write a value for the other process. With protocol 5, arrays are not copied on the way."""
+    with file.open("wb") as stream:
+        pickle.dump(value, stream, 5)
+
+
+def fetch(file: Path) -> Any:
+    """Read what the other process has left in the job's private folder."""
+    with file.open("rb") as stream:
+        return pickle.load(stream)  # noqa: S301
 
 
 def _send_progress(share: float, message: str) -> None:
