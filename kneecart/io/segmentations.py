@@ -71,6 +71,11 @@ def doubt_file(labels: Path) -> Path:
     return labels.with_name(f"{labels.name}.doubt.json")
 
 
+def takes_tags(labels: Path) -> bool:
+    """Whether verdicts on a file with segments go into its header, and not into `doubt_file`."""
+    return ending_of(labels).endswith(".nrrd")
+
+
 def write_segments(
     labels: Volume, path: Path, segments: list[dict[str, str]], method: str | None = None
 ) -> None:

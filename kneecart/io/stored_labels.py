@@ -14,7 +14,7 @@ from kneecart.image.volume import Array, Grid, Volume
 from kneecart.io.images import ending_of, read_image
 from kneecart.io.json_files import read_json_or_refuse
 from kneecart.io.label_contents import LabelFile
-from kneecart.io.segmentations import METHOD_KEY, doubt_file
+from kneecart.io.segmentations import METHOD_KEY, doubt_file, takes_tags
 from kneecart.labels.doubt import DOUBT_TAG, doubts_from_texts
 from kneecart.labels.review import REVIEW_TAGS, reviews_from_texts
 from kneecart.labels.schemes import MOST_DIGITS, structure_named
@@ -31,19 +31,21 @@ def read_label_file(
     call it `name`. A SEG gets its empty slices back from the grid of its `scan`.
     """
     if isinstance(source, sitk.Image):
-        image, doubt_texts = source, {}
+        image, texts = source, _record_tags(source)
     else:
         path = Path(source)
         if seg := _read_dicom(path, scan):
             return seg
-        image, doubt_texts, name = read_image(path), _doubts_beside(path), str(path)
+        image, name = read_image(path), str(path)
+        tags, beside = _record_tags(image), _doubts_beside(path)
+        # A converted file may have both. The later is where `store_reviews` writes.
+        texts = beside | tags if takes_tags(path) else tags | beside
     if image.GetDimension() != 3:
         raise KneeCartError(f"{name} is not a 3-D label map.")
     volume = Volume.from_sitk(image)
     values = whole_numbers(volume.array, name).reshape(*volume.array.shape[:3], -1)
     layers = [volume.with_array(layer) for layer in np.moveaxis(values, -1, 0)]
     method = image.GetMetaData(METHOD_KEY) if image.HasMetaDataKey(METHOD_KEY) else None
-    texts = doubt_texts | _record_tags(image)
     doubts, reviews = doubts_from_texts(texts, name), reviews_from_texts(texts, name)
     # Slicer keeps the segments' tags when it saves, but not the header's other fields.
     method = method or next((r.method for r in reviews.values() if r.method), None)

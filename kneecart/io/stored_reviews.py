@@ -8,7 +8,7 @@ from kneecart.errors import KneeCartError
 from kneecart.io.atomic import atomic_write
 from kneecart.io.images import ending_of
 from kneecart.io.json_files import read_json
-from kneecart.io.segmentations import doubt_file
+from kneecart.io.segmentations import doubt_file, takes_tags
 from kneecart.labels.review import REVIEW_TAGS, Reviews, carrier_of, review_texts
 
 FIELD = re.compile(r"(Segment\d+)_(Name|Tags):=(.*)")
@@ -28,7 +28,7 @@ def store_reviews(source: Path, reviews: Reviews, path: Path) -> None:
     if ending_of(path) != ending_of(source):
         raise KneeCartError(f"{path} must end in {ending_of(source)}, as the labels do.")
     content = source.read_bytes()
-    tagged = _with_tags(content, reviews)
+    tagged = _with_tags(content, reviews) if takes_tags(source) else None
     if not tagged:
         texts = read_json(doubt_file(source)) | review_texts(reviews)
         with atomic_write(doubt_file(path), seal=False) as draft:

@@ -107,6 +107,14 @@ def test_a_verdict_is_stored_without_touching_the_voxels(labels, tmp_path, endin
     assert read_labels(path).reviews[LTC].verdict is None
 
 
+@pytest.mark.parametrize("ending", [".mha", ".nhdr"])
+def test_a_verdict_counts_in_a_converted_file_whose_header_has_older_tags(labels, tmp_path, ending):
+    write_labels(labels.volume, tmp_path / "knee.seg.nrrd", "right", reviews=labels.reviews)
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "knee.seg.nrrd"), path := tmp_path / f"knee{ending}")
+    kneecart.review(path, "rejected", plates="FC")
+    assert statuses(read_labels(path)) == "rejected automatic automatic automatic"
+
+
 def test_new_labels_do_not_inherit_the_verdict_on_those_that_they_replace(labels, tmp_path):
     result = kneecart.Segmentation(labels.volume, BONES_AND_PLATES, "right", "given", "bci", {}, ())
     result.save(path := tmp_path / "knee.nii.gz")
