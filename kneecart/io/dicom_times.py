@@ -77,7 +77,8 @@ def _choose_series(
     volumes = volume_acquisitions(frames, path)
     candidates = volumes
     if series is not None:
-        names = [str(series)] if named_acquisitions(volumes, str(series)) else series.split(",")
+        series = str(series)  # a script may give a number
+        names = [series] if named_acquisitions(volumes, series) else series.split(",")
         matches = [named_acquisitions(volumes, name.strip()) for name in names]
         if not all(matches):
             choose_acquisition(frames, names[matches.index([])], path)  # lists those there are

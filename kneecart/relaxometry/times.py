@@ -13,6 +13,11 @@ SPIN_LOCK_IN_NAME = re.compile(r"(?i)(?<![a-z])t?sl[ _=]*(\d+(?:\.\d+)?)")
 LAST_TIME = 2.0, 1000.0  # ms; outside these, a series' last time is in another unit
 
 
+def split_times(text: str) -> list[str]:
+    """Times as typed, between commas, spaces or semicolons. With semicolons, `6,3` is 6.3."""
+    return re.findall(r"[^,;\s]+", text.replace(",", ".") if ";" in text else text)
+
+
 def times_of(stated: Sequence[Acquisition], given: Sequence[float] | None) -> Array:
     """Each image's time in ms: as the user gave it, or as the headers or the series' names do."""
     if given is not None:

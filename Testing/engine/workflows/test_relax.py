@@ -88,6 +88,12 @@ def test_times_may_be_an_axis_or_components_and_in_any_order(tmp_path, name, vec
     check(kneecart.relax(save(tmp_path / name, map(image_at, times), vector), times=times))
 
 
+@pytest.mark.parametrize("typed", ["6.3,12.6,30", "6.3 12.6 30", "6.3; 12.6; 30;", "6,3;12,6;30"])
+def test_times_are_read_as_people_type_them(tmp_path, typed):
+    scan = save(tmp_path / "a.nii", map(image_at, (6.3, 12.6, 30)))
+    assert kneecart.relax(scan, times=typed).times == (6.3, 12.6, 30)
+
+
 def test_converted_echoes_bring_their_times_in_sidecars(tmp_path):
     for n, time in enumerate([5, 25, 60], 1):
         save(tmp_path / f"knee_e{n}.nii", [image_at(time)])
@@ -123,6 +129,8 @@ def test_of_a_whole_visit_the_series_with_several_times_is_taken(tmp_path):
     write_series(tmp_path / "b", **other)
     check(result := kneecart.relax(tmp_path))
     assert codes(result) == ["image-chosen"]
+    with pytest.raises(kneecart.KneeCartError, match="no series 3"):
+        kneecart.relax(tmp_path, series=3)
     with pytest.raises(kneecart.KneeCartError, match="differ in repetition time"):
         kneecart.relax([tmp_path / "a", tmp_path / "b"])
 

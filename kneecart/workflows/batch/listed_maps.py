@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kneecart.io.images import ending_of
 from kneecart.io.tables import Table
+from kneecart.relaxometry.times import split_times
 from kneecart.workflows.batch.cases import ListedMap, listed_path
 from kneecart.workflows.measure.named_maps import check_map_names
 
@@ -52,7 +53,7 @@ def maps_of_row(
         ]
         if places or (series and scan):
             series = re.sub(r"\s*;\s*", ",", re.sub(r"^(\d+)\.0$", r"\1", series))
-            times = re.sub(r"\s*[;,]\s*|\s+", ",", times)
+            times = ",".join(split_times(times))
             maps.append(ListedMap(name, tuple(places or [scan]), series, times))
     return tuple(maps)
 

@@ -19,6 +19,7 @@ from kneecart.relaxometry.mapping import check_decays, map_decay, map_dess
 from kneecart.relaxometry.noise import estimate_noise
 from kneecart.relaxometry.protocol import plan_mapping
 from kneecart.relaxometry.settings import MAP_NAMES, Kind, RelaxSettings
+from kneecart.relaxometry.times import split_times
 from kneecart.settings import build_settings
 from kneecart.workflows.relax.result import RelaxationMap, map_files
 
@@ -102,11 +103,11 @@ def map_images(
 
 
 def parse_times(times: Sequence[float] | str | None) -> list[float] | None:
-    """The times as numbers, if they are given; text has commas between them."""
+    """The times as numbers, if they are given. Text is read by `split_times`."""
     if times is None:
         return None
     try:
-        return [float(time) for time in (times.split(",") if isinstance(times, str) else times)]
+        return [float(time) for time in (split_times(times) if isinstance(times, str) else times)]
     except (TypeError, ValueError):
         raise UsageError(f"`times` takes numbers in ms, such as 1,10,30; not '{times}'.") from None
 
