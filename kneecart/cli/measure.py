@@ -15,7 +15,7 @@ MAIN_REGIONS = 11  # the plates, the femur's five parts and the two compartments
 
 
 @click.command("measure", epilog=common.settings_help({"Settings": MeasureSettings}))
-@click.argument("labels", type=common.FILE)
+@click.argument("labels", type=common.PATH)
 @click.option(
     "-o", "--output", type=common.FOLDER, help="The folder to write into. Optional with --json."
 )
