@@ -1,5 +1,6 @@
 """Helpers that many tests share."""
 
+import csv
 import importlib.util
 import re
 import subprocess
@@ -17,6 +18,7 @@ from scipy.spatial.transform import Rotation
 from kneecart.cli.main import main
 from kneecart.image.volume import Grid, Volume
 from kneecart.io import atomic, overwriting
+from kneecart.labels.doubt import Signature
 from kneecart.shape.surfaces import even_out_triangles, isosurface
 
 ROOT = Path(__file__).parent.parent
@@ -74,6 +76,17 @@ main()
 """
     command = [sys.executable, "-c", code, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def read_table(path):
+    """A CSV file's rows, each by its headings."""
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def is_as_drawn(labels, plate):
+    """Whether a label map's plate is still the one that its doubt was estimated for."""
+    return labels.doubts[plate].signature.matches(Signature.of(labels.volume, plate))
 
 
 def dice(first, second):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import slicer
 from scipy.spatial.transform import Rotation
+from support import is_as_drawn
 
 from kneecart import Volume
 from kneecart.io.label_files import read_labels
@@ -57,7 +58,7 @@ def test_a_doubt_survives_saving_and_transforms_but_not_an_edit(scene, labels, d
     loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
     for read in (read_labels(path), readNode(loaded)):
         assert list(read.doubts) == [FC]
-        assert read.doubts[FC].describes(read.volume, FC)
+        assert is_as_drawn(read, FC)
         for name in ("points", "areas", "errors", "holes"):
             assert np.allclose(getattr(read.doubts[FC], name), getattr(doubt, name))
 
@@ -65,7 +66,7 @@ def test_a_doubt_survives_saving_and_transforms_but_not_an_edit(scene, labels, d
     slicer.util.updateTransformMatrixFromArray(transform, PARENT)
     loaded.SetAndObserveTransformNodeID(transform.GetID())
     moved, flip = readNode(loaded), np.array([-1, -1, 1])
-    assert moved.doubts[FC].describes(moved.volume, FC)
+    assert is_as_drawn(moved, FC)
     expected = (doubt.points * flip @ PARENT[:3, :3].T + PARENT[:3, 3]) * flip
     assert np.allclose(moved.doubts[FC].points, expected)
 
@@ -75,4 +76,4 @@ def test_a_doubt_survives_saving_and_transforms_but_not_an_edit(scene, labels, d
     slicer.util.updateSegmentBinaryLabelmapFromArray(plate, loaded, "FC", scan)
     for read in (readNode(loaded), read_labels(save(loaded, tmp_path / "edited.seg.nrrd"))):
         assert np.count_nonzero(read.volume.array == FC) == doubt.voxels - 1
-        assert not read.doubts[FC].describes(read.volume, FC)
+        assert not is_as_drawn(read, FC)

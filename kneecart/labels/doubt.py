@@ -72,10 +72,6 @@ class PlateDoubt:
         """That of the plate as it was drawn."""
         return Signature(self.voxels, self.centroid)
 
-    def describes(self, labels: Volume, plate: int) -> bool:
-        """Whether the plate in these labels is still the one that was drawn."""
-        return self.signature.matches(Signature.of(labels, plate))
-
     def moved(self, matrix: Array) -> "PlateDoubt":
         """Carried along by a rigid 4 x 4 transform, which may mirror."""
         holes = np.hstack([transform_points(matrix, self.holes[:, :3]), self.holes[:, 3:]])

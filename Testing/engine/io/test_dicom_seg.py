@@ -13,6 +13,7 @@ from dicom_files import (
 )
 from pydicom.sr.codedict import codes
 from pydicom.uid import EnhancedMRImageStorage
+from support import is_as_drawn
 
 import kneecart
 from kneecart import KneeCartError
@@ -43,7 +44,7 @@ def test_our_seg_keeps_grid_method_and_doubt_or_says_that_they_are_lost(tmp_path
     assert np.array_equal(read.volume.array, LABELS)
     assert read.volume.grid.matches(GRID)
     assert (read.expressible, read.method, read.findings) == ({FC, PC}, "auto", ())
-    assert read.doubts[FC].describes(read.volume, FC)
+    assert is_as_drawn(read, FC)
     seg = pydicom.dcmread(file)
     seg.remove_private_tags()
     seg.save_as(file)

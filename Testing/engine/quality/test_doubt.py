@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from support import is_as_drawn
 
 import kneecart
 from kneecart.io.label_files import read_labels
@@ -25,7 +26,7 @@ def test_a_scan_drowned_in_noise_is_withheld_from_any_file_until_a_plate_is_edit
     for name in ("knee.seg.nrrd", "knee.nii.gz"):
         result.save(tmp_path / name)
         stored = read_labels(tmp_path / name)
-        assert [p for p in PLATES if stored.doubts[p].describes(stored.volume, p)] == list(PLATES)
+        assert [p for p in PLATES if is_as_drawn(stored, p)] == list(PLATES)
     before = kneecart.measure(stored)
     assert "LT" in withheld(before)
     assert before.values["LFTC"]["ThCtAB"] is None

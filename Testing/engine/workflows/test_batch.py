@@ -1,4 +1,3 @@
-import csv
 import json
 import signal
 import subprocess
@@ -8,18 +7,13 @@ import time
 import numpy as np
 import psutil
 import pytest
-from support import Page, run
+from support import Page, read_table, run
 
 import kneecart
 from kneecart import KneeCartError
 from kneecart.io.images import write_volume
 from kneecart.io.segmentations import write_labels
 from kneecart.labels.structures import LTC, MTC
-
-
-def table(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def times(folder, pattern):
@@ -61,7 +55,7 @@ def test_a_study_is_run_resumed_corrected_and_compared(knee, tmp_path):
         1,
         True,
     )
-    later, bad, first = table(out / "study.csv")
+    later, bad, first = read_table(out / "study.csv")
     assert (bad["case"], bad["status"], bad["FC_VC_mm3"]) == ("'=<b>bad.nrrd", "failed", "")
     assert "damaged" in bad["cause"]
     assert (first["subject"], first["side"], first["method"]) == ("'@p", "right", "auto")
@@ -71,7 +65,7 @@ def test_a_study_is_run_resumed_corrected_and_compared(knee, tmp_path):
     page = Page(out / "index.html")
     assert page.text.index("=<b>bad.nrrd") < page.text.index("b/knee.nrrd")
     assert all((out / tag.get("src", tag.get("href", ""))).exists() for _, tag in page.tags)
-    (change,) = table(out / "change.csv")
+    (change,) = read_table(out / "change.csv")
     assert (change["baseline"], change["followup"]) == ("0m", "12m")
     assert float(change["MT_ThCtAB_mm"]) == pytest.approx(0, abs=0.005)
 
@@ -86,15 +80,15 @@ def test_a_study_is_run_resumed_corrected_and_compared(knee, tmp_path):
     write_labels(labels, file, "right")
     corrected = file.read_bytes()
     study = kneecart.batch(tmp_path / "list.csv", out, settings={"smallest_piece": 20})
-    later = table(out / "study.csv")[0]
+    later = read_table(out / "study.csv")[0]
     assert (study.done, file.read_bytes() == corrected) == (2, True)
     assert (later["status"], later["MT_dABp_percent"]) == ("corrected", "100.0")
     assert all(time != before[path] for path, time in times(out, "cases/*/*.seg.nrrd").items())
-    assert float(table(out / "change.csv")[0]["MT_ThCtAB_mm"]) < -1
-    assert "corrected" in table(out / "change.csv")[0]["findings"]
+    assert float(read_table(out / "change.csv")[0]["MT_ThCtAB_mm"]) < -1
+    assert "corrected" in read_table(out / "change.csv")[0]["findings"]
 
     kneecart.batch(tmp_path / "b", out, settings={"smallest_piece": 20})
-    assert [(row["case"], row["status"]) for row in table(out / "study.csv")] == [
+    assert [(row["case"], row["status"]) for row in read_table(out / "study.csv")] == [
         ("knee.nrrd", "corrected")
     ]
 
@@ -138,7 +132,7 @@ def test_a_changed_input_is_redone_and_a_broken_one_loses_its_old_measures(label
     (label_maps / "1.seg.nrrd").write_bytes(b"NRRD")
     study = kneecart.batch(label_maps, tmp_path / "out", label_maps=True)
     assert (study.done, list(study.failures)) == (1, ["1.seg.nrrd"])
-    assert [row["LT_VC_mm3"] for row in table(tmp_path / "out/study.csv")] == ["0.0", ""]
+    assert [row["LT_VC_mm3"] for row in read_table(tmp_path / "out/study.csv")] == ["0.0", ""]
     assert len(list(tmp_path.glob("out/cases/*/report.html"))) == 1
 
 
@@ -199,5 +193,5 @@ def test_dask_finishes_the_study_when_a_worker_is_killed(label_maps, tmp_path):
         for process in processes:
             process.kill()
             process.wait()
-    assert [row["status"] for row in table(out / "study.csv")] == ["ok"] * 4
+    assert [row["status"] for row in read_table(out / "study.csv")] == ["ok"] * 4
     assert gone(orphans)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from dicom_files import write_series
-from support import positions, run
+from support import is_as_drawn, positions, run
 
 import kneecart
 from kneecart import KneeCartError, UsageError
@@ -129,7 +129,7 @@ def test_a_mask_without_a_position_comes_back_on_the_scans_grid(knee, dented, tm
 def test_a_result_of_segment_loses_the_doubt_of_the_corrected_plate_only(knee, segmented, dented):
     result = kneecart.correct(segmented, image=knee[0], bare=[dented[2]])
     result = kneecart.correct(result, image=knee[0], bare=[dented[2] + [0, -1, 6]])
-    described = [result.doubts[p].describes(result.labels, p) for p in (FC, MTC, LTC)]
+    described = [is_as_drawn(result, p) for p in (FC, MTC, LTC)]
     assert described == [False, True, True]
     assert plate_standings(result)[FC].status == "corrected"
 

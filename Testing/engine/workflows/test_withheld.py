@@ -1,10 +1,10 @@
 """Doubts travel in a saved segmentation, and come out as empty cells with one finding each."""
 
-import csv
 import json
 
 import numpy as np
 import pytest
+from support import read_table
 
 import kneecart
 from kneecart.io.json_files import write_json
@@ -38,11 +38,6 @@ def doubtful(knee):
     )
 
 
-def table(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
 def codes(path):
     return [finding["code"] for finding in json.loads(path.read_bytes())["findings"]]
 
@@ -57,7 +52,7 @@ def test_a_batch_leaves_doubtful_cells_empty_and_tells_each_reason_once(
     later = CaseTask(Case("later", str(tmp_path / "scan")), tmp_path / "later", options)
     later.run()
     write_study(tmp_path, [later], {})
-    (row,) = table(tmp_path / "study.csv")
+    (row,) = read_table(tmp_path / "study.csv")
     empty = ["MT_VC_mm3", "cMT_ThCtAB_mm", "MFTC_ThCtAB_mm", "cLT_dABp_percent"]
     assert [row[column] for column in empty] == [""] * 4
     assert float(row["LT_ThCtAB_mm"]) > 1
@@ -71,10 +66,10 @@ def test_a_batch_leaves_doubtful_cells_empty_and_tells_each_reason_once(
     change = Change(first, later, tmp_path / "change")
     KneeTask((change,)).run()
     write_changes(tmp_path, [change], {})
-    (row,) = table(tmp_path / "change.csv")
+    (row,) = read_table(tmp_path / "change.csv")
     assert [row[column] for column in empty] == [""] * 4
     assert float(row["LT_ThCtAB_mm"]) == pytest.approx(0, abs=0.01)
-    cells = {(r["region"], r["measure"]): r for r in table(change.folder / "change.csv")}
+    cells = {(r["region"], r["measure"]): r for r in read_table(change.folder / "change.csv")}
     thickness = cells["MT", "ThCtAB"]
     assert (float(thickness["baseline"]) > 1, thickness["followup"]) == (True, "")
     found = codes(change.folder / "change.json")

@@ -1,11 +1,10 @@
 """Readers work through a batch's folder. Cases run in this process, and have thick slices."""
 
-import csv
 import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, run
+from support import ROOT, read_table, run
 
 import kneecart
 from kneecart import Finding, FindingKind, KneeCartError, Segmentation
@@ -23,11 +22,6 @@ from kneecart.workflows.review.checkout import (
 from kneecart.workflows.review.worklist import read_worklist
 
 PLATES = ("FC", "MT", "LT", "P")
-
-
-def table(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
 
 
 def statuses(row, visit=""):
@@ -111,12 +105,12 @@ def test_two_readers_share_a_study_that_was_moved_and_its_tables_follow(results,
     check_in(first)
     update = update_study(results)
     assert (update.done, update.kept, list(update.failures)) == (2, 1, ["bad.nrrd"])
-    a, b, worn, bad = table(results / "study.csv")
+    a, b, worn, bad = read_table(results / "study.csv")
     assert (a["status"], statuses(a)) == ("corrected", "automatic corrected automatic rejected")
     assert (a["P_VC_mm3"], float(b["P_VC_mm3"]) > 0, bad["status"]) == ("", True, "failed")
     assert (worn["status"], worn["reader"], worn["note"]) == ("ok", "Ann", "'=moved")
     assert not any(cell for name, cell in worn.items() if name.endswith("_mm3"))
-    (change,) = table(results / "change.csv")
+    (change,) = read_table(results / "change.csv")
     assert statuses(change, "baseline_") == statuses(a)
     assert (change["P_VC_mm3"], float(change["MT_VC_mm3"]) > 0) == ("", True)
     assert [e.state for e in read_worklist(results)] == ["failed", "to do", "begun", "done"]
@@ -137,11 +131,11 @@ def test_listed_labels_are_reviewed_in_a_copy_that_holds_while_they_do(thick, tm
     )
     options = {"label_maps": True, "scheme": "oai-zib", "side": "right", "jobs": 1}
     kneecart.batch(mine.parent, results, **options)
-    (before,), original = table(results / "study.csv"), mine.read_bytes()
+    (before,), original = read_table(results / "study.csv"), mine.read_bytes()
     assert statuses(before) == "external external external "
     shown = run("review", results, "--case", "knee.nii.gz", "--verdict", "accepted")
     assert "1 done, 0 begun, 0 to do, 0 failed." in shown.output
-    (after,) = table(results / "study.csv")
+    (after,) = read_table(results / "study.csv")
     assert (statuses(after), after["LT_VC_mm3"]) == ("accepted " * 3, before["LT_VC_mm3"])
     assert (list(mine.parent.iterdir()), mine.read_bytes()) == ([mine], original)
     again = kneecart.batch(mine.parent, results, **options)
@@ -155,11 +149,14 @@ def test_listed_labels_are_reviewed_in_a_copy_that_holds_while_they_do(thick, tm
 def test_a_folder_of_release_0_1_0_is_reviewed_and_shows_which_plate_was_corrected(tmp_path):
     for name in ("scans", "batch"):
         shutil.copytree(ROOT / "Testing/releases/0.1.0" / name, tmp_path / name)
-    (before,), (entry,) = table(tmp_path / "batch/study.csv"), read_worklist(tmp_path / "batch")
+    (before,), (entry,) = (
+        read_table(tmp_path / "batch/study.csv"),
+        read_worklist(tmp_path / "batch"),
+    )
     assert (entry.state, entry.scan.exists(), entry.side) == ("begun", True, "left")
     (entry,) = kneecart.review(tmp_path / "batch", "accepted", case="knee.nrrd")
     assert (entry.state, entry.statuses) == ("done", "FC, LTC, PC accepted; MTC corrected")
-    (row,) = table(tmp_path / "batch/study.csv")
+    (row,) = read_table(tmp_path / "batch/study.csv")
     assert (row["status"], row["MT_VC_mm3"]) == ("corrected", before["MT_VC_mm3"])
 
 
