@@ -1,6 +1,7 @@
 """CSV files as spreadsheets save them, and safe to open in one."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -16,6 +17,7 @@ DELIMITERS = ",;\t| "
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202c"))  # from pasted text
 NOT_AVAILABLE = {"", "na", "n/a", "#n/a", "nan"}  # as R, spreadsheets and pandas write a gap
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+NEGATIVE = re.compile(r"-[0-9]*[.,]?[0-9]+")  # a number in a user's column must stay one
 
 
 def round_cell(value: float | None, decimals: int) -> float | None:
@@ -38,17 +40,17 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]])
 
 
 def _escape_formula(cell: Cell) -> Cell:
-    return (
-        f"'{cell}"
-        if isinstance(cell, str)
-        and (cell[:1] in FORMULA_STARTS or cell.lstrip()[:1] in FORMULA_STARTS)
-        else cell
-    )
+    is_formula = isinstance(cell, str) and _starts_formula(cell) and not NEGATIVE.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _starts_formula(text: str) -> bool:
+    return text[:1] in FORMULA_STARTS or text.lstrip()[:1] in FORMULA_STARTS
 
 
 def unescape_formula(cell: str) -> str:
     """The text as it was before `write_csv` put an apostrophe in front, if it did."""
-    return cell[1:] if cell[:1] == "'" and _escape_formula(cell[1:]) == cell else cell
+    return cell[1:] if cell[:1] == "'" and _starts_formula(cell[1:]) else cell
 
 
 @dataclass(frozen=True)

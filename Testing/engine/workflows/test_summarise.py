@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from calls import contents
 from scipy import stats
-from support import ROOT, Page, run
+from support import ROOT, Page, read_table, run
 
 import kneecart
 from benchmarks.made_up_study import WORN, Maker, write_study
@@ -24,14 +25,9 @@ LOSS, ODD_ARM = 0.4, "=<b>$5 & $6</b>"
 QUICK = {"permutations": 99}
 
 
-def read(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
 def rewrite(path, change, **dialect):
     """Call `change` on each row of a table, and save it as a spreadsheet would."""
-    rows = read(path)
+    rows = read_table(path)
     for row in rows:
         change(row)
     with path.open("w", encoding="utf-8-sig" if dialect else "utf-8", newline="") as file:
@@ -44,10 +40,6 @@ def row_of(rows, group, visit, region="MFTC", measure="ThCtAB"):
     key = {"group": group, "visit": visit, "region": region, "measure": measure}
     (row,) = (row for row in rows if key.items() <= row.items())
     return row
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -88,11 +80,11 @@ def test_the_command_finds_a_known_loss_and_writes_tables_maps_and_figures(batch
     )
     assert contents(batch) == before
 
-    groups, changes = read(out / "groups.csv"), read(out / "group_change.csv")
+    groups, changes = read_table(out / "groups.csv"), read_table(out / "group_change.csv")
     assert ",".join(groups[0]).startswith("group,visit,region,measure,n,mean,sd,mean_low,mean_high")
     assert ",".join(changes[0]).startswith("group,visit,region,measure,n,mean,sd,srm,mean_low,")
     assert {row["group"] for row in groups} == {"placebo", f"'{ODD_ARM}"}
-    lost = np.array([float(row[f"{WORN}_ThCtAB_mm"]) for row in read(batch / "change.csv")])
+    lost = np.array([float(row[f"{WORN}_ThCtAB_mm"]) for row in read_table(batch / "change.csv")])
     row, sd = row_of(changes, "placebo", "24m", WORN), lost[::2].std(ddof=1)
     assert [
         float(row[n]) for n in ("n", "mean", "sd", "srm", "mean_low", "mean_high")
@@ -106,10 +98,10 @@ def test_the_command_finds_a_known_loss_and_writes_tables_maps_and_figures(batch
         ],
         rel=1e-5,
     )
-    rows = [row for row in read(out / "differences.csv") if row["of"] == "change"]
+    rows = [row for row in read_table(out / "differences.csv") if row["of"] == "change"]
     row = row_of(rows, f"'{ODD_ARM}", "24m", WORN)
     assert float(row["difference_low"]) < LOSS < float(row["difference_high"])
-    size = row_of(read(out / "sample_size.csv"), "placebo", "24m", WORN)["knees_for_effect"]
+    size = row_of(read_table(out / "sample_size.csv"), "placebo", "24m", WORN)["knees_for_effect"]
     assert int(size) == pytest.approx(15.7 * (sd / 0.1) ** 2 + 1.5, abs=1)  # Lehr's rule
 
     with np.load(out / "maps/maps.npz") as maps:
@@ -275,13 +267,14 @@ def test_a_batch_of_0_1_0_gets_maps_and_groups_and_stays_as_it_is(tmp_path, undr
 
 def test_a_lists_other_columns_reach_both_tables(tmp_path):
     (tmp_path / "list.csv").write_text(
-        "scan,subject,visit,Arm,status,=x,grade\na,1,0m,drug,ill,-1,\nb,1,24m,drug,well,,3\n"
+        "scan,subject,visit,Arm,status,=x,grade\na,1,0m,drug,ill,-1+1,\nb,1,24m,drug,well,,-3.5\n"
     )
     cases = list_cases(tmp_path / "list.csv", label_maps=False)
     tasks = [CaseTask(case, tmp_path / case.folder, None) for case in cases]
     tables.write_study(tmp_path, tasks, {})
     tables.write_changes(tmp_path, [Change(*tasks, tmp_path / "change")], {})
-    rows = read(tmp_path / "study.csv") + read(tmp_path / "change.csv")
+    rows = read_table(tmp_path / "study.csv") + read_table(tmp_path / "change.csv")
     assert [[row[name] for name in ("Arm", "list_status", "'=x", "grade")] for row in rows] == [
-        ["drug", "ill", "'-1", ""], ["drug", "well", "", "3"], ["drug", "ill", "'-1", "3"],
+        ["drug", "ill", "'-1+1", ""], ["drug", "well", "", "-3.5"],
+        ["drug", "ill", "'-1+1", "-3.5"],
     ]  # fmt: skip
