@@ -28,11 +28,11 @@ KINDS = {FC: (FC,), MTC: (MTC, LTC), LTC: (MTC, LTC), PC: (PC,)}
 
 
 class Hits(NamedTuple):
-    """One knee's error in mm at each of its places, how many are hits, and its mean error."""
+    """One knee's error in mm at each of its places, how many are hits, and all its errors."""
 
     errors: Array
     count: int
-    anywhere: float
+    anywhere: Array
 
 
 def vertex_errors(
@@ -63,7 +63,7 @@ def score_places(
     places = np.reshape([place.point for place in measured.places], (-1, 3))
     places = places[np.isin(found.grid.indices(places)[:, 0].round(), slices)]
     there = errors[KDTree(points).query(places)[1]]
-    return Hits(there, int(np.sum(there > np.quantile(errors, 0.9))), float(errors.mean()))
+    return Hits(there, int(np.sum(there > np.quantile(errors, 0.9))), errors)
 
 
 def plant_errors(measured: kneecart.Measurement, found: Volume, seed: int) -> tuple[Volume, Array]:
@@ -115,12 +115,13 @@ def pooled(scores: list[tuple[Hits | None, list[bool]]]) -> list[str]:
     planted = np.sum([listed for _, listed in scores], 0)
     listed = f"{', '.join(map(str, planted))} of {len(scores)}"
     if not (known := [hits for hits, _ in scores if hits]):
-        return ["-", "-", "-", listed]
+        return ["-", "-", "-", "-", listed]
     errors = np.concatenate([hits.errors for hits in known])
     return [
         f"{sum(hits.count for hits in known)} of {len(errors)}",
         f"{errors.mean():.2f}" if len(errors) else "-",
-        f"{np.mean([hits.anywhere for hits in known]):.2f}",
+        f"{np.mean([hits.anywhere.mean() for hits in known]):.2f}",
+        f"{max(hits.anywhere.max() for hits in known):.2f}",
         listed,
     ]
 
@@ -142,7 +143,7 @@ def main(shared: Path, cohort: Path) -> None:
             score_scan(kneecart.read_scan(real_dess(shared)), None, everywhere, KNEES + 1)
         ],
     }
-    header = ["Scans", "Hits", "Error there, mm", "Anywhere, mm", "Bare patches, dents and bumps"]
+    header = ["Scans", "Hits", "Error there, mm", "Anywhere", "Largest", "Bare, dent, bump"]
     print_table("Doubtful places", header, ([name, *pooled(own)] for name, own in scores.items()))
 
 
