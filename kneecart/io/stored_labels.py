@@ -38,7 +38,7 @@ def read_label_file(
             return seg
         image, name = read_image(path), str(path)
         tags, beside = _record_tags(image), _doubts_beside(path)
-        # A converted file may have both. The later is where `store_reviews` writes.
+        # A converted file may have both. The one that `store_reviews` writes to counts.
         texts = beside | tags if takes_tags(path) else tags | beside
     if image.GetDimension() != 3:
         raise KneeCartError(f"{name} is not a 3-D label map.")
