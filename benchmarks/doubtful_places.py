@@ -31,7 +31,7 @@ class Hits(NamedTuple):
     """One knee's error in mm at each of its places, how many are hits, and all its errors."""
 
     errors: Array
-    count: int
+    found: int
     anywhere: Array
 
 
@@ -118,7 +118,7 @@ def pooled(scores: list[tuple[Hits | None, list[bool]]]) -> list[str]:
         return ["-", "-", "-", "-", listed]
     errors = np.concatenate([hits.errors for hits in known])
     return [
-        f"{sum(hits.count for hits in known)} of {len(errors)}",
+        f"{sum(hits.found for hits in known)} of {len(errors)}",
         f"{errors.mean():.2f}" if len(errors) else "-",
         f"{np.mean([hits.anywhere.mean() for hits in known]):.2f}",
         f"{max(hits.anywhere.max() for hits in known):.2f}",
