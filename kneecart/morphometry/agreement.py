@@ -1,9 +1,9 @@
 """Overlap and surface distance of two masks (Öztürk 2016, equations 1.1 to 1.7)."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
 from kneecart.image.masks import dice_of_counts
@@ -51,18 +51,18 @@ def compare_masks(
     Returns those `MEASURES` that need no bone, by name. VOE is the volume overlap error and VD
     the signed volume difference; ASSD and MSSD are the average and the maximum symmetric surface
     distance. A measure that an empty mask leaves undefined is `None`, but Dice is always defined:
-    see `dice_of_counts`.
+    see `dice_of_counts`. The masks may be any crop of the grid that holds them.
     """
     a, b = (found, truth) if within is None else (found & within, truth & within)
     size, true_size, both = (int(np.count_nonzero(mask)) for mask in (a, b, a & b))
-    either = size + true_size - both
+    either, voxels = size + true_size - both, math.prod(grid.shape)
     distances = (
         _surface_distances(found, truth, grid, within) if size and true_size else np.empty(0)
     )
     return {
         "dice": dice_of_counts(2 * both, size + true_size),
         "sensitivity": _ratio(both, true_size),
-        "specificity": _ratio(found.size - either, found.size - true_size),
+        "specificity": _ratio(voxels - either, voxels - true_size),
         "voe_percent": _ratio(100 * (either - both), either),
         "vd_percent": _ratio(100 * (size - true_size), true_size),
         "abs_vd_percent": _ratio(100 * abs(size - true_size), true_size),
@@ -83,10 +83,22 @@ def _surface_distances(first: Array, second: Array, grid: Grid, within: Array | 
     Only those `within` count. Where that cuts through a mask, the cut is no boundary.
     """
     box = bounding_box(first | second)
-    edges = [mask & ~ndimage.binary_erosion(mask) for mask in (first[box], second[box])]
-    a, b = (grid.points(voxels_in(edge)) for edge in edges)
-    from_a, from_b = (slice(None) if within is None else within[box][edge] for edge in edges)
-    ways = (a[from_a], b), (b[from_b], a)
-    return np.concatenate(
-        [KDTree(ends, 32, balanced_tree=False).query(starts)[0] for starts, ends in ways]
-    )
+    edges = _boundary(first[box]), _boundary(second[box])
+    counted = np.True_ if within is None else within[box]
+    distances = []
+    for own, other in (edges, edges[::-1]):
+        starts = own & counted
+        apart = ~other[starts]  # the shared voxels, often half of all, need no search
+        tree = KDTree(grid.points(voxels_in(other)), 32, compact_nodes=False, balanced_tree=False)
+        distances.append(np.zeros(len(apart)))
+        distances[-1][apart] = tree.query(grid.points(voxels_in(starts)[apart]))[0]
+    return np.concatenate(distances)
+
+
+def _boundary(mask: Array) -> Array:
+    """The voxels that lack one of their six neighbours. Many times faster than SciPy's erosion."""
+    padded, inner = np.pad(mask, 1), mask.copy()
+    for axis in range(3):
+        lines = np.moveaxis(padded, axis, 0)[:, 1:-1, 1:-1]
+        np.moveaxis(inner, axis, 0)[:] &= lines[:-2] & lines[2:]
+    return mask & ~inner

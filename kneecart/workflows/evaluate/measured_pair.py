@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side, mirroring
 from kneecart.image.threads import in_threads
-from kneecart.image.volume import Array, Volume, mask_of, voxels_in
+from kneecart.image.volume import Array, Volume, bounding_box, mask_of, voxels_in
 from kneecart.labels.compartments import upright_labels
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.schemes import TC
@@ -66,7 +66,8 @@ class MeasuredPair:
             return None
 
         def measure(labels: Volume) -> Measured:
-            cropped = upright_labels(with_standard_margin(labels).moved(rotation), shown)
+            own = standard if labels is truth else with_standard_margin(labels)
+            cropped = upright_labels(own.moved(rotation), shown)
             knee = MeasurableKnee.of(cropped, silent)
             plates = map_plates(knee, MeasureSettings(), silent)
             whole = upright_labels(labels.moved(rotation), shown)
@@ -95,8 +96,10 @@ class MeasuredPair:
             if plate not in scored or not regions:
                 continue
             found, truth = (knee.labels.array == plate for knee in (self.found, self.truth))
+            box = bounding_box(found | truth)
+            found, truth = found[box], truth[box]
             either, tree = found | truth, plate_map.subchondral.mesh.tree
-            nearest = tree.query(grid.points(voxels_in(either)), eps=0.05)[1]
+            nearest = tree.query(grid.crop(box).points(voxels_in(either)), eps=0.05)[1]
             on_plate = self._upright_errors(plate, errors)
             for name, vertices in regions.items():
                 within = np.zeros_like(either)
