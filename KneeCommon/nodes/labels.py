@@ -37,6 +37,8 @@ def enclosingGrid(*labelNodes: Node) -> Grid:
     The nodes are segmentations or label maps. A segmentation's scan counts because the edge of the
     field of view is where a structure may be cut off.
     """
+    if None in labelNodes:
+        raise KneeCartError("Choose a segmentation or a label map.")
     grids = []
     for node in labelNodes:
         if node.IsA("vtkMRMLVolumeNode"):
@@ -65,18 +67,17 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
             resample(volumeFromNode(node), grid, nearest=True), scheme, name=f"'{node.GetName()}'"
         )
     inLocalSpace = grid.moved(np.linalg.inv(toWorld(node)))
-    found: dict[str, Array] = {}
+    arrays: dict[str, Array] = {}
     for layer in layersOf(node):
-        array = layer.onGrid(inLocalSpace).array
-        found |= {key: array == value for key, value in layer.values.items()}
+        arrays |= dict.fromkeys(layer.values, layer.onGrid(inLocalSpace).array)
     segments = segmentsOf(node)
-    masks = [(segment.GetName(), found[key]) for key, segment in segments.items()]
+    layers = [(segment.GetName(), arrays[key]) for key, segment in segments.items()]
     numbers = [segment.GetLabelValue() for segment in segments.values()]
     name = f"'{node.GetName()}'"
-    if (labels := from_names(masks, grid.affine, name, scheme, numbers)) is None:
+    if (labels := from_names(layers, grid.affine, name, scheme, numbers)) is None:
         values = np.zeros(grid.shape, np.uint16)
-        for (_, mask), number in zip(masks, numbers, strict=True):
-            values[mask] = number
+        for (_, layer), number in zip(layers, numbers, strict=True):
+            values[layer == number] = number
         labels = read_labels(Volume(values, grid.affine), scheme, name=name)
     return replace(labels, doubts=_readDoubts(node), reviews=readReviews(node))
 
