@@ -8,7 +8,6 @@ import slicer
 
 from KneeAAMLib import atlasNodes, landmarkNodes
 from KneeAAMLib.atlasNodes import derivedNode
-from KneeAAMLib.plates import PLATE_LABELS, plateLabel
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
 from kneecart.methods.aam.settings import AamTraining
@@ -19,6 +18,7 @@ from KneeCommon.kneeLogic import SAMPLE_LABELS, KneeLogic
 from KneeCommon.nodes import models, volumes
 from KneeCommon.nodes.inputs import NodePairs, pairName, pairsFromNodes
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.plates import PLATE_LABELS, plateLabel
 
 
 class AtlasLogic(KneeLogic):

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import slicer
 
-from KneeAAMLib.plates import PLATE_LABELS
 from kneecart.errors import KneeCartError
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Volume
@@ -20,6 +19,7 @@ from KneeCommon.nodes.labels import segmentMask
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.tables import writeTable
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.plates import PLATE_LABELS
 
 ATLAS, INTENSITY, SIDE, REFERENCE = (
     f"KneeAAM.{n}" for n in ("atlas", "intensity", "side", "reference")

@@ -13,6 +13,7 @@ from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList
 from KneeCommon.panels.overwriting import confirm, mayOverwrite
 from KneeCommon.panels.pairList import PairList
 
@@ -55,12 +56,9 @@ class AtlasSections:
         ui.atlasesButton.enabled = bool(self.pairList.pairs())
         ui.landmarksButton.enabled = bool(atlases)
         ui.correspondButton.enabled = len(atlases) > 1
-        shown = ui.shownSelector.currentData
-        ui.shownSelector.clear()
-        ui.shownSelector.addItem("None", "")
-        for atlas in atlases:
-            ui.shownSelector.addItem(atlas.GetName(), atlas.GetID())
-        ui.shownSelector.setCurrentIndex(max(ui.shownSelector.findData(shown or ""), 0))
+        fillList(
+            ui.shownSelector, {"": "None"} | {atlas.GetID(): atlas.GetName() for atlas in atlases}
+        )
         self.panel.removeObservers(self._onLandmarkMoved)
         for node in filter(None, (derivedNode(a, "landmarks", self.panel.plate) for a in atlases)):
             for event in (node.PointEndInteractionEvent, node.PointPositionDefinedEvent):

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from KneeAAMLib import iterations
-from KneeAAMLib.plates import PLATE_LABELS
 from kneecart.report.palettes import DENUDED
 from kneecart.workflows.segment.result import Segmentation
 from KneeCommon.jobs.actions import Steps, action, stepsOf
 from KneeCommon.kneeLogic import KneeLogic
 from KneeCommon.nodes import volumes
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.plates import PLATE_LABELS
 
 LOST_TISSUE, SURFACE = "KneeCartilage.lost_tissue", "KneeCartilage.surface_{}"
 WHITE = (255, 255, 255)

@@ -8,12 +8,12 @@ import slicer
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import SIDES
 from KneeCommon.panels.overwriting import mayOverwrite
 
 if TYPE_CHECKING:
     from KneeAAMLib.widget import KneeAAMWidget
 
-SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
 FUSIONS = {"": "The model's own", "learned": "Learned", "intersection": "Intersection"}
 VIEWS = {"": "None", "aam": "Fitted", "hybrid": "Fused", "knn": "k-NN beside fused"}
 

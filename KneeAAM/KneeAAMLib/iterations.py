@@ -9,13 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 import slicer
 
-from KneeAAMLib.plates import PLATE_LABELS
 from kneecart.errors import KneeCartError
 from kneecart.labels.structures import STRUCTURES
 from kneecart.methods.extras import Surface
 from KneeCommon.nodes import models, volumes
 from KneeCommon.nodes.tables import readColumn, writeTable
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.plates import PLATE_LABELS
 
 TABLE = "KneeAAM.iterations"
 COLUMNS = ("plate", "iteration", "blur_mm", "texture_error")

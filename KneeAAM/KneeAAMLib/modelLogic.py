@@ -8,7 +8,6 @@ from typing import Any
 
 import slicer
 
-from KneeAAMLib.plates import PLATE_LABELS, plateLabel
 from kneecart.errors import KneeCartError
 from kneecart.image.volume import Grid
 from kneecart.labels.numbering import LabelMap
@@ -25,6 +24,7 @@ from KneeCommon.nodes import models, volumes
 from KneeCommon.nodes.inputs import NodePairs
 from KneeCommon.nodes.labels import enclosingGrid, labelsFromNode
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.plates import PLATE_LABELS, plateLabel
 
 ModelFile = Path | str | None
 MODES = "Modes"

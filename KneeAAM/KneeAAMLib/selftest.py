@@ -3,8 +3,8 @@
 import numpy as np
 import slicer
 
-from KneeAAMLib.plates import PLATE_LABELS
 from KneeCommon.panels.selftest import PanelTest
+from KneeCommon.plates import PLATE_LABELS
 
 
 class KneeAAMTest(PanelTest):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from KneeAAMLib.modelSection import HYBRID, takenBy
-from KneeAAMLib.plates import PLATE_LABELS
 from kneecart.methods.table import METHODS
 from kneecart.workflows.segment.outputs import EXTRA_NAMES
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.panels.settingsForm import SettingsForm
+from KneeCommon.plates import PLATE_LABELS
 
 if TYPE_CHECKING:
     from KneeAAMLib.widget import KneeAAMWidget

@@ -11,11 +11,10 @@ from KneeAAMLib.fitSections import FitSections
 from KneeAAMLib.logic import KneeAAMLogic
 from KneeAAMLib.modelSection import ModelSection
 from KneeAAMLib.modesSection import ModesSection
-from KneeAAMLib.plates import PLATE_LABELS
 from KneeAAMLib.trainSection import TrainSection
-from kneecart.labels.structures import STRUCTURES
 from KneeCommon.nodes.volumes import Node
 from KneeCommon.panels.panel import Panel, Section
+from KneeCommon.plates import PLATE_TITLES
 
 
 class KneeAAMWidget(Panel):
@@ -28,17 +27,10 @@ class KneeAAMWidget(Panel):
 
     def connectControls(self) -> None:
         """Fill, bind and connect the widgets."""
-        plates = {key: STRUCTURES[label].name.capitalize() for key, label in PLATE_LABELS.items()}
-        self.bindChoice("Plate", self.ui.plateSelector, plates)
+        self.bindChoice("Plate", self.ui.plateSelector, PLATE_TITLES)
         self.model, self.training = ModelSection(self), AtlasSections(self)
         self.train, self.modes = TrainSection(self), ModesSection(self)
         self.fitting, self.errors = FitSections(self), ErrorsSection(self)
-
-    def bindChoice(self, name: str, comboBox: Any, titles: dict[str, str]) -> None:
-        """Fill a combo box with titles by their values, and bind it."""
-        for value, title in titles.items():
-            comboBox.addItem(title, value)
-        self.bindings.bind(name, comboBox)
 
     @property
     def plate(self) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kneecart.workflows.crossval.result import REPORT, CrossValidation
-from KneeCartilageSegLib.measureSections import LISTED_FAILURES, openInBrowser
+from KneeCartilageSegLib.measureSections import LISTED_FAILURES
 from KneeCartilageSegLib.trainSection import TrainSection
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.tables import showTable
+from KneeCommon.panels.pageButton import PageButton
 
 if TYPE_CHECKING:
     from KneeCartilageSegLib.widget import KneeCartilageSegWidget
@@ -23,18 +24,13 @@ class CrossvalSection:
         ui.trainSection.layout().addRow(panel.loadPart("Crossval"))
         panel.bind(Folds=ui.foldsSpinBox, People=ui.peoplePath, CrossvalOutput=ui.crossvalPath)
         ui.crossvalButton.connect("clicked()", self.onRun)
-        ui.crossvalReportButton.connect("clicked()", lambda: openInBrowser(self.report))
-
-    @property
-    def report(self) -> Path:
-        """Where the report is, or will be."""
-        return Path(self.panel.bindings.value("CrossvalOutput"), REPORT)
+        self.openReport = PageButton(ui.crossvalReportButton)
 
     def refresh(self) -> None:
         """Data and a folder are needed."""
-        hasFolder = bool(self.panel.bindings.value("CrossvalOutput"))
-        self.ui.crossvalButton.enabled = hasFolder and self.training.hasData()
-        self.ui.crossvalReportButton.enabled = hasFolder and self.report.exists()
+        folder = self.panel.bindings.value("CrossvalOutput")
+        self.ui.crossvalButton.enabled = bool(folder) and self.training.hasData()
+        self.openReport.follow(folder, lambda output: Path(output, REPORT))
 
     def onRun(self) -> None:
         """Run or resume it in the background, and show the means."""

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from kneecart.errors import KneeCartError
 from kneecart.statistics.settings import SummarySettings
-from KneeCartilageSegLib.measureSections import openInBrowser
-from KneeCartilageSegLib.resultChooser import ResultChooser, fillList
+from KneeCartilageSegLib.resultChooser import ResultChooser
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList
+from KneeCommon.panels.pageButton import PageButton
 from KneeCommon.panels.settingsForm import SettingsForm
 
 if TYPE_CHECKING:
@@ -38,12 +39,7 @@ class GroupSection:
         self._listedFor: tuple[object, ...] = ()
         ui.groupMapSelector.connect("activated(int)", self._forgetClick)
         ui.summariseButton.connect("clicked()", self.onSummarise)
-        ui.openSummaryButton.connect("clicked()", lambda: openInBrowser(self.page))
-
-    @property
-    def page(self) -> Path:
-        """Where the summary's page is, or will be."""
-        return self.panel.logic.summaryPath(self.panel.bindings.value("GroupOutput"))
+        self.openSummary = PageButton(ui.openSummaryButton)
 
     @property
     def table(self) -> Node:
@@ -54,7 +50,7 @@ class GroupSection:
         """A batch's folder is needed."""
         ui, value = self.ui, self.panel.bindings.value
         ui.summariseButton.enabled = bool(value("GroupFolder"))
-        ui.openSummaryButton.enabled = bool(value("GroupOutput")) and self.page.exists()
+        self.openSummary.follow(value("GroupOutput"), self.panel.logic.summaryPath)
         ui.groupShownBox.visible = self.chooser.follow(self.table)
         self._listColumns(value("GroupFolder"), value("GroupList"))
 

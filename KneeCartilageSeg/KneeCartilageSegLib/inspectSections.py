@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import slicer
 
-from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.knn.catalogue import FEATURES
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import SCHEME_HINT, fillList
 from KneeCommon.panels.overwriting import mayOverwrite
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class EvaluateSection:
     def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
-        ui.referenceSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
+        ui.referenceSchemeEdit.placeholderText = SCHEME_HINT
         panel.bind(
             Reference=ui.referenceSelector,
             ReferenceScheme=ui.referenceSchemeEdit,
@@ -60,8 +60,7 @@ class FeatureSection:
 
     def __init__(self, panel: "KneeCartilageSegWidget") -> None:
         self.panel, self.ui = panel, panel.ui
-        for name in FEATURES:
-            self.ui.featureSelector.addItem(name, name)
+        fillList(self.ui.featureSelector, {name: name for name in FEATURES})
         self.ui.featureSelector.setCurrentIndex(list(FEATURES).index("H1_1.1"))
         panel.bind(Feature=self.ui.featureSelector, FeatureVolume=self.ui.featureVolumeSelector)
         self.ui.featureButton.connect("clicked()", self.onShow)

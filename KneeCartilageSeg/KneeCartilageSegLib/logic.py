@@ -89,9 +89,9 @@ class KneeCartilageSegLogic(
         self, volumeNode: Node, name: str, outputNode: Node = None, *, side: Side = "right"
     ) -> Steps[Node]:
         """Compute one of the k-NN method's voxel features, such as `H1_1.1`, as a volume node."""
+        volume, affine = volumes.volumeFromNode(volumeNode), volumes.localGrid(volumeNode).affine
         if outputNode is volumeNode:
             raise KneeCartError("The scan cannot also be the output.")
-        volume, affine = volumes.volumeFromNode(volumeNode), volumes.localGrid(volumeNode).affine
         values = yield Call(compute_feature_volume, volume, name, side)
         outputNode = volumes.existingOrNew(
             outputNode, "vtkMRMLScalarVolumeNode", f"{volumeNode.GetName()} {name}"

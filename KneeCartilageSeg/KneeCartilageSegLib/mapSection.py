@@ -10,9 +10,10 @@ from PIL import Image
 from kneecart.report.palettes import HEIGHT
 from KneeCartilageSegLib import colourings, staleness
 from KneeCartilageSegLib.parts import partsOf
-from KneeCartilageSegLib.resultChooser import ResultChooser, fillList
+from KneeCartilageSegLib.resultChooser import ResultChooser
 from KneeCommon.nodes.overlays import hideOverlay
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList
 from KneeCommon.panels.events import EventWatcher, ModelClicks
 from KneeCommon.panels.pictures import showColourBar, showPicture
 

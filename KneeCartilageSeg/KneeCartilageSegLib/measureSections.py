@@ -1,16 +1,14 @@
 """The panel's Measure and Batch sections."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import qt
-
-from kneecart.labels.schemes import SCHEMES
 from kneecart.morphometry.settings import MeasureSettings
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import SCHEME_HINT
 from KneeCommon.panels.overwriting import mayOverwrite
+from KneeCommon.panels.pageButton import PageButton
 from KneeCommon.panels.settingsForm import SettingsForm
 
 if TYPE_CHECKING:
@@ -20,11 +18,6 @@ if TYPE_CHECKING:
 LISTED_FAILURES = 5
 
 
-def openInBrowser(page: Path) -> None:
-    """Show a page in the system's browser."""
-    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(page)))
-
-
 class MeasureSection:
     """Measures one segmentation, or its change since a baseline."""
 
@@ -32,7 +25,7 @@ class MeasureSection:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         self.form = SettingsForm(MeasureSettings, "measure", panel.bindings, ui.measureSettingsBox)
-        ui.measureSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
+        ui.measureSchemeEdit.placeholderText = SCHEME_HINT
         panel.bind(
             Measured=ui.measuredSelector,
             Baseline=ui.baselineSelector,
@@ -47,14 +40,7 @@ class MeasureSection:
         panel.bindings.onEdited("Measured", ui.followupDateEdit.clear)
         panel.bindings.onEdited("Baseline", ui.baselineDateEdit.clear)
         ui.measureButton.connect("clicked()", self.onMeasure)
-        ui.openReportButton.connect("clicked()", lambda: openInBrowser(self.report))
-
-    @property
-    def report(self) -> Path:
-        """Where the report is, or will be."""
-        ofChange = self.ui.baselineSelector.currentNode() is not None
-        folder = self.panel.bindings.value("ReportFolder")
-        return self.panel.logic.reportPath(folder, ofChange=ofChange)
+        self.openReport = PageButton(ui.openReportButton)
 
     def refresh(self) -> None:
         """A segmentation is needed."""
@@ -62,8 +48,8 @@ class MeasureSection:
         ofChange = self.ui.baselineSelector.currentNode() is not None
         self.ui.measureButton.text = "Measure the change" if ofChange else "Measure"
         self.ui.baselineDateEdit.enabled = self.ui.followupDateEdit.enabled = ofChange
-        chosen = bool(self.panel.bindings.value("ReportFolder"))
-        self.ui.openReportButton.enabled = chosen and self.report.exists()
+        page = partial(self.panel.logic.reportPath, ofChange=ofChange)
+        self.openReport.follow(self.panel.bindings.value("ReportFolder"), page)
 
     def options(self) -> dict[str, Any]:
         """The keywords that say how to read and measure the knee."""
@@ -114,12 +100,7 @@ class BatchSection:
             BatchJobs=ui.batchJobsSpinBox,
         )
         ui.batchButton.connect("clicked()", self.onRun)
-        ui.openGalleryButton.connect("clicked()", lambda: openInBrowser(self.gallery))
-
-    @property
-    def gallery(self) -> Path:
-        """Where the gallery is, or will be."""
-        return self.panel.logic.galleryPath(self.panel.bindings.value("BatchOutput"))
+        self.openGallery = PageButton(ui.openGalleryButton)
 
     def refresh(self) -> None:
         """A folder or a list is needed, and an output."""
@@ -128,7 +109,7 @@ class BatchSection:
         self.ui.batchButton.enabled = bool(
             (value("BatchList") or value("BatchFolder")) and value("BatchOutput")
         )
-        self.ui.openGalleryButton.enabled = bool(value("BatchOutput")) and self.gallery.exists()
+        self.openGallery.follow(value("BatchOutput"), self.panel.logic.galleryPath)
 
     def onRun(self) -> None:
         """Run or resume the batch in the background."""

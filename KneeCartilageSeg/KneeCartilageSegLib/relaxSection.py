@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, cast
 
 from kneecart.errors import KneeCartError
 from kneecart.relaxometry.settings import MAP_NAMES, Kind, RelaxSettings
-from KneeCartilageSegLib.resultChooser import fillList
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList
 from KneeCommon.panels.settingsForm import SettingsForm
 
 if TYPE_CHECKING:
@@ -20,11 +20,12 @@ class RelaxSection:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         self.form = SettingsForm(RelaxSettings, "relax", panel.bindings, ui.relaxSettingsBox)
-        fillList(ui.relaxKindSelector, {"": "From the series' name", **MAP_NAMES})
+        panel.bindChoice(
+            "RelaxKind", ui.relaxKindSelector, {"": "From the series' name", **MAP_NAMES}
+        )
         panel.bind(
             RelaxFolder=ui.relaxFolderPath,
             RelaxFile=ui.relaxFilePath,
-            RelaxKind=ui.relaxKindSelector,
             RelaxTimes=ui.relaxTimesEdit,
             RelaxSeries=ui.relaxSeriesEdit,
             ReadyMap=ui.readyMapSelector,

@@ -1,25 +1,14 @@
 """Two lists that choose which of a result's maps and tables the views show."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from KneeCartilageSegLib.colourings import shownName
 from KneeCommon.nodes.tables import showTable
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList
 
 if TYPE_CHECKING:
     from KneeCartilageSegLib.logic import KneeCartilageSegLogic
-
-
-def fillList(comboBox: Any, titles: Mapping[str, str]) -> None:
-    """Give a combo box these titles with their keys as data. It keeps its choice if it can."""
-    entries = [(comboBox.itemData(n), comboBox.itemText(n)) for n in range(comboBox.count)]
-    if entries != list(titles.items()):
-        chosen = comboBox.currentData
-        comboBox.clear()
-        for key, title in titles.items():
-            comboBox.addItem(title, key)
-        comboBox.setCurrentIndex(max(comboBox.findData(chosen), 0))
 
 
 class ResultChooser:

@@ -21,8 +21,7 @@ from KneeCommon.nodes.models import TO_RAS
 from KneeCommon.nodes.reviews import readReviews, writeReviews
 from KneeCommon.nodes.segments import markCorrected
 from KneeCommon.nodes.volumes import Node
-
-PLATE_LABELS = {s.key: s.label for s in STRUCTURES.values() if s.kind == "cartilage"}
+from KneeCommon.plates import PLATE_LABELS, plateLabel
 
 
 class ReviewLogic:
@@ -63,7 +62,7 @@ class ReviewLogic:
         refer to one.
         """
         labels = segmentLabels(checked(segmentationNode), scheme)
-        wanted = {_labelOf(plate)} if plate else set(PLATE_LABELS.values())
+        wanted = {plateLabel(plate)} if plate else set(PLATE_LABELS.values())
         wanted |= {TC} if wanted & {MTC, LTC} else set()
         key = next((key for key, meant in labels.items() if meant in wanted), None)
         if key is None:
@@ -149,12 +148,6 @@ def _giveVerdict(
 
 def _read(segmentationNode: Node, scheme: str | None) -> LabelMap:
     return labelsFromNode(checked(segmentationNode), scheme, enclosingGrid(segmentationNode))
-
-
-def _labelOf(plate: str) -> int:
-    if plate not in PLATE_LABELS:
-        raise KneeCartError(f"The `plate` is one of {', '.join(PLATE_LABELS)}, not '{plate}'.")
-    return PLATE_LABELS[plate]
 
 
 def _editorNode() -> Node:

@@ -8,11 +8,12 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.labels.verdicts import LONGEST_NOTE, Standing, current_reader
 from kneecart.morphometry.places import Place
 from KneeCartilageSegLib.places import readPlaces
-from KneeCartilageSegLib.reviewLogic import PLATE_LABELS
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.reviews import readReviews
 from KneeCommon.nodes.volumes import Node, scanOf
+from KneeCommon.panels.choices import fillList, nodesIn
 from KneeCommon.panels.events import Keys
+from KneeCommon.plates import PLATE_TITLES
 
 if TYPE_CHECKING:
     from KneeCartilageSegLib.widget import KneeCartilageSegWidget
@@ -34,9 +35,7 @@ class ReviewSection:
             {NEXT: lambda: self.onStep(1), PREVIOUS: lambda: self.onStep(-1)},
             (HIDE, self.onHide),
         )
-        ui.plateSelector.addItem("Whole knee", "")
-        for key, label in PLATE_LABELS.items():
-            ui.plateSelector.addItem(STRUCTURES[label].name.capitalize(), key)
+        fillList(ui.plateSelector, {"": "Whole knee", **PLATE_TITLES})
         ui.readerEdit.placeholderText = current_reader() or "Reader"
         ui.noteEdit.maxLength = ui.readerEdit.maxLength = LONGEST_NOTE
         ui.placesList.connect("currentRowChanged(int)", self.onPlace)
@@ -173,7 +172,7 @@ class ReviewSection:
         """A mask from a file does not name its scan. If the scene has just one, that is it."""
         selector = self.ui.inputSelector
         named = self.segmentation and scanOf(self.segmentation)
-        return None if named or selector.nodeFromIndex(1) else selector.currentNode()
+        return None if named or len(nodesIn(selector)) > 1 else selector.currentNode()
 
     def _attempt(self, act: Callable[[], None]) -> bool:
         try:

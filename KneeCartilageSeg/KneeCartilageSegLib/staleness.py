@@ -19,7 +19,7 @@ from kneecart.image.volume import Array
 from KneeCartilageSegLib.parts import MEASURED, partsOf
 from KneeCommon.nodes.layers import LABELMAP, Layer, layersOf, segmentsOf
 from KneeCommon.nodes.reviews import verdictTexts
-from KneeCommon.nodes.volumes import Node
+from KneeCommon.nodes.volumes import Node, listedReferences
 
 FINGERPRINTS = "KneeCartilage.Fingerprints"
 STALE, MARK = "KneeCartilage.Stale", " (stale)"
@@ -168,8 +168,7 @@ def tablesOf(labelNode: Node) -> list[Node]:
 
 
 def _measuredNodes(tableNode: Node) -> list[Node]:
-    count = tableNode.GetNumberOfNodeReferences(MEASURED)
-    return [node for n in range(count) if (node := tableNode.GetNthNodeReference(MEASURED, n))]
+    return listedReferences(tableNode, MEASURED)
 
 
 def _inHundredths(position: Array) -> list[int]:

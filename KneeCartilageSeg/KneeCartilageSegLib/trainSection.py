@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kneecart.labels.schemes import SCHEMES
 from kneecart.methods.table import METHODS
 from KneeCommon.jobs.actions import stepsOf
+from KneeCommon.panels.choices import SCHEME_HINT
 from KneeCommon.panels.pairList import PairList
 from KneeCommon.panels.settingsForm import SettingsForm
 
@@ -28,21 +28,15 @@ class TrainSection:
             )
             for name, method in METHODS.items()
         }
-        for name in METHODS:
-            ui.trainMethodSelector.addItem(name, name)
-        for source, title in SOURCES.items():
-            ui.trainSourceSelector.addItem(title, source)
-        ui.presetSelector.addItem("Default", "")
-        for preset in dict.fromkeys(name for method in METHODS.values() for name in method.presets):
-            ui.presetSelector.addItem(preset, preset)
-        ui.trainSchemeEdit.placeholderText = f"{', '.join(SCHEMES)}, or 1=FC,2=TC"
+        presets = {name: name for method in METHODS.values() for name in method.presets}
+        panel.bindChoice("TrainMethod", ui.trainMethodSelector, {name: name for name in METHODS})
+        panel.bindChoice("TrainSource", ui.trainSourceSelector, SOURCES)
+        panel.bindChoice("Preset", ui.presetSelector, {"": "Default", **presets})
+        ui.trainSchemeEdit.placeholderText = SCHEME_HINT
         panel.bind(
-            TrainMethod=ui.trainMethodSelector,
-            TrainSource=ui.trainSourceSelector,
             ImagesFolder=ui.imagesPath,
             LabelsFolder=ui.labelsPath,
             TrainScheme=ui.trainSchemeEdit,
-            Preset=ui.presetSelector,
             TrainOutput=ui.trainOutputPath,
         )
         panel.bindings.onEdited("Preset", self.onPreset)

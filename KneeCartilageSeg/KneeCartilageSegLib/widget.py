@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+import qt
 import slicer
 
 from kneecart.errors import KneeCartError
@@ -23,11 +24,12 @@ from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.overlays import hideOverlay
 from KneeCommon.nodes.segments import SEGMENT_IDS
 from KneeCommon.nodes.volumes import Node, scanOf
+from KneeCommon.panels.choices import SIDES, nodesIn
 from KneeCommon.panels.overwriting import mayOverwrite
 from KneeCommon.panels.panel import Panel, Section
 from KneeCommon.panels.settingsForm import SettingsForm
 
-SIDES = {"": "From the anatomy", "left": "Left", "right": "Right"}
+DRAWING_MS = 100  # within which Slicer has drawn a change in its views
 
 
 class KneeCartilageSegWidget(Panel):
@@ -45,10 +47,9 @@ class KneeCartilageSegWidget(Panel):
         self.addSection("Worklist", before=ui.measureSection)
         self.addSection("Relax", before=ui.measureSection)
         self.addSection("Groups", before=ui.trainSection)
-        for method in METHODS.values():
-            ui.methodSelector.addItem(f"{method.name}: {method.title}", method.name)
-        for side, title in SIDES.items():
-            ui.sideSelector.addItem(title, side)
+        methods = {name: f"{name}: {method.title}" for name, method in METHODS.items()}
+        self.bindChoice("Method", ui.methodSelector, methods)
+        self.bindChoice("Side", ui.sideSelector, SIDES)
         self.settingsForms = {
             name: SettingsForm(
                 method.settings,
@@ -80,9 +81,7 @@ class KneeCartilageSegWidget(Panel):
         self.bind(
             InputVolume=ui.inputSelector,
             OutputSegmentation=ui.outputSelector,
-            Method=ui.methodSelector,
             Model=ui.modelPath,
-            Side=ui.sideSelector,
             Show3D=ui.show3DCheckBox,
         )
         self.bindings.onEdited("InputVolume", self.onInputChosen)
@@ -91,6 +90,9 @@ class KneeCartilageSegWidget(Panel):
         ui.sampleButton.connect("clicked()", self.onSample)
         ui.applyButton.connect("clicked()", self.onApply)
         ui.show3DCheckBox.connect("clicked()", self.onShow3D)
+        self._showIn3DSoon = qt.QTimer()
+        self._showIn3DSoon.setSingleShot(True)
+        self._showIn3DSoon.connect("timeout()", self.onShow3D)
 
     @property
     def scheme(self) -> str | None:
@@ -100,7 +102,7 @@ class KneeCartilageSegWidget(Panel):
     def enter(self) -> None:
         """Called by Slicer each time the module is opened. Offers the first scan in the scene."""
         if self.ui.inputSelector.currentNode() is None:
-            self.ui.inputSelector.setCurrentNode(self.ui.inputSelector.nodeFromIndex(0))
+            self.ui.inputSelector.setCurrentNode(next(iter(nodesIn(self.ui.inputSelector)), None))
         self.reviewSection.keys.enable(True)
         self.mapSection.clicks.enable(True)
         # The knee may have been edited in another module.
@@ -116,6 +118,7 @@ class KneeCartilageSegWidget(Panel):
     def cleanup(self) -> None:
         """Called by Slicer before the module is reloaded or the application ends."""
         self.exit()
+        self._showIn3DSoon.stop()
         self.mapSection.removeObservers()
         super().cleanup()
 
@@ -204,8 +207,9 @@ class KneeCartilageSegWidget(Panel):
         slicer.util.setSliceViewerLayers(background=self.ui.inputSelector.currentNode())
         self.ui.measuredSelector.setCurrentNode(segmentationNode)
         self.logic.hideMaps()
-        self.onShow3D()
         self.refresh()
         remarks = "\n".join(self.logic.describeSegmentation(segmentationNode))
         self.reviewSection.findPlaces(remarks)
+        # The surfaces take seconds. The slices show the result first, and the places are sought.
+        self._showIn3DSoon.start(DRAWING_MS)
         return remarks

@@ -4,15 +4,15 @@ import numpy as np
 import vtk
 
 from kneecart.labels.review import REVIEW_TAGS, Reviews, carrier_of, reviews_from_texts
+from KneeCommon.nodes.layers import segmentsOf
 from KneeCommon.nodes.volumes import Node, toWorld
 
 
 def segmentTags(segmentationNode: Node, tag: str) -> dict[str, str]:
     """The text of one tag, by the ID of each segment that has it, in the segments' order."""
-    segmentation, texts = segmentationNode.GetSegmentation(), {}
-    for key in segmentation.GetSegmentIDs():
-        text = vtk.reference("")
-        if segmentation.GetSegment(key).GetTag(tag, text):
+    texts = {}
+    for key, segment in segmentsOf(segmentationNode).items():
+        if segment.GetTag(tag, text := vtk.reference("")):
             texts[key] = text.get()
     return texts
 
@@ -27,8 +27,7 @@ def readReviews(segmentationNode: Node) -> Reviews:
 
 def writeReviews(segmentationNode: Node, reviews: Reviews) -> None:
     """Store records that lie in the world, such as `judge` gives for `labelsFromNode`."""
-    segmentation = segmentationNode.GetSegmentation()
-    segments = {key: segmentation.GetSegment(key) for key in segmentation.GetSegmentIDs()}
+    segments = segmentsOf(segmentationNode)
     names = {key: segment.GetName() for key, segment in segments.items()}
     toLocal = np.linalg.inv(toWorld(segmentationNode))
     for plate, review in reviews.items():

@@ -88,6 +88,12 @@ def referencesOf(owner: Node, prefix: str) -> dict[str, Node]:
     return {role.removeprefix(prefix): node for role, node in nodes.items() if node}
 
 
+def listedReferences(owner: Node, role: str) -> list[Node]:
+    """The nodes that `owner` refers to under one role, without those that were deleted."""
+    count = owner.GetNumberOfNodeReferences(role)
+    return [node for n in range(count) if (node := owner.GetNthNodeReference(role, n))]
+
+
 def removeReferenced(owner: Node, role: str) -> None:
     """Remove from the scene the node that `owner` refers to under a role, if there is one."""
     if node := owner.GetNodeReference(role):

@@ -1,7 +1,7 @@
 """What every module's panel does: load its form, follow the scene, and run actions."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar
 
 import qt
@@ -14,6 +14,7 @@ from KneeCommon.jobs.actions import Logic, Steps
 from KneeCommon.jobs.runner import BackgroundRunner
 from KneeCommon.nodes.preview import Preview
 from KneeCommon.panels.binding import NODE_SELECTOR, Bindings
+from KneeCommon.panels.choices import fillList
 from KneeCommon.panels.overwriting import confirm
 from KneeCommon.panels.sectionStack import SectionStack
 
@@ -80,6 +81,11 @@ class Panel(ScriptedLoadableModuleWidget, slicer.util.VTKObservationMixin):  # t
         """Store each widget's value in the parameter node under its keyword."""
         for name, widget in widgets.items():
             self.bindings.bind(name, widget)
+
+    def bindChoice(self, name: str, comboBox: Any, titles: Mapping[str, str]) -> None:
+        """Fill a combo box with titles by their values, and bind it."""
+        fillList(comboBox, titles)
+        self.bindings.bind(name, comboBox)
 
     def addSection(self, name: str, before: Any) -> None:
         """Add a `loadPart` to `controls`, as a section of its own."""

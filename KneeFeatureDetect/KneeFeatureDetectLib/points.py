@@ -20,11 +20,7 @@ HUES = (0, 0.14, 0.33, 0.83, 0.5, 0.07, 0.67, 0.93)  # of the scales, from the f
 
 def pointLists(tableNode: Node) -> list[Node]:
     """The markups nodes that belong to a table of corners."""
-    referenced = (
-        tableNode.GetNthNodeReference(LISTS, n)
-        for n in range(tableNode.GetNumberOfNodeReferences(LISTS))
-    )
-    return [node for node in referenced if node]
+    return volumes.listedReferences(tableNode, LISTS)
 
 
 def showCorners(corners: Corners, tableNode: Node, toLocal: Array, transformID: str | None) -> None:

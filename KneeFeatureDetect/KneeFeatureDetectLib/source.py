@@ -7,7 +7,8 @@ import numpy as np
 import slicer
 
 from kneecart.errors import KneeCartError
-from kneecart.image.volume import Array, Volume, bounding_box
+from kneecart.image.masks import crop_to_mask
+from kneecart.image.volume import Array, Volume
 from KneeCommon.nodes import volumes
 from KneeCommon.nodes.labels import segmentMask
 from KneeCommon.nodes.volumes import Node
@@ -54,12 +55,9 @@ class Source:
 
 def _padForFiltering(mask: Volume, largestSigma: float) -> Volume:
     """Slicer may store a segment cut to its voxels; its outside must be there to be seen."""
-    tight = mask.crop(bounding_box(mask.array))
+    tight = crop_to_mask(mask, 0)
     room = min(8 * largestSigma, np.max(tight.grid.spacing * tight.array.shape))
-    extra = np.ceil(room / tight.grid.spacing).astype(int) + 6
-    affine = tight.affine.copy()
-    affine[:3, 3] = tight.grid.points(-extra)
-    return Volume(np.pad(tight.array, np.column_stack([extra, extra])), affine)
+    return crop_to_mask(tight, np.ceil(room / tight.grid.spacing).astype(int) + 6)
 
 
 def _boxMatrix(roiNode: Node) -> Array:

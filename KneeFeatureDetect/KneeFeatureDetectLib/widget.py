@@ -10,6 +10,7 @@ from kneecart.filters.corners import THRESHOLDS, CornerSettings
 from kneecart.filters.edges import EdgeSettings
 from KneeCommon.jobs.actions import stepsOf
 from KneeCommon.nodes.volumes import Node
+from KneeCommon.panels.choices import fillList, nodesIn
 from KneeCommon.panels.overwriting import confirm, mayOverwrite
 from KneeCommon.panels.panel import Panel
 from KneeCommon.panels.settingsForm import SettingsForm
@@ -20,6 +21,7 @@ from KneeFeatureDetectLib.source import Source
 from KneeFeatureDetectLib.variants import VARIANTS
 
 MOST_ROWS = 2000
+FIRST_OFFERED = "Edges: slice-wise 2-D"
 
 
 class KneeFeatureDetectWidget(Panel):
@@ -38,9 +40,8 @@ class KneeFeatureDetectWidget(Panel):
         self.cornerForm = SettingsForm(
             CornerSettings, "corners", self.bindings, ui.cornerSettingsBox
         )
-        for title in VARIANTS:
-            ui.variantSelector.addItem(title, title)
-        ui.variantSelector.setCurrentIndex(2)
+        fillList(ui.variantSelector, {title: title for title in VARIANTS})
+        ui.variantSelector.setCurrentIndex(list(VARIANTS).index(FIRST_OFFERED))
         ui.cornersTable.columnCount = len(COLUMNS)
         ui.cornersTable.setHorizontalHeaderLabels(["Scale", "Strength", "R", "A", "S"])
         ui.cornersTable.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
@@ -66,7 +67,7 @@ class KneeFeatureDetectWidget(Panel):
     def enter(self) -> None:
         """Called by Slicer each time the module is opened. Offers the first volume in the scene."""
         if self.source().node is None:
-            self.ui.volumeSelector.setCurrentNode(self.ui.volumeSelector.nodeFromIndex(0))
+            self.ui.volumeSelector.setCurrentNode(next(iter(nodesIn(self.ui.volumeSelector)), None))
 
     def refresh(self) -> None:
         """Enable the buttons, and list the chosen table."""

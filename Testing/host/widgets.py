@@ -64,8 +64,8 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     def currentNode(self):
         return self._node
 
-    def nodeFromIndex(self, index):
-        return self._nodes[index] if 0 <= index < len(self._nodes) else None
+    def nodeCount(self):
+        return len(self._nodes)
 
     def setCurrentNode(self, node):
         node = node if node in self._nodes else None
@@ -96,10 +96,10 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self._box.clear()
         self._box.addItems([n.GetName() if n else self.noneDisplay for n in self._entries()])
         if self._node is not None and self._node not in self._nodes:
-            self.setCurrentNode(self.nodeFromIndex(len(self._nodes) - 1))  # even with noneEnabled
+            self.setCurrentNode(self._nodes[-1] if self._nodes else None)  # even with noneEnabled
         else:
-            first = wasEmpty and not self.noneEnabled
-            self.setCurrentNode(self.nodeFromIndex(0) if first else self._node)
+            first = wasEmpty and self._nodes and not self.noneEnabled
+            self.setCurrentNode(self._nodes[0] if first else self._node)
 
 
 class qMRMLSegmentSelectorWidget(QtWidgets.QWidget):

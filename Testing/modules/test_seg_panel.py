@@ -43,6 +43,16 @@ def test_apply_segments_the_first_scan_and_the_views_show_it(panel, volumeNode, 
     assert panel.ui.placesLabel.text.startswith(("Keys", "No place stands out"))
 
 
+def test_the_outlines_and_the_search_for_places_do_not_wait_for_the_surfaces(panel):
+    panel.ui.applyButton.click()
+    waitUntil(panel.ui.outputSelector.currentNode)
+    segmentation = panel.ui.outputSelector.currentNode().GetSegmentation()
+    assert panel.runner.busy
+    assert not segmentation.ContainsRepresentation("Closed surface")
+    panel.ui.cancelButton.click()
+    waitUntil(lambda: segmentation.ContainsRepresentation("Closed surface"), 30)
+
+
 def test_cancel_ends_the_child_and_changes_nothing(scene, panel):
     before = nodeIDs(scene)
     panel.ui.applyButton.click()

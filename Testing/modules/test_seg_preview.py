@@ -33,7 +33,7 @@ def test_outlines_show_during_apply_and_are_no_result(scene, previewing, volumeN
     assert (np.ptp(picture[..., :3], axis=-1) > 40).sum() > 300
     node = next(node for node in previews() if node.IsA("vtkMRMLSegmentationNode"))
     for selector in panel.ui.measuredSelector, panel.ui.outputSelector:
-        assert selector.nodeFromIndex(0) is None
+        assert selector.nodeCount() == 0
     with pytest.raises(kneecart.KneeCartError):
         panel.logic.measure(node)
     assert scene.Commit(str(tmp_path / "scene.mrml"))

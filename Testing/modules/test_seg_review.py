@@ -158,6 +158,8 @@ def test_wrong_calls_name_their_cause(volumeNode, knee):
         (lambda: logic.addPoint(node, "edge", [0, 0, 0]), "`kind`"),
         (lambda: logic.addPoint(node, "bone", [0, np.nan, 0]), "`position`"),
         (lambda: logic.undoPoint(node), "no point"),
+        (lambda: logic.feature(None, "H1_1.1"), "Choose an input"),
+        (lambda: logic.evaluate(node, None), "Choose a segmentation"),
         (lambda: logic.saveKnee(node), "not opened from a worklist"),
     ):
         with pytest.raises(KneeCartError, match=cause):

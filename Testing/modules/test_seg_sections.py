@@ -3,6 +3,7 @@ import pytest
 import slicer
 from host.application import choose, click, pick
 from host.scene import segmentationOf
+from PyQt5.QtGui import QDesktopServices
 
 import kneecart
 from kneecart.io.model_file import read_model
@@ -134,3 +135,18 @@ def test_evaluation_follows_parent_transforms(scene, volumeNode, knee):
     distances = dict(zip(readColumn(table, "structure"), readColumn(table, "mssd_mm"), strict=True))
     structures = ["femur", "FC", "tibia", "MTC", "LTC", "TC", "patella", "PC", "MM", "LM"]
     assert distances == dict.fromkeys([*structures, *OF_PLATES], 0.7)
+
+
+def test_a_report_opens_once_it_exists_and_an_impossible_folder_breaks_nothing(
+    panel, tmp_path, monkeypatch
+):
+    ui, opened = panel.ui, []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toLocalFile()))
+    for edit in (ui.reportPath, ui.batchOutputPath, ui.groupOutputPath, ui.crossvalPath):
+        edit.currentPath = "x" * 300
+    assert not ui.openReportButton.enabled
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "report.html").touch()
+    ui.reportPath.currentPath = "."
+    ui.openReportButton.click()
+    assert opened == [str(tmp_path / "report.html")]
