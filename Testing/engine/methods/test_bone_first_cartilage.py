@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import special
-from support import dice_by_label
+from support import dice_by_label, positions
 
 import kneecart
 from kneecart.anatomy.population import as_model, builtin_bones
@@ -20,10 +20,6 @@ from kneecart.methods.logismos import columns
 from kneecart.workflows.models import load_model
 
 
-def voxel_centres(grid):
-    return grid.points(np.argwhere(np.ones(grid.shape, bool))).reshape(*grid.shape, 3)
-
-
 def test_the_local_level_follows_a_gradual_change_but_not_a_hole():
     model = builtin_bones()[FEMUR]
     mesh, plate = model.shape.mean, model.cover > 0.95
@@ -33,7 +29,7 @@ def test_the_local_level_follows_a_gradual_change_but_not_a_hole():
         return np.exp(0.25 * np.cos(points[..., 1] / 11))
 
     grid = Grid.covering(mesh.vertices[plate], 1.0, margin=8)
-    points = voxel_centres(grid)
+    points = positions(grid)
     hole = np.linalg.norm(points - centre, axis=-1) < 5
     image = Volume((gain(points) * np.where(hole, 2, 1)).astype(np.float32), grid.affine)
     errors = {
@@ -65,7 +61,7 @@ def test_logismos_outlines_cartilage_far_thicker_than_any_that_it_was_trained_on
     plate = labels.points_of(FC)
     centre, thickness = plate[plate[:, 1].argmax()], 6.5
     height = distance_to(labels.with_array(labels.array == FEMUR))
-    away = np.linalg.norm(voxel_centres(image.grid) - centre, axis=-1)
+    away = np.linalg.norm(positions(image.grid) - centre, axis=-1)
     top = np.interp(away, [12, 22], [thickness, 2])
     signal = 0.35 + 0.65 * special.expit((top - height) / 0.2)
     signal += np.random.default_rng(0).normal(0, 0.04, signal.shape)

@@ -21,9 +21,8 @@ def features(values, names, **options):
 
 def test_there_are_150_features_and_18_of_them_for_each_plate():
     assert len(THESIS_FEATURES) == 150
-    assert [len(set(names.split()) & set(THESIS_FEATURES)) for names in THESIS_TABLE.values()] == [
-        18
-    ] * 4
+    known = [set(names.split()) & set(THESIS_FEATURES) for names in THESIS_TABLE.values()]
+    assert list(map(len, known)) == [18] * 4
 
 
 @pytest.mark.parametrize("scale", [0.65, 1.1, 2.5])

@@ -157,13 +157,5 @@ def test_a_voxel_claimed_twice_goes_to_the_more_probable_plate_and_crumbs_go():
         return Claim((slice(None),) * 3, probability > 0, probability)
 
     claims = {FC: claim(1, 1, 1, 0.9, 0.9, 1, 0, 0), MTC: claim(0, 0, 0, 1, 0.9, 0.9, 0, 0)}
-    assert resolve_overlaps(claims, (1, 1, 8), 1).ravel().tolist() == [
-        FC,
-        FC,
-        FC,
-        MTC,
-        MTC,
-        0,
-        0,
-        0,
-    ]
+    labels = resolve_overlaps(claims, (1, 1, 8), 1)
+    assert labels.ravel().tolist() == [FC, FC, FC, MTC, MTC, 0, 0, 0]
