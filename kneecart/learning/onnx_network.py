@@ -9,6 +9,9 @@ from kneecart.errors import KneeCartError
 from kneecart.image.volume import Array
 from kneecart.settings import thread_count
 
+SLICES = "slices"
+"""The input's name in a network that takes `(z, channels, y, x)`; see `slicewise`."""
+
 
 class Network:
     """One stage's network."""
@@ -27,8 +30,12 @@ class Network:
             self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
 
     def __call__(self, folded: Array) -> Array:
-        """Folded logits for one folded input."""
+        """Folded logits for one folded input, both `(channels, z, y, x)`."""
         with _damage_reported():
+            if self._session.get_inputs()[0].name == SLICES:
+                slices = np.ascontiguousarray(folded.swapaxes(0, 1), np.float32)
+                slabs = self._session.run(None, {SLICES: slices})[0]
+                return slabs.reshape(-1, *slabs.shape[2:]).swapaxes(0, 1)
             inputs = {"input": np.ascontiguousarray(folded[None], np.float32)}
             return self._session.run(None, inputs)[0][0]
 

@@ -8,6 +8,8 @@ import onnx
 import torch
 from torch import nn
 
+from kneecart.learning.slicewise import slice_by_slice, stored_weights
+
 
 def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv3d:
     layer = nn.Conv3d(inputs, outputs, size, stride, (size - 1) // 2)
@@ -52,7 +54,8 @@ class UNet(nn.Module):
             levels.append(down(levels[-1]))
         x = levels.pop()
         for level in reversed(range(len(levels))):
-            x = self.up[level](levels[level] + _doubled(self.narrow[level](x)))
+            doubled = nn.functional.interpolate(self.narrow[level](x), scale_factor=2.0)
+            x = self.up[level](levels[level] + doubled)
         return x
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -64,15 +67,6 @@ class UNet(nn.Module):
         mixed = nn.functional.linear(features, self.mix.weight.flatten(1), self.mix.bias).relu_()
         logits = nn.functional.linear(mixed, self.logits.weight.flatten(1), self.logits.bias)
         return logits.unflatten(1, (-1, 8))
-
-
-def _doubled(x: torch.Tensor) -> torch.Tensor:
-    """Each voxel twice along each axis."""
-    if not torch.onnx.is_in_onnx_export():
-        return nn.functional.interpolate(x, scale_factor=2.0)
-    # onnxruntime resizes planes many times faster than volumes.
-    planes = nn.functional.interpolate(x[0], scale_factor=2.0)
-    return torch.stack([planes, planes], 2).flatten(1, 2)[None]
 
 
 def to_onnx(network: UNet) -> bytes:
@@ -90,15 +84,13 @@ def to_onnx(network: UNet) -> bytes:
         opset_version=17,
         dynamo=False,
     )
-    return file.getvalue()
+    return slice_by_slice(onnx.load_from_string(file.getvalue())).SerializeToString()
 
 
 def from_onnx(exported: bytes) -> UNet:
     """The network that `to_onnx` wrote, to be trained further."""
-    weights = {
-        tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
-        for tensor in onnx.load_from_string(exported).graph.initializer
-    }
+    stored = stored_weights(onnx.load_from_string(exported).graph)
+    weights = {name: torch.tensor(array) for name, array in stored.items()}
     top, inputs = weights["stem.0.weight"].shape[:2]
     levels = sum(name.startswith("narrow.") and name.endswith("weight") for name in weights)
     widths = (top, *(len(weights[f"down.{level}.0.weight"]) for level in range(levels)))
