@@ -16,7 +16,8 @@ UNUSUAL_SHAPE, WRONG_SHAPE = 1.5, 2.4  # mm, median distance from the mean knee'
 
 def structure_volumes(labels: Volume) -> Array:
     """Measure each structure's volume in cm3, as an array that is indexed by label."""
-    counts = [np.count_nonzero(labels.array == label) for label in STRUCTURES]
+    labelled = labels.array[labels.array > 0]
+    counts = [np.count_nonzero(labelled == label) for label in STRUCTURES]
     return np.array([0, *counts]) * labels.grid.voxel_volume / 1000
 
 

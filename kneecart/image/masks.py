@@ -33,16 +33,17 @@ def dice(first: Array, second: Array) -> float:
     return dice_of_counts(2 * int(np.count_nonzero(first & second)), total)
 
 
-def number_components(mask: Array, *, diagonal: bool = True) -> tuple[Array, int]:
-    """Number a 3-D boolean mask's components from 1, as `ndimage.label` does, and count them.
+def _numbered_image(mask: Array, *, diagonal: bool) -> tuple[sitk.Image, int]:
+    """Number a mask's components from 1, and count them.
 
     They are 26-connected, or without `diagonal` 6-connected. ITK works on runs of voxels, and is
     three times faster than SciPy.
     """
     numbering = sitk.ConnectedComponentImageFilter()
     numbering.SetFullyConnected(diagonal)
-    numbered = numbering.Execute(sitk.GetImageFromArray(mask.astype(np.uint8), isVector=False))
-    return sitk.GetArrayFromImage(numbered).view(np.int32), numbering.GetObjectCount()
+    voxels = np.asarray(mask, bool).view(np.uint8)
+    image = numbering.Execute(sitk.GetImageFromArray(voxels, isVector=False))
+    return image, numbering.GetObjectCount()
 
 
 def connected_components(mask: Array) -> tuple[Array, Array]:
@@ -51,14 +52,18 @@ def connected_components(mask: Array) -> tuple[Array, Array]:
     Returns an array with each voxel's number, 0 for the background, and the voxel count of each
     number. The background's count is given as 0, so that it is never the largest.
     """
-    numbered, count = number_components(mask)
+    image, count = _numbered_image(mask, diagonal=True)
+    numbered = sitk.GetArrayFromImage(image).view(np.int32)
     return numbered, np.bincount(numbered[mask], minlength=count + 1)
 
 
 def largest_component(mask: Array) -> Array:
     """Keep only the largest 26-connected component of a 3-D boolean mask."""
-    numbered, count = number_components(mask)
-    return mask & (numbered == (np.bincount(numbered[mask]).argmax() if count > 1 else 1))
+    image, count = _numbered_image(mask, diagonal=True)
+    if count < 2:
+        return mask.copy()
+    numbered = sitk.GetArrayViewFromImage(image)
+    return numbered == np.bincount(numbered[mask]).argmax().item()
 
 
 def cavities(mask: Array, open_axes: tuple[int, ...] = (0, 1, 2)) -> Array:
@@ -66,8 +71,8 @@ def cavities(mask: Array, open_axes: tuple[int, ...] = (0, 1, 2)) -> Array:
 
     Only the faces at the ends of the `open_axes` are a way out.
     """
-    gaps, count = number_components(~mask, diagonal=False)
-    enclosed = np.arange(count + 1) > 0
+    image, count = _numbered_image(~mask, diagonal=False)
+    gaps, enclosed = sitk.GetArrayViewFromImage(image), np.arange(count + 1) > 0
     for axis in open_axes:
         enclosed[gaps.take([0, -1], axis)] = False
     return enclosed[gaps] if enclosed.any() else np.zeros_like(mask)

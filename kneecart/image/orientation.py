@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from kneecart.errors import UsageError
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.volume import Array, Grid, Volume, contiguous
 
 Side = Literal["left", "right"]
 
@@ -53,7 +53,7 @@ class Turn:
     def apply(self, array: Array) -> Volume:
         """Turn a 3-D array on the source grid into an upright right knee."""
         turned = self.view(array)
-        return turned.with_array(np.ascontiguousarray(turned.array))
+        return turned.with_array(contiguous(turned.array))
 
     def view(self, array: Array) -> Volume:
         """As `apply`, without copying the voxels into their new order: for reading a few."""
@@ -68,8 +68,11 @@ class Turn:
 
     def undo(self, array: Array) -> Volume:
         """Put an array of the shape that `apply` gives back onto the source grid."""
-        restored = np.flip(array, self.flips).transpose(np.argsort(self.order))
-        return Volume(np.ascontiguousarray(restored), self.source.affine)
+        return Volume(contiguous(self.view_back(array)), self.source.affine)
+
+    def view_back(self, array: Array) -> Array:
+        """As `undo`, without copying the voxels."""
+        return np.flip(array, self.flips).transpose(np.argsort(self.order))
 
 
 def check_side(side: str | None) -> None:

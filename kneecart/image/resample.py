@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.volume import Array, Grid, Volume, contiguous
 
 BLOCK_ROWS = 32
 
@@ -58,7 +58,8 @@ def _same_voxels(volume: Volume, grid: Grid) -> Array | None:
     source = np.flip(source, tuple(np.flatnonzero(~forwards).tolist()))
     low, high = np.clip([-starts, source.shape - starts], 0, grid.shape)
     result = np.zeros(grid.shape, np.uint8 if source.dtype == bool else source.dtype)
-    result[tuple(map(slice, low, high))] = source[tuple(map(slice, low + starts, high + starts))]
+    shared = source[tuple(map(slice, low + starts, high + starts))]
+    result[tuple(map(slice, low, high))] = contiguous(shared)
     return result
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
@@ -161,6 +161,21 @@ class Volume:
     def points_of(self, *values: int) -> Array:
         """The positions `(n, 3)` in mm of the voxels that hold one of the values."""
         return self.grid.points(voxels_in(mask_of(self.array, *values)))
+
+
+def contiguous(array: Array, dtype: DTypeLike | None = None) -> Array:
+    """As `np.ascontiguousarray`, and several times faster for a transposed view of a 3-D array.
+
+    NumPy would fetch each voxel of a line from a far slice. Here one plane at a time is gathered
+    in its stored order, and then transposed within the processor's cache.
+    """
+    innermost = int(np.abs(array.strides).argmin())
+    if array.ndim != 3 or innermost == 2 or array.flags.c_contiguous:
+        return np.ascontiguousarray(array, dtype)
+    result = np.empty(array.shape, dtype or array.dtype)
+    for target, plane in zip(*(a.swapaxes(0, 1 - innermost) for a in (result, array)), strict=True):
+        target[:] = plane.copy("K")
+    return result
 
 
 def mask_of(labels: Array, *values: int) -> Array:

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from kneecart.image.masks import connected_components
 from kneecart.image.orientation import Side, Turn, upright
-from kneecart.image.volume import Array, Volume, bounding_box, mask_of
+from kneecart.image.volume import Array, Volume, bounding_box, mask_of, voxels_in
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import LM, LTC, MM, MTC, STRUCTURES, TIBIA
 
@@ -62,7 +62,7 @@ def _split(labels: Volume, medial: int, lateral: int) -> None:
         return
     box = bounding_box(both)
     both = both[box]
-    points = labels.grid.crop(box).points(np.argwhere(both))
+    points = labels.grid.crop(box).points(voxels_in(both))
     plateau = labels.downsample(2).points_of(TIBIA)
     plateau = (
         plateau[plateau[:, 2] > plateau[:, 2].max() - PLATEAU_DEPTH]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.image.volume import Array, Grid, Volume
+from kneecart.image.orientation import Turn
+from kneecart.image.volume import Array, Grid, Volume, contiguous
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.quality.padding import pad_back, unpadded_box
 
@@ -24,18 +25,21 @@ def preprocess_signal(volume: Volume) -> tuple[Array, list[Finding]]:
     """
     check_geometry(volume)
     box = unpadded_box(volume.array)
-    values, findings = _scale_signal(volume.array[box])
+    values, findings = _scale_signal(volume.crop(box))
     check_geometry(volume.crop(box))
     return pad_back(volume.with_array(values), box, volume.grid).array, findings
 
 
-def _scale_signal(stored: Array) -> tuple[Array, list[Finding]]:
-    values = stored.astype(np.float32)
+def _scale_signal(scan: Volume) -> tuple[Array, list[Finding]]:
+    # Laid out in memory as the upright knee will be, which then needs no second copy.
+    turn, stored = Turn.of(scan.grid), scan.array
+    values = turn.view_back(contiguous(turn.view(stored).array, np.float32))
+    values = values.copy("K") if np.may_share_memory(values, stored) else values
     findings = []
-    missing = ~np.isfinite(values)
-    if missing.mean() > MOST_MISSING:
+    missing = ~np.isfinite(values) if stored.dtype.kind == "f" else np.zeros(1, bool)
+    if np.count_nonzero(missing) > MOST_MISSING * values.size:
         raise KneeCartError("Most voxels of the scan are not numbers (NaN or infinite).")
-    sampled = values.ravel()[:: values.size // 1_000_000 * 2 + 1]
+    sampled = stored.flat[:: stored.size // 1_000_000 * 2 + 1].astype(np.float32)
     low, high = np.percentile(sampled[np.isfinite(sampled)], [0.1, 99.9]).astype(np.float32)
     _check_not_labels(values, sampled)
     if high <= low:

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -5,7 +7,7 @@ from support import oblique_grid, positions
 
 from kneecart.image.orientation import Turn, upright
 from kneecart.image.resample import block_average, interpolate, resample, sample
-from kneecart.image.volume import Grid, Volume, bounding_box
+from kneecart.image.volume import Grid, Volume, bounding_box, contiguous
 
 
 def ramp(grid):
@@ -84,3 +86,12 @@ def test_the_same_voxels_in_another_order_and_crop_are_resampled_as_itk_does(see
     other = Grid((8, 4, 9), grid.affine @ change)
     expected = sample(volume.to_sitk(), other, nearest=True)
     assert np.array_equal(resample(volume, other, nearest=True).array, expected)
+
+
+@pytest.mark.parametrize("order", [*permutations(range(3))])
+def test_a_transposed_view_is_copied_as_numpy_copies_it(order):
+    view = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6).transpose(order)[::-1, 1:]
+    copy = contiguous(view, np.float32)
+    assert copy.flags.c_contiguous
+    assert copy.dtype == np.float32
+    assert np.array_equal(copy, view)

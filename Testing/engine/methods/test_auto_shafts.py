@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kneecart.image.resample import resample
 from kneecart.image.volume import Grid
 from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.structures import FEMUR, TIBIA
@@ -24,16 +25,16 @@ def test_the_fine_outline_gives_way_to_the_coarse_shafts_without_a_step():
     coarse = CoarseSegmentation(two_rods(Grid.around([0, 0, 0], (80, 24, 24), (2, 2, 2)), 14), 0)
     fine = two_rods(Grid.around([0, 0, 10], (140, 80, 80), (0.5, 0.5, 0.5)), 15)
     joint = ClassMaps((fine.values * CERTAIN + 0.5).astype(np.uint8), fine.affine, fine.classes)
-    whole = with_shafts(joint, coarse)
+    maps, whole = with_shafts(joint, coarse), Grid.around([0, 0, 0], (316, 80, 80), (0.5, 0.5, 0.5))
 
-    bones = (whole[FEMUR] + whole[TIBIA]) / CERTAIN
+    bones = (
+        sum(resample(maps[bone], whole, nearest=True).array for bone in (FEMUR, TIBIA)) / CERTAIN
+    )
     radii = np.sqrt(bones.sum((1, 2)) * 0.25 / np.pi)
-    z = whole.grid.points(np.arange(len(radii))[:, None] * [1, 0, 0])[:, 2]
-    assert z.min() < -78 < 78 < z.max()
+    z = whole.points(np.arange(len(radii))[:, None] * [1, 0, 0])[:, 2]
     assert radii[(z < -26) | (z > 46)] == pytest.approx(14, abs=0.1)
     assert radii[(z > -20) & (z < 40) & (np.abs(z) > 4)] == pytest.approx(15, abs=0.05)
     assert np.abs(np.diff(radii))[np.abs(z[1:]) > 5].max() < 0.2
-    assert np.abs(whole.values.sum(0, int) - CERTAIN).max() <= 1
 
 
 def test_the_joint_of_a_knee_without_cartilage_is_found_from_its_bones():

@@ -37,27 +37,24 @@ def run_fine_network(
     inputs = np.concatenate([fold(compress(signal.array)[None]), hints])
     bones = [stated.inputs[1:].index(STRUCTURES[bone].key) for bone in BONES]
     network, tiles = Network(model.networks["fine"]), plan_tiles(hints[bones].sum(0) > 0.3)
-    count = len(stated.classes.labels)
-    folded = np.zeros((count, 8, *inputs.shape[1:]), np.uint8)
-    folded[0] = CERTAIN
+    values = np.zeros((len(stated.classes.labels), *signal.grid.shape), np.uint8)
+    values[0] = CERTAIN
     # The largest first, so that the others fit into the memory that it took.
     for index, tile in enumerate(sorted(tiles, key=lambda tile: -tile.size)):
         progress(index / len(tiles), "Drawing bones and cartilage")
-        logits = network(inputs[:, *tile.shown])
-        logits = logits.reshape(count, 8, *logits.shape[1:])[:, :, tile.rows]
-        _store_probabilities(logits, folded[:, :, *tile.kept])
-        del logits
-    del network
-    values = unfold(folded.reshape(-1, *inputs.shape[1:]))
+        voxels = tuple(slice(2 * blocks.start, 2 * blocks.stop) for blocks in tile.kept)
+        _store_probabilities(network(inputs[:, *tile.shown])[:, tile.rows], values[:, *voxels])
     return ClassMaps(values, signal.affine, stated.classes), signal.array
 
 
 def _store_probabilities(logits: Array, out: Array) -> None:
-    """Both are `(classes, 8, z, y, x)`. A slice at a time stays in the processor's cache."""
+    """From folded logits to voxels. A slice at a time stays in the processor's cache."""
 
     def store(first: int) -> None:
-        for z in range(first, out.shape[2], thread_count()):
-            out[:, :, z] = softmax(logits[:, :, z]) * CERTAIN + 0.5
+        for z in range(first, logits.shape[1], thread_count()):
+            shares = softmax(logits[:, z].reshape(len(out), 8, *logits.shape[2:]))
+            folded = (shares * CERTAIN + 0.5).astype(np.uint8).reshape(-1, 1, *logits.shape[2:])
+            out[:, 2 * z : 2 * z + 2] = unfold(folded)
 
     in_threads(store, range(thread_count()))
 

@@ -1,20 +1,20 @@
 """The `auto` method's entry points."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kneecart.errors import KneeCartError
-from kneecart.image.resample import interpolate
 from kneecart.image.threads import Background
-from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
+from kneecart.image.volume import Volume, mask_of
 from kneecart.io.model_file import Model
-from kneecart.labels.classes import CERTAIN, ClassMaps
+from kneecart.labels.classes import CERTAIN
 from kneecart.labels.compartments import split_compartments
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.structures import BONES, MM, MTC, STRUCTURES
 from kneecart.methods.auto.fine import run_fine_network
 from kneecart.methods.auto.holes import settle_defects
+from kneecart.methods.auto.labelling import most_probable
 from kneecart.methods.auto.postprocessing import postprocess
 from kneecart.methods.auto.settings import AutoSettings, AutoTraining
 from kneecart.methods.auto.shafts import with_shafts
@@ -47,17 +47,19 @@ def segment(knee: Knee, model: Model, settings: AutoSettings, progress: Progress
     if thick_slices(knee.image.grid):
         suspected = []  # such slices give no denuded area, and mix every plate with its fluid
     postprocess(maps, settings.smallest_piece / maps.grid.voxel_volume)
-    cells = Background(measure_cells, maps, signal)
+    knows_bright_marrow, calibration = map(model.values.get, ("knows_bright_marrow", "doubt"))
+    bones_only = not knows_bright_marrow and marrow_is_bright(coarse.labels, knee.image)
+    cells = Background(measure_cells, maps, signal) if calibration and not bones_only else None
     whole = with_shafts(maps, coarse)
-    labels = knee.image.with_array(_most_probable(whole, knee.image.grid))
-    if marrow_is_bright(coarse.labels, knee.image) and not model.values.get("knows_bright_marrow"):
+    labels = knee.image.with_array(most_probable(whole, knee.image.grid))
+    if bones_only:
         extras = _probability_maps(whole, BONES) if settings.probabilities else Extras()
         return Prediction(
             labels.array * mask_of(labels.array, *BONES), BONES, extras, (BONES_ONLY,)
         )
     labels, structures = labels.with_array(split_compartments(labels)), maps.classes.structures
     extras = _probability_maps(whole, structures) if settings.probabilities else Extras()
-    if not (calibration := model.values.get("doubt")):
+    if not (cells and calibration):
         return Prediction(labels.array, structures, extras)
     doubts = estimate_doubts(cells.result(), suspected, labels, knee.image, calibration)
     return Prediction(labels.array, structures, extras, doubts=doubts)
@@ -76,34 +78,13 @@ def train(
     return fine_tune(cases, settings, seed, segment, progress)
 
 
-def _probability_maps(maps: ClassMaps, structures: Sequence[int]) -> Extras:
-    labels = [label for label in maps.classes.labels.tolist() if label in structures]
-    keys = [SHARED_CLASSES.get(label, STRUCTURES[label].key) for label in labels]
-    volumes = [Volume(maps[label] / np.float32(CERTAIN), maps.affine) for label in labels]
-    return Extras(dict(zip(keys, volumes, strict=True)))
-
-
-def _most_probable(maps: ClassMaps, grid: Grid) -> Array:
-    """The label of each voxel of the scan's grid.
-
-    Interpolating probabilities, not labels, keeps edges finer than the network's grid. Cartilage
-    and meniscus must have over half of a voxel: where several classes compete, the largest share
-    alone would make them too thick.
-    """
-    labels, best = np.zeros((2, *grid.shape), np.uint8)
-    background = np.full(grid.shape, CERTAIN, np.int16)
-    for label, shares in zip(maps.classes.labels, maps.values, strict=True):
-        if not label or not (likely := shares > CERTAIN // 10).any():
-            continue
-        crop = Volume(shares, maps.affine).crop(bounding_box(likely, 1))
-        box = grid.box_around(crop.grid.corners)
-        if 0 in grid.crop(box).shape:
-            continue
-        values = (interpolate(crop, grid.crop(box)) + 0.5).astype(np.uint8)
-        background[box] -= values
-        if label not in BONES:
-            values[values <= CERTAIN // 2] = 0
-        labels[box][values > best[box]] = label
-        np.maximum(best[box], values, out=best[box])
-    labels[background >= best] = 0
-    return labels
+def _probability_maps(maps: Mapping[int, Volume], structures: Sequence[int]) -> Extras:
+    return Extras(
+        {
+            SHARED_CLASSES.get(label, STRUCTURES[label].key): shares.with_array(
+                shares.array / np.float32(CERTAIN)
+            )
+            for label, shares in maps.items()
+            if label in structures
+        }
+    )

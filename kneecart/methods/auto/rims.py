@@ -84,11 +84,16 @@ class PlateLayers:
     def bright_patches(self) -> Iterator[BrightPatch]:
         """Of a size that holes have, at each of `LEVELS`. Those of different levels overlap."""
         for level in LEVELS:
-            bright = self._smoothed.mean(1) > level
+            if not (bright := self._smoothed.mean(1) > level).any():
+                return
             # The points at the rim itself are blurred, so the step is taken from those beside them.
             inner, outer = (self._near @ side == 0 for side in (~bright, bright))
-            (high, has_inner), (low, has_outer) = map(self._mean_around, (inner, outer))
-            on_rim, steps = bright & ~inner & has_inner & has_outer, (high - low).min(1)
+            edge = bright & ~inner
+            (high, has_inner), (low, has_outer) = (
+                self._mean_around(edge, s) for s in (inner, outer)
+            )
+            on_rim, steps = edge.copy(), np.zeros(len(edge))
+            on_rim[edge], steps[edge] = has_inner & has_outer, (high - low).min(1)
             for members in self._components(bright):
                 rim, inside = members[on_rim[members]], members[inner[members]]
                 area = len(members) * self.point_area
@@ -130,11 +135,14 @@ class PlateLayers:
         over[over] = np.isin(nearest, patch.members) & (sideways < RIM_WIDTH)
         return over
 
-    def _mean_around(self, among: Array) -> tuple[Array, Array]:
-        """Each layer's mean over some of the points within `RIM_WIDTH`, and if there are any."""
-        counts = self._around @ among
-        sums = self._around @ (self._layers * among[:, None])
-        return sums / np.maximum(counts, 1)[:, None], counts > 0
+    def _mean_around(self, places: Array, among: Array) -> tuple[Array, Array]:
+        """At some `places`, each layer's mean `among` other points within `RIM_WIDTH`.
+
+        Both are masks of the points. Also says of each place whether it has any of those near it.
+        """
+        weighted = np.column_stack([self._layers, np.ones(len(among))]) * among[:, None]
+        sums = self._around[np.flatnonzero(places)] @ weighted
+        return sums[:, :-1] / np.maximum(sums[:, -1:], 1), sums[:, -1] > 0
 
 
 def _surface_under(bone: Volume, plate: Array) -> tuple[Array, Array]:

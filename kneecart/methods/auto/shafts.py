@@ -30,24 +30,21 @@ def joint_heights(coarse: CoarseSegmentation) -> tuple[float, float]:
     return min(ends), max(ends)
 
 
-def with_shafts(joint: ClassMaps, coarse: CoarseSegmentation) -> ClassMaps:
-    """The fine maps, carried on downward and upward with the coarse tibia and femur."""
-    step, count = joint.grid.spacing[0], joint.grid.shape[0]
-    ends = joint.grid.indices(coarse.maps.grid.corners)[:, 0]
-    below, above = max(int(-ends.min()), 0), max(int(ends.max()) + 1 - count, 0)
-    affine = joint.affine.copy()
-    affine[:3, 3] = joint.grid.points(np.array([-below, 0, 0]))
-    values = np.zeros((len(joint.values), below + count + above, *joint.grid.shape[1:]), np.uint8)
-    values[0] = CERTAIN
-    values[:, below : below + count] = joint.values
-    whole, seam = ClassMaps(values, affine, joint.classes), round(SEAM / step)
-    for bone, length, outward in ((TIBIA, below, -1), (FEMUR, above, 1)):
-        rows = slice(length + seam) if outward < 0 else slice(below + count - seam, None)
-        grid = whole.grid.crop((rows, slice(None), slice(None)))
-        weight = np.clip(np.arange(1, length + seam + 1, dtype=np.float32) / seam, 0, 1)[::outward]
-        _blend(whole[bone][rows], Volume(coarse.bones[bone], coarse.maps.affine), grid, weight)
-        values[0, rows] = CERTAIN - np.minimum(values[1:, rows].sum(0, np.uint16), CERTAIN)
-    return whole
+def with_shafts(joint: ClassMaps, coarse: CoarseSegmentation) -> dict[int, Volume]:
+    """Each label's fine map, with the tibia's and the femur's carried on by the coarse ones."""
+    grid, seam = joint.grid, round(SEAM / joint.grid.spacing[0])
+    maps = {label: Volume(joint[label], joint.affine) for label in joint.classes.labels if label}
+    ends = grid.indices(coarse.maps.grid.corners)[:, 0]
+    below, above = max(int(-ends.min()), 0), max(int(ends.max()) + 1 - grid.shape[0], 0)
+    for bone, widths, outward in ((TIBIA, (below, 0), -1), (FEMUR, (0, above), 1)):
+        affine, length = joint.affine.copy(), sum(widths) + seam
+        affine[:3, 3] = grid.points(np.array([-widths[0], 0, 0]))
+        maps[bone] = Volume(np.pad(joint[bone], [widths, (0, 0), (0, 0)]), affine)
+        rows = slice(length) if outward < 0 else slice(-length, None)
+        shaft = maps[bone].crop((rows, slice(None), slice(None)))
+        weight = np.clip(np.arange(1, length + 1, dtype=np.float32) / seam, 0, 1)[::outward]
+        _blend(shaft.array, Volume(coarse.bones[bone], coarse.maps.affine), shaft.grid, weight)
+    return maps
 
 
 def _blend(fine: Array, coarse: Volume, grid: Grid, weight: Array) -> None:

@@ -65,7 +65,7 @@ def _signal(knee: LabelledKnee) -> Volume | None:
         return None
     scan = knee.image.with_array(preprocess_signal(knee.image)[0]).moved(mirroring(knee.side))
     scan = scan.crop(scan.grid.box_around(knee.labels.grid.corners))
-    return scan.with_array(scan.array.copy())
+    return scan.with_array(scan.array.copy("K"))
 
 
 def compare_visits(

@@ -6,9 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from kneecart import __version__
+from kneecart.anatomy.limits import structure_volumes
 from kneecart.image.orientation import Side
 from kneecart.image.volume import Box, Volume
 from kneecart.io.images import write_volume
@@ -78,11 +77,8 @@ class Segmentation:
         return self._volumes_in(self.extras.lost_tissue) if self.extras.lost_tissue else {}
 
     def _volumes_in(self, labels: Volume) -> dict[str, float]:
-        voxel = labels.grid.voxel_volume
-        return {
-            STRUCTURES[label].key: int(np.count_nonzero(labels.array == label)) * voxel
-            for label in self.structures
-        }
+        volumes = 1000 * structure_volumes(labels)
+        return {STRUCTURES[label].key: float(volumes[label]) for label in self.structures}
 
     def summary(self) -> dict[str, Any]:
         """The method, settings, side, volumes and findings, for JSON."""
