@@ -103,6 +103,9 @@ def cut_regions(
     def reached(points: Array) -> Array:
         return np.any([cut.reaches(points) for cut in cuts], axis=0)
 
+    labels = labels.crop(bounding_box(mask)) if (mask := labels.array == plate).any() else labels
+    if not reached(np.vstack([labels.grid.corners, mesh.vertices[extent > 0]])).any():
+        return ()
     areas = mesh.areas * extent * reached(mesh.vertices)
     # The bone's mesh may end well before the cut, so cartilage there counts for the nearest tAB.
     voxels, under = labels.points_of(plate), np.flatnonzero(extent)

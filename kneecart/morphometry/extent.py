@@ -29,11 +29,10 @@ An even retreat of the whole margin by a few mm looks like a small plate, and is
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from kneecart.image.volume import Array
-from kneecart.shape.mesh import Mesh, farthest_point_sample
+from kneecart.shape.mesh import Mesh, farthest_point_sample, nearest_among
 
 STATION_SPACING = 1.5  # mm along the outline
 SAMPLINGS = 4  # of the outline; their mean depends less on how the voxels lie
@@ -108,12 +107,13 @@ def _restore_bays(
     station's strip is the vertices nearest to it, and its offset the farthest `outward` that the
     sound plate reaches in that strip.
     """
-    station = KDTree(stations).query(mesh.vertices)[1]
+    station = nearest_among(stations, mesh.vertices)[1]
     offsets = np.full(len(stations), -np.inf)
     np.maximum.at(offsets, station[sound_plate], outward[sound_plate])
     # Where the outline bends, a station's strip can end before it meets the plate.
-    to_plate = KDTree(mesh.vertices[sound_plate], balanced_tree=False).query(stations)[0]
-    offsets = np.maximum(np.where(np.isfinite(offsets), offsets, -to_plate), -DEEPEST_BAY)
+    if (short := ~np.isfinite(offsets)).any():
+        offsets[short] = -cdist(stations[short], mesh.vertices[sound_plate]).min(1, initial=np.inf)
+    offsets = np.maximum(offsets, -DEEPEST_BAY)
     lost, margin = _find_losses(stations, offsets)
     # A defect with a narrow mouth hardly shows in the margin.
     np.maximum.at(lost, station[~plate], ramp(margin[station] - outward, RETREAT)[~plate])
@@ -138,12 +138,10 @@ def ramp(values: Array, ends: tuple[float, float]) -> Array:
 def _fill_holes(mesh: Mesh, region: Array) -> Array:
     """Add to a region the patches outside it that do not reach the mesh's open edge."""
     patches = mesh.patches(~region)
-    corners = np.bincount(mesh.faces.ravel(), minlength=len(region))
-    at_edge = mesh.adjacency.sum(1) > corners
     sizes = np.bincount(patches, mesh.areas)
     sizes[0] = 0
     # A cyst that has broken through leaves a hole in the mesh, but no way out of the plate.
-    open_ones = np.flatnonzero(np.bincount(patches, at_edge) > 40)
+    open_ones = np.flatnonzero(np.bincount(patches, mesh.on_border) > 40)
     return region | ~np.isin(patches, [sizes.argmax(), *open_ones])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kneecart.anatomy.common_mesh import common_bones
 from kneecart.anatomy.labelled_bones import fit_bone_poses
+from kneecart.anatomy.limits import structure_volumes
 from kneecart.anatomy.mean_knee import mean_knee
 from kneecart.anatomy.population import builtin_bones
 from kneecart.image.threads import in_threads
@@ -58,10 +59,7 @@ class MeasurableKnee:
         `unnamed` are the plates for which the labels' numbering has no label. Their absence is no
         loss of cartilage, so they are left empty.
         """
-        volumes = (
-            np.bincount(labels.array[labels.array > 0], minlength=len(STRUCTURES) + 1)
-            * labels.grid.voxel_volume
-        )
+        volumes = 1000 * structure_volumes(labels)
         cut_areas = (
             np.bincount(labels.array[..., [0, -1]].ravel(), minlength=len(STRUCTURES) + 1)
             * labels.grid.spacing[:2].prod()

@@ -112,12 +112,11 @@ def _measure_region(plate_map: PlateMap, region: Array) -> Values:
             )
             / 2
         )
-        thickest = (
-            cartilage.thickness >= weighted_quantiles(cartilage.thickness, bone_areas, [0.99])[0]
-        )
+        thickness, areas = cartilage.thickness[bone_areas > 0], bone_areas[bone_areas > 0]
+        thickest = thickness >= weighted_quantiles(thickness, areas, [0.99])[0]
         values.update(
             ThCcAB=mean,
-            ThCmax=float(np.average(cartilage.thickness, weights=bone_areas * thickest)),
+            ThCmax=float(np.average(thickness, weights=areas * thickest)),
         )
     if total_area:
         bare = max(100 * (1 - covered / total_area), 0)

@@ -58,15 +58,16 @@ def errors_at(positions: Array, doubt: PlateDoubt) -> Array:
 
 def region_doubts(plate: int, measured: PlateMap, doubt: PlateDoubt) -> dict[str, RegionDoubt]:
     """The means over the tAB of the plate and of each of its regions."""
-    positions = measured.cartilage.positions
-    weights = measured.subchondral.mesh.areas * measured.subchondral.extent
+    in_tab = measured.subchondral.extent > 0
+    positions = measured.cartilage.positions[in_tab]
+    weights = (measured.subchondral.mesh.areas * measured.subchondral.extent)[in_tab]
     errors, depth = errors_at(positions, doubt), np.zeros(len(positions))
     for *centre, radius, deep in doubt.holes:
         depth[np.linalg.norm(positions - centre, axis=1) < np.hypot(radius, 1.2)] = deep
     doubts = {}
     for name, region in region_masks(plate, measured).items():
-        if (area := weights @ region) > 0:
-            share = weights * region / area
+        if (area := weights @ region[in_tab]) > 0:
+            share = weights * region[in_tab] / area
             doubts[name] = RegionDoubt(share @ errors, share @ (depth > 0), share @ depth)
     return doubts
 

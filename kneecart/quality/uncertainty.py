@@ -26,6 +26,7 @@ from kneecart.labels.classes import CERTAIN, ClassMaps
 from kneecart.labels.doubt import CAUSES, Doubts, PlateDoubt, SuspectedHole, plate_signature
 from kneecart.labels.structures import BONES, LTC, MTC, PLATES_OF
 from kneecart.quality.plausibility import relative_signals
+from kneecart.shape.mesh import nearest_among
 
 CELL = 8.0  # mm
 SMALLEST_CELL = 3.0  # mm2
@@ -125,7 +126,7 @@ def _measure_marrow(signal: Volume, bone: Array, centres: Array) -> Array:
     depth = smooth(bone[EVERY_SECOND] / np.float32(CERTAIN), 1.5, sparse.spacing, 2.5)
     deep = depth > 0.99  # about 3.5 mm in
     points = sparse.points(voxels_in(deep))
-    deep[deep] = KDTree(centres).query(points, distance_upper_bound=MARROW_DEPTH)[0] < MARROW_DEPTH
+    deep[deep] = nearest_among(centres, points)[0] < MARROW_DEPTH if len(centres) else False
     if deep.sum() < FEWEST_SAMPLES:
         return np.zeros(3)
 

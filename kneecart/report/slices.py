@@ -12,6 +12,7 @@ from kneecart.io.atomic import atomic_write
 from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
 
 PIXELS, VIEW = 520, 130.0  # along a tile's side, and the mm that they show
+GREYS = (np.linspace(0, 1, 2048) ** 0.8 * 255).astype(np.uint8)
 SIDES = ("lateral", LTC), ("medial", MTC)
 
 
@@ -63,8 +64,13 @@ def grey_window(signal: Array) -> Array:
 def to_greys(signal: Array, window: Array) -> Array:
     """Bytes from black to white, with the dark tissues a little brightened. NaN is black."""
     low, high = window.astype(np.float32)
-    share = np.fmax((signal.astype(np.float32) - low) / (high - low or np.float32(1)), 0)
-    return (np.minimum(share, 1) ** np.float32(0.8) * 255).astype(np.uint8)
+    last, greys = len(GREYS) - 1, np.empty(signal.shape, np.uint8)
+    scale = last / (high - low or np.float32(1))
+    # A slice at a time stays in the processor's cache.
+    for index in np.ndindex(signal.shape[:-2]):
+        steps = np.fmin(np.fmax((signal[index].astype(np.float32) - low) * scale, 0), last)
+        greys[index] = GREYS.take(steps.astype(np.intp))
+    return greys
 
 
 def _centroid(labels: Volume, values: tuple[int, ...], otherwise: Array) -> Array:

@@ -7,17 +7,19 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from kneecart.image.volume import Array
 from kneecart.shape.pose import transform_points
 
-OF_FACES = ("adjacency", "edges", "_averaging")
+CACHED_VALUES = 100_000  # which fit in the processor's cache
+OF_FACES = ("adjacency", "edges", "on_border", "_averaging", "_corners")
 """The cached properties of a `Mesh` that do not depend on where its vertices lie."""
 
 
 def normalise(vectors: Array) -> Array:
     """Vectors `(..., 3)` scaled to length 1; zero stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(dot(vectors, vectors))[..., None], 1e-12)
 
 
 def dot(first: Array, second: Array) -> Array:
@@ -33,10 +35,24 @@ def farthest_point_sample(points: Array, count: int) -> Array:
     chosen = [int(np.linalg.norm(points - points.mean(0), axis=1).argmin())]
     away = np.full(len(points), np.inf)
     for _ in range(min(count, len(points)) - 1):
-        offsets = points - points[chosen[-1]]
-        away = np.minimum(away, dot(offsets, offsets))
+        np.minimum(away, cdist(points[chosen[-1:]], points, "sqeuclidean")[0], out=away)
         chosen.append(int(away.argmax()))
     return np.array(chosen)
+
+
+def nearest_among(few: Array, points: Array) -> tuple[Array, Array]:
+    """Each of the `points`' distance from the nearest of a `few` hundred others, and its index.
+
+    Both are `(count, 3)`. Among so few, a matrix product finds it sooner than a k-d tree.
+    """
+    centre = few.mean(0)
+    # |p - f|^2 is least where p . f - |f|^2 / 2 is largest.
+    goals = np.vstack([(few - centre).T, -dot(few - centre, few - centre) / 2], dtype=np.float32)
+    lifted = np.column_stack([points - centre, np.ones(len(points))]).astype(np.float32)
+    parts = np.array_split(lifted, len(points) * len(few) // CACHED_VALUES + 1)
+    nearest = np.concatenate([(part @ goals).argmax(1) for part in parts])
+    offsets = points - few[nearest]
+    return np.sqrt(dot(offsets, offsets)), nearest
 
 
 def sample_indices(count: int, most: int) -> Array:
@@ -65,8 +81,8 @@ class Mesh:
 
     def moved(self, matrix: Array) -> "Mesh":
         """Apply a 4 x 4 transform. If it mirrors, the faces are reversed to still face out."""
-        faces = self.faces if np.linalg.det(matrix) > 0 else self.faces[:, ::-1]
-        return Mesh(transform_points(matrix, self.vertices), faces)
+        vertices, mirrors = transform_points(matrix, self.vertices), np.linalg.det(matrix) < 0
+        return Mesh(vertices, self.faces[:, ::-1]) if mirrors else self.with_vertices(vertices)
 
     def submesh(self, kept: Array) -> tuple["Mesh", Array]:
         """Cut out the faces whose vertices are all `kept`, a boolean array `(n,)`.
@@ -82,17 +98,18 @@ class Mesh:
     def face_vectors(self) -> Array:
         """Each face's normal times its area in mm2, `(m, 3)`."""
         a, b, c = (self.vertices.take(corner, 0) for corner in self.faces.T)
-        return np.cross(b - a, c - a) / 2
+        (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
+        return np.column_stack([uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx]) / 2
 
     @cached_property
     def normals(self) -> Array:
         """The outward unit vector at each vertex, `(n, 3)`."""
-        return normalise(np.column_stack([self._to_vertices(xyz) for xyz in self.face_vectors.T]))
+        return normalise(self._corners @ self.face_vectors)
 
     @cached_property
     def areas(self) -> Array:
         """Each vertex's share of the surface in mm2: a third of the faces around it."""
-        return self._to_vertices(np.linalg.norm(self.face_vectors, axis=1)) / 3
+        return self._corners @ np.sqrt(dot(self.face_vectors, self.face_vectors)) / 3
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
@@ -116,6 +133,24 @@ class Mesh:
         return KDTree(self.vertices, balanced_tree=False)
 
     @cached_property
+    def on_border(self) -> Array:
+        """Which vertices `(n,)` lie on the mesh's open edge: they have more edges than faces."""
+        return np.diff(self.adjacency.indptr) > self._corners.sum(1)
+
+    @cached_property
+    def _corners(self) -> sparse.csc_array:
+        """The sparse `(n, m)` matrix that is 1 where a vertex is a corner of a face."""
+        corners, shape = self.faces.ravel(), (len(self.vertices), len(self.faces))
+        return sparse.csc_array(
+            (np.ones(len(corners)), corners, 3 * np.arange(shape[1] + 1)), shape
+        )
+
+    @cached_property
+    def _squared_lengths(self) -> Array:
+        edges = np.subtract(*self.vertices.take(self.edges, 0))
+        return dot(edges, edges)
+
+    @cached_property
     def _averaging(self) -> sparse.csr_array:
         ring = self.adjacency + sparse.eye_array(len(self.vertices), dtype=np.float32)
         sizes = np.diff(ring.indptr)
@@ -132,8 +167,7 @@ class Mesh:
 
     def rounds_for(self, sigma: float) -> int:
         """How many rounds of `smoothed` come closest to a Gaussian of `sigma` mm."""
-        edges = np.subtract(*self.vertices.take(self.edges, 0))
-        return round(sigma**2 / (3 / 7 * float(dot(edges, edges).mean())))
+        return round(sigma**2 / (3 / 7 * float(self._squared_lengths.mean())))
 
     def grown(self, region: Array, rings: int = 1) -> Array:
         """Dilate a boolean region `(n,)` of vertices by so many rings of neighbours."""
@@ -158,7 +192,7 @@ class Mesh:
         """
         if not sources.any():
             return np.full(len(sources), np.inf)
-        lengths = np.linalg.norm(np.subtract(*self.vertices[self.edges]), axis=1) + 1e-9
+        lengths = np.sqrt(self._squared_lengths) + 1e-9
         ends = tuple(self.edges.astype(np.int32))  # SciPy 1.13's search takes no wider indices
         graph = sparse.csr_array((lengths, ends), self.adjacency.shape)
         return csgraph.dijkstra(graph, False, np.flatnonzero(sources), limit=limit, min_only=True)
@@ -173,9 +207,6 @@ class Mesh:
         height = dot(points - self.vertices[nearest], self.normals[nearest])
         aside = np.sqrt(np.maximum(away**2 - height**2, 0)) - 0.8 * np.sqrt(self.areas[nearest])
         return np.hypot(height, np.maximum(aside, 0))
-
-    def _to_vertices(self, values: Array) -> Array:
-        return np.bincount(self.faces.ravel(), np.repeat(values, 3), len(self.vertices))
 
 
 def mean_surface_distance(first: Mesh, second: Mesh) -> float:

@@ -68,15 +68,18 @@ def _rays_through(mask: Volume, points: Array, normals: Array) -> tuple[Array, A
     """
     starts = mask.grid.indices(points)
     slopes = mask.grid.indices(points + normals) - starts
-    voxels = np.zeros((len(points), len(RAY)), np.intp)
+    ends = starts + RAY[0] * slopes, starts + RAY[-1] * slopes
+    near = np.flatnonzero(((np.maximum(*ends) > 0) & (np.minimum(*ends) < mask.grid.shape)).all(1))
+    starts, slopes = starts[near], slopes[near]
+    voxels = np.zeros((len(near), len(RAY)), np.int32)
     for start, slope, count in zip(starts.T, slopes.T, mask.grid.shape, strict=True):
         along = np.multiply.outer(slope.astype(np.float32), RAY.astype(np.float32))
         along += (start[:, None] + 0.5).astype(np.float32)
         voxels *= count
         voxels += along.clip(0, count - 1, out=along).astype(np.int32)
     beside = dilate(mask.array > 0).take(voxels)
-    rays = np.flatnonzero(beside.any(1))
-    row, step = voxels_in(beside[rays]).T
+    touching = beside.any(1)
+    rays, (row, step) = near[touching], voxels_in(beside[touching]).T
     values = np.zeros((len(rays), len(RAY)), np.float32)
     places = points.take(rays[row], 0) + RAY[step, None] * normals.take(rays[row], 0)
     values[row, step] = values_at(mask, places)

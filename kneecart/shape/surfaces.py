@@ -9,7 +9,7 @@ from kneecart.filters.separable import smooth
 from kneecart.image.masks import crop_to_mask
 from kneecart.image.resample import interpolate
 from kneecart.image.volume import Array, Grid, Volume, bounding_box
-from kneecart.shape.mesh import Mesh, dot
+from kneecart.shape.mesh import Mesh, dot, normalise
 
 
 def isosurface(field: Volume, level: float) -> Mesh:
@@ -60,9 +60,7 @@ def extract_surface(
 
 def even_out_triangles(mesh: Mesh, rounds: int = 3) -> Mesh:
     """Slide vertices along the surface towards the middle of their neighbours."""
-    normals = mesh.smoothed(mesh.normals, 1)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
-    vertices = mesh.vertices
+    normals, vertices = normalise(mesh.smoothed(mesh.normals, 1)), mesh.vertices
     for _ in range(rounds):
         pull = mesh.smoothed(vertices, 1) - vertices
         vertices = vertices + pull - dot(pull, normals)[:, None] * normals

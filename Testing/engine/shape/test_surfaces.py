@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 from support import ball_mesh, oblique_grid, positions
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkIOGeometry import vtkSTLReader
@@ -9,7 +10,7 @@ from kneecart.image.orientation import MIRROR
 from kneecart.image.volume import Grid, Volume
 from kneecart.io.meshes import write_mesh
 from kneecart.shape.force_lines import electric_field, force_lines
-from kneecart.shape.mesh import dot, normalise
+from kneecart.shape.mesh import dot, nearest_among, normalise
 from kneecart.shape.surfaces import extract_surface, voxelise
 
 
@@ -73,3 +74,12 @@ def test_lines_of_force_do_not_cross_in_a_groove_where_normals_do():
 
     assert flipped(mesh.vertices[:, None] + offsets[:, None] * mesh.normals[:, None]) > 50
     assert flipped(force_lines(mesh, offsets)) == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, 3000])
+def test_the_nearest_among_a_few_points_is_the_one_that_a_tree_finds(count):
+    rng = np.random.default_rng(count)
+    few, points = rng.normal(500, 30, (300, 3)), rng.normal(500, 30, (count, 3))
+    distances, nearest = nearest_among(few, points)
+    assert distances == pytest.approx(KDTree(few).query(points)[0], abs=1e-3)
+    assert distances == pytest.approx(np.linalg.norm(points - few[nearest], axis=1))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kneecart.anatomy.labelled_bones import fit_bone_poses
 from kneecart.image.masks import crop_to_mask, main_components
@@ -20,6 +19,7 @@ from kneecart.morphometry.menisci.plateau import TibialPlate, tibial_plate
 from kneecart.morphometry.plates import PlateMap
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.quality.preprocessing import thick_slices
+from kneecart.shape.mesh import nearest_among
 from kneecart.shape.pose import transform_points
 
 PLATE_UNDER = {MM: MTC, LM: LTC}
@@ -136,7 +136,7 @@ class _Survey:
         )
         points = transform_points(np.linalg.inv(plate.frame), mask.with_array(kept).points_of(1))
         # Every tenth vertex is enough for so wide a limit.
-        away = KDTree(plate.points[::10]).query(points, eps=0.1)[0] > FARTHEST
+        away = nearest_among(plate.points[::10], points)[0] > FARTHEST
         kept[kept] = ~away
         if kept.any() and away.mean() <= MOST_ASTRAY:
             return mask.with_array(kept)

@@ -86,9 +86,10 @@ def tibial_plate(tibia: Bone, plate: int, measured: PlateMap | None) -> TibialPl
     plateau *= np.interp(height, OSTEOPHYTE, (1, 0))
     area = np.maximum(plateau, (cover > ALWAYS_COVERED) & (outwards < 0))
     if measured and measured.subchondral.layout:
-        # Visits that are compared share one mesh, which is not this tibia's own.
-        nearest = KDTree(measured.cartilage.positions).query(mesh.vertices)[1]
-        area = np.maximum(area, measured.subchondral.extent[nearest])
+        positions, extent = measured.cartilage.positions, measured.subchondral.extent
+        if positions is not mesh.vertices:  # visits that are compared share another mesh
+            extent = extent[KDTree(positions, balanced_tree=False).query(mesh.vertices)[1]]
+        area = np.maximum(area, extent)
     return TibialPlate.of(mesh, frame, length, plateau, area)
 
 

@@ -12,6 +12,7 @@ from kneecart.shape.mesh import Mesh, dot, normalise, sample_indices
 from kneecart.shape.pose import robust_pose_step, transform_points
 
 OUTLIER_DISTANCE = 0.6  # mm; osteophytes grow between visits, and should not pull
+CONVERGED = 0.003  # mm by which a step moves any point
 MASK_SPACING = 1.4  # mm; the mask reaches one such voxel beyond the bone, to take in its edge
 FARTHEST_REFINEMENT = 1.0  # mm on average; outlines are aligned better than that
 CLEARLY_MORE_ALIKE = 0.1
@@ -41,7 +42,10 @@ def register_outlines(first: Bone, second: Bone) -> tuple[Array, float]:
         normals = target.normals[nearest]
         residuals = dot(points - target.vertices[nearest], normals)
         misfits = distances / OUTLIER_DISTANCE
-        matrix = robust_pose_step(points, normals, residuals, misfits, np.ones(6)) @ matrix
+        step = robust_pose_step(points, normals, residuals, misfits, np.ones(6))
+        matrix = step @ matrix
+        if np.abs(transform_points(step, points) - points).max(initial=0) < CONVERGED:
+            break
     first.alignments[target] = matrix, float(np.median(target.distances(points)))
     return first.alignments[target]
 
