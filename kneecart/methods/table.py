@@ -67,7 +67,7 @@ METHODS = {
     for method in (
         Method(
             "auto",
-            "small networks, bones, cartilage and menisci",
+            "networks, all nine structures",
             AutoSettings,
             AutoTraining,
             training_packages=("onnx", "onnxruntime", "torch"),
