@@ -33,7 +33,7 @@ VERBS = {
     "sample": "Write simulated knee scans with their labels.",
 }
 """Each is the `command` of the module of its name, beside this one, and has this line of help."""
-WITH_OWN_THREADS = {"run", "segment", "measure", "compare", "evaluate"}
+WITH_OWN_THREADS = {"run", "segment", "measure", "compare", "evaluate", "edges", "corners"}
 
 
 class LazyCommands(UserDict[str, Any]):
