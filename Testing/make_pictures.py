@@ -31,9 +31,14 @@ def icon(path, features, mesh=False):
     image.resize((128, 128), Image.Resampling.LANCZOS).save(path)
 
 
+def besideLegend(direction, zoom=1.0):
+    return views.threeDView(direction, zoom=zoom, besideLegend=True)
+
+
 def segmentation():
     slicer.mrmlScene.Clear()
     panel = application.openPanel("KneeCartilageSeg")
+    panel.ui.readerEdit.text = "Ada"
     click(panel, panel.ui.sampleButton)
     click(panel, panel.ui.applyButton)
     scan, result = panel.ui.inputSelector.currentNode(), panel.ui.outputSelector.currentNode()
@@ -46,8 +51,9 @@ def segmentation():
     directions = [0, 0.25, -1], [0, 1, -0.2], [0, -1, 0.1], [1, 0.2, 0.1]
     screenshot(
         panel,
-        [views.threeDView(direction, zoom=1.2) for direction in directions],
+        [besideLegend(direction) for direction in directions],
         SCREENSHOTS / "thickness.png",
+        panel.ui.measureSection,
     )
     panel.logic.hideMaps()
     result.GetDisplayNode().SetVisibility3D(True)
@@ -62,16 +68,15 @@ def appearance():
         click(panel, getattr(panel.ui, f"{button}Button"))
     for index in (1, 2):
         panel.training.show(index)
-        pictures.append(views.threeDView([0.1, 0.2, -1]))
+        pictures.append(views.threeDView([0.1, 0.2, -1], zoom=1.15))
     pick(panel.ui.modeKindSelector, "appearance")
-    panel.modes.sliders[0].value = 25
-    pictures.append(views.threeDView([0.1, 0.2, -1]))
+    panel.modes.sliders[0].value = 15
+    pictures.append(besideLegend([0.1, 0.2, -1], 0.9))
     click(panel, panel.ui.errorsButton)
-    screenshot(
-        panel,
-        [*pictures, views.threeDView([1, 0.5, -0.2], zoom=1.1)],
-        SCREENSHOTS / "appearance.png",
-    )
+    pictures.append(besideLegend([0, 0.25, -1]))
+    panel.ui.fitSection.collapsed = True
+    panel.ui.correspondSection.collapsed = panel.ui.modesSection.collapsed = False
+    screenshot(panel, pictures, SCREENSHOTS / "appearance.png")
     application.closePanel(panel)
 
 
@@ -91,6 +96,7 @@ def features(scan, result):
     choose(panel.ui.volumeSelector, None)
     panel.ui.segmentSelector.setCurrentNode(result)
     panel.ui.segmentSelector.setCurrentSegmentID("FC")
+    panel.cornerForm.controls["most_points"].value = 150
     for detector in ("log", "harris"):
         pick(panel.cornerForm.controls["detector"], detector)
         click(panel, panel.ui.cornersButton)

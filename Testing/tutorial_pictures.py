@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-import qt
 import slicer
 from host.application import ROOT, click, fitPanel
 from host.desktop import qSlicerMainWindow
@@ -24,18 +23,17 @@ def tutorial():
     ui.readerEdit.text = "Ada"
 
     def draw(step, pictures=None, scrollTo=None):
-        fitPanel(panel)
-        top = scrollTo.mapTo(panel.parent, qt.QPoint(0, 0)).y() if scrollTo else 0
         pictures = pictures or [view.picture() for view in (*window.slices.values(), window.threeD)]
-        screenshot(panel, pictures, ROOT / "docs" / "pictures" / f"tutorial-{step}.jpg", top)
+        screenshot(panel, pictures, ROOT / "docs" / "pictures" / f"tutorial-{step}.jpg", scrollTo)
 
     def zoom(millimetres):
         for view in window.slices.values():
             view.node.SetFieldOfView(millimetres, millimetres, 1)
 
     click(panel, ui.sampleButton)
-    centreSlices([20, -10, 8])
     zoom(125)
+    for view in window.slices.values():
+        view.node.JumpSliceByOffsetting(20, -10, 8)
     draw(1)
     click(panel, ui.applyButton)
     window.threeD.lookFrom([1, 0.7, -0.1])
@@ -64,7 +62,7 @@ def tutorial():
     click(panel, ui.measureButton)
     fitPanel(panel)
     window.clickOn(ui.flatMapPicture, 0.2 * ui.flatMapPicture.width, 0.6 * ui.flatMapPicture.height)
-    window.threeD.lookFrom([0, 0.25, -1], zoom=1.1)
+    window.threeD.lookFrom([0, 0.25, -1], zoom=1, besideLegend=True)
     zoom(70)
     draw(5, scrollTo=ui.measureSection)
     window.shut()

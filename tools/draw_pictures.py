@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 import kneecart
 from kneecart.labels.structures import FC, FEMUR, STRUCTURES
 from kneecart.report.flat_maps import draw_flat_maps
-from kneecart.report.palettes import DENUDED
+from kneecart.report.palettes import DENUDED, THICKNESS
 from kneecart.report.slices import draw_slices
 from kneecart.workflows.sample import sample_knee
 
@@ -27,13 +29,16 @@ def draw_sample_knee(folder: Path) -> None:
     draw_slices(image, labels).save(folder / "outlines.jpg", quality=80)
     maps = draw_flat_maps(kneecart.measure(labels).maps)
     figure = Figure((11, 8), layout="constrained")
-    grid = figure.add_gridspec(2, 2, width_ratios=(1, 1))
+    grid = figure.add_gridspec(2, 2)
     for place, (title, picture) in zip(
         (grid[:, 0], grid[0, 1], grid[1, 1]), maps.items(), strict=True
     ):
         axes = figure.add_subplot(place, title=title)
         axes.imshow(picture)
         axes.set_axis_off()
+    colours = ListedColormap(THICKNESS(np.linspace(THICKNESS.low, THICKNESS.high, 256)) / 255)
+    scale = ScalarMappable(Normalize(THICKNESS.low, THICKNESS.high), colours)
+    figure.colorbar(scale, ax=figure.axes, shrink=0.5, label="Thickness (mm)")
     figure.savefig(folder / "regions.jpg", pil_kwargs={"quality": 85})
 
 

@@ -4,13 +4,15 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
+from PyQt5.QtCore import QPoint
 
 from host import application, pythonqt
 
 
-def screenshot(panel, pictures, path, top=0):
-    """The views lie two by two. The panel is scrolled down by `top` pixels, and cut to fit."""
+def screenshot(panel, pictures, path, scrollTo=None):
+    """The views lie two by two. The panel is scrolled to a section, and cut to fit."""
     application.fitPanel(panel)
+    top = scrollTo.mapTo(panel.parent, QPoint(0, 0)).y() if scrollTo else 0
     with tempfile.TemporaryDirectory() as folder:
         panel.parent.grab().save(str(file := Path(folder, "panel.png")))
         form = Image.open(file).convert("RGB")

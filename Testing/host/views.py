@@ -141,7 +141,7 @@ class ThreeDView(View):
     def resetFocalPoint(self):
         self.renderer.ResetCamera()
 
-    def lookFrom(self, direction, zoom=1.3):
+    def lookFrom(self, direction, zoom=1.3, besideLegend=False):
         """Turn the camera to look from a direction in RAS at all that is shown."""
         self._window.Render()
         camera = self.renderer.GetActiveCamera()
@@ -151,6 +151,7 @@ class ThreeDView(View):
         camera.SetViewAngle(30)
         self.renderer.ResetCamera()
         camera.Zoom(zoom)
+        camera.SetWindowCenter(0.25 * besideLegend, 0.1 * besideLegend)
 
     def pixelOf(self, position):
         self.renderer.SetWorldPoint(*position, 1)
@@ -168,10 +169,10 @@ def sliceView(volumeNode, orientation, centre, size=420, millimetres=125):
     return picture
 
 
-def threeDView(towardsCamera, size=420, zoom=1.3):
+def threeDView(towardsCamera, size=420, zoom=1.3, besideLegend=False):
     """An RGB picture of the 3-D view from a direction in RAS."""
     view = ThreeDView(size)
-    view.lookFrom(towardsCamera, zoom)
+    view.lookFrom(towardsCamera, zoom, besideLegend)
     picture = view.picture()
     view.close()
     return picture
