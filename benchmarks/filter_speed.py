@@ -1,6 +1,9 @@
-"""Our LoG and Harris beside SciPy's, SimpleITK's and scikit-image's, on 280 x 280 x 143 voxels."""
+"""Our LoG and Harris beside SciPy's, SimpleITK's and scikit-image's, on 280 x 280 x 143 voxels.
 
-import tempfile
+The times are CPU seconds. Run it with `OMP_NUM_THREADS=1 ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS=1`.
+"""
+
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -8,17 +11,18 @@ from pathlib import Path
 import click
 import numpy as np
 import SimpleITK as sitk
-from measuring import print_table, timed_process
+from measuring import print_table
 from scipy import ndimage
 
 import kneecart
 from kneecart.filters.corners import CornerSettings
 from kneecart.filters.laplacian import laplacian_kernels, separable_laplacian
 from kneecart.filters.overlap import overlap_of_masks
+from kneecart.filters.tensors import determinant
 from kneecart.image.volume import Array, Volume
-from kneecart.io.images import write_volume
 
 SIGMA = 1.1
+VARIANTS = ({"form": "full"}, {"form": "slicewise"}, {"laplacian": "voxel"}, {"kernel_radius": "3"})
 
 
 def plain_harris(volume: Volume) -> list[Array]:
@@ -31,14 +35,7 @@ def plain_harris(volume: Volume) -> list[Array]:
             volume.array, tuple(sigma / volume.grid.spacing), "nearest"
         )
         trace = a + b + c
-        responses.append(
-            a * b * c
-            + 2 * d * e * f
-            - b * e * e
-            - a * f * f
-            - c * d * d
-            - 0.005 * trace * trace * trace
-        )
+        responses.append(determinant((a, b, c, d, e, f)) - 0.005 * trace * trace * trace)
     return responses
 
 
@@ -64,30 +61,15 @@ def main(scan: Path) -> None:
         "Harris at four scales, ours, with peaks": lambda: kneecart.corners(volume).points,
         "Harris at four scales, scikit-image, without peaks": lambda: plain_harris(volume),
     }
-    print_table(
-        "Seconds",
-        ["", "s"],
-        [[n, min(timeit.repeat(f, number=1, repeat=3))] for n, f in contenders.items()],
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        write_volume(volume, Path(folder, "scan.nrrd"))
-        cost = timed_process(
-            "-m", "kneecart", "corners", Path(folder, "scan.nrrd"), "-o", Path(folder, "c.mrk.json")
-        )
-    print("\nkneecart corners as a whole process: {:.1f} s, {:.2f} GB".format(*cost))
+    rows = [
+        [name, min(timeit.repeat(run, timer=time.process_time, number=1, repeat=3))]
+        for name, run in contenders.items()
+    ]
+    print_table("Speed", ["Filter", "CPU seconds"], rows)
     separable = kneecart.edges(volume).mask.array
-    for change in (
-        {"form": "full"},
-        {"form": "slicewise"},
-        {"laplacian": "voxel"},
-        {"kernel_radius": "3"},
-    ):
-        print(
-            change,
-            overlap_of_masks(
-                kneecart.edges(volume, settings=change).mask.array, separable
-            ).describe(),
-        )
+    for change in VARIANTS:
+        variant = kneecart.edges(volume, settings=change).mask.array
+        print(change, overlap_of_masks(variant, separable).describe())
 
 
 if __name__ == "__main__":
