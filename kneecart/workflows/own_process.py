@@ -8,9 +8,12 @@ import ctypes
 import gc
 import os
 import sys
+from collections.abc import Mapping
 
 GLIBC_MALLOC = {-1: 256 << 20, -3: 32 << 20, -8: 1}
 """`M_TRIM_THRESHOLD` and `M_MMAP_THRESHOLD` in bytes, and `M_ARENA_MAX`; see `man mallopt`."""
+NEVER_RETURNING = {-1: -1, -4: 0}
+"""No `M_TRIM_THRESHOLD`, and an `M_MMAP_MAX` of 0."""
 
 
 def tune_process(*, own_threads: bool = False) -> None:
@@ -25,6 +28,15 @@ def tune_process(*, own_threads: bool = False) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # Freed arrays are kept for the next ones. Fresh pages from the kernel cost a tenth of the time.
+    _set_malloc(GLIBC_MALLOC)
+
+
+def keep_freed_memory() -> None:
+    """For a process that does the same work again and again: even its largest arrays are kept."""
+    _set_malloc(NEVER_RETURNING)
+
+
+def _set_malloc(parameters: Mapping[int, int]) -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for parameter, value in GLIBC_MALLOC.items():
+        for parameter, value in parameters.items():
             mallopt(parameter, value)

@@ -55,8 +55,8 @@ def run_locally(tasks: Sequence[Task], jobs: int | None) -> Generator[tuple[Task
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-        for worker in workers:
-            worker.close()
+        with ThreadPoolExecutor(count) as closing:  # each takes a while to end
+            list(closing.map(Worker.close, workers))
 
 
 def run_on_cluster(tasks: Sequence[Task], scheduler: str) -> Generator[tuple[Task, str]]:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from kneecart.workflows.batch.records import (
     last_run,
     voxel_digest,
 )
+from kneecart.workflows.models import load_model
 from kneecart.workflows.result_files import MEASUREMENT_FILES
 from kneecart.workflows.run.options import Options
 from kneecart.workflows.run.steps import case_files, measure_case, remove_measures, save_case
@@ -134,7 +136,7 @@ class CaseTask:
         result = kneecart.segment(
             scan,
             method=options.method,
-            model=options.model,
+            model=_loaded_model(options.method, options.model, options.model_digest),
             side=self._side,
             settings=options.segmenting,
         )
@@ -189,3 +191,9 @@ class CaseTask:
         )  # fmt: skip
         record.update(measured=recipe, corrected=corrected)
         history.save()
+
+
+@lru_cache(1)
+def _loaded_model(method: str, path: str | None, _digest: str) -> "kneecart.Model":
+    """Kept for the worker's next case."""
+    return load_model(method, path)

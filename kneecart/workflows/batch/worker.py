@@ -14,6 +14,7 @@ from kneecart.errors import KneeCartError
 from kneecart.progress import Progress, silent
 from kneecart.workflows.batch.visits import Task
 from kneecart.workflows.child_process import Call, Job
+from kneecart.workflows.own_process import keep_freed_memory
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
@@ -86,6 +87,7 @@ def perform(task: Task, threads: int) -> str:
 
 def _do_tasks(progress: Progress = silent) -> None:
     """The child's side, until its input is closed. After an unforeseen failure it ends too."""
+    keep_freed_memory()
     while True:
         try:
             task = pickle.load(sys.stdin.buffer)  # noqa: S301 - our parent's
