@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from scipy import ndimage
 
 from kneecart.anatomy.fields import UNITS_PER_MM, Anatomy, BoneShape, Field
+from kneecart.image.masks import erode
 from kneecart.image.volume import Array, Volume
 from kneecart.io.model_file import BUILTIN, Model, read_model
 from kneecart.labels.structures import BONES, FEMUR, STRUCTURES, TIBIA
@@ -46,7 +46,7 @@ def mean_knee() -> Anatomy:
 def surface_points(labels: Volume, bone: int) -> Array:
     """Find a bone's outermost voxels `(n, 3)` in mm, but not where the scan's edge cuts it."""
     solid = labels.array == bone
-    return labels.with_array(solid & ~ndimage.binary_erosion(solid, border_value=1)).points_of(1)
+    return labels.with_array(solid & ~erode(solid, outside=True)).points_of(1)
 
 
 def fit_bone_pose(surface: Array, bone: int, template: Anatomy, steps: int = STEPS) -> Pose:

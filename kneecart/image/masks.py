@@ -118,3 +118,16 @@ def dilate(mask: Array) -> Array:
         np.moveaxis(mask, axis, 0)[1:] |= source[:-1]
         np.moveaxis(mask, axis, 0)[:-1] |= source[1:]
     return mask
+
+
+def erode(mask: Array, rounds: int = 1, *, outside: bool = False) -> Array:
+    """Peel off the elements that share a face with the background, in any number of dimensions.
+
+    `outside` is the value beyond the array. It is SciPy's erosion, several times faster.
+    """
+    for _ in range(rounds):
+        padded, inner = np.pad(mask, 1, constant_values=outside), (slice(1, -1),) * mask.ndim
+        for axis in range(mask.ndim):
+            for beside in slice(2, None), slice(-2):
+                mask = mask & padded[*inner[:axis], beside, *inner[axis + 1 :]]
+    return mask

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from kneecart.anatomy.mean_knee import joint_poses
 from kneecart.errors import KneeCartError
 from kneecart.image.intensity import typical_signal
-from kneecart.image.masks import largest_component
+from kneecart.image.masks import erode, largest_component
 from kneecart.image.orientation import MIRROR
 from kneecart.image.resample import interpolate
 from kneecart.image.volume import Array, Grid, Volume
@@ -44,7 +43,7 @@ class CoarseSegmentation:
         """The probability of each bone or its cartilage, without wrap-around's stray pieces."""
         bones = {bone: self.maps[bone] + self.maps[PLATES_OF[bone][0]] for bone in BONES}
         return {
-            bone: share * ndimage.binary_dilation(largest_component(share > 0.4), iterations=2)
+            bone: share * ~erode(~largest_component(share > 0.4), 2, outside=True)
             for bone, share in bones.items()
         }
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from kneecart.anatomy.common_mesh import fit_common_mesh
 from kneecart.anatomy.labelled_bones import BoneSurface
 from kneecart.anatomy.population import BoneModel, builtin_bones, fit_to_surface
 from kneecart.anatomy.template import joint_end
@@ -69,6 +70,10 @@ class Bone:
     def has_its_shape(self) -> bool:
         """Whether the shape model fits, and so can say where cartilage belongs."""
         return self.misfit < WRONG_SHAPE
+
+    def fit_common_mesh(self) -> Mesh:
+        """Lay the common mesh onto this bone."""
+        return fit_common_mesh(self.label, self.surface, self.fit.matrix)
 
     def cover_of(self, plate: int) -> Array:
         """The share of people who have this plate, at each of the model's vertices.

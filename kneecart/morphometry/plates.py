@@ -1,14 +1,13 @@
 """Each plate on its bone: tAB, regions and cartilage at every vertex."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kneecart.anatomy.common_mesh import fit_common_mesh
-from kneecart.image.threads import Background
+from kneecart.image.threads import in_threads
 from kneecart.image.volume import Array
-from kneecart.labels.structures import FC, FEMUR, PC, TIBIA
+from kneecart.labels.structures import FC, FEMUR, PC, STRUCTURES, TIBIA
 from kneecart.morphometry.bone import Bone
 from kneecart.morphometry.extent import subchondral_shares
 from kneecart.morphometry.regions import Layout, femoral_layout, patellar_layout, tibial_layouts
@@ -26,7 +25,7 @@ class SubchondralArea:
     layout: Layout | None
     """`None` where the shape model could not say where cartilage belongs."""
     common: Mesh | None = None
-    """The bone's common mesh, laid onto `mesh`. It is there if `layout` is."""
+    """The bone's common mesh, laid onto `mesh`; see `with_common_meshes`."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,6 @@ def find_subchondral_areas(
     `covered` marks, by plate, the vertices of `bone.mesh` that have cartilage. `femoral_cut` is in
     percent. Where the shape model cannot tell tAB, the area is the covered bone and has no regions.
     """
-    common = Background(fit_common_mesh, bone.label, bone.surface, bone.fit.matrix)
     extents = {
         plate: subchondral_shares(bone.mesh, vertices, *bone.compare_with_model(plate))
         for plate, vertices in covered.items()
@@ -83,6 +81,25 @@ def find_subchondral_areas(
             tibial_layouts(bone, extents) if bone.label == TIBIA else {PC: patellar_layout(bone)}
         )
     return {
-        plate: SubchondralArea(bone.mesh, extent, layouts[plate], common.result())
+        plate: SubchondralArea(bone.mesh, extent, layouts[plate])
         for plate, extent in extents.items()
+    }
+
+
+def with_common_meshes(
+    maps: Mapping[int, PlateMap], bones: Mapping[int, Bone]
+) -> dict[int, PlateMap]:
+    """The maps, with the common mesh laid onto each that has a layout and does not have it yet."""
+    lacking = {
+        plate: STRUCTURES[plate].bone
+        for plate, plate_map in maps.items()
+        if plate_map.subchondral.layout and not plate_map.subchondral.common
+    }
+    needed = sorted(set(lacking.values()))
+    meshes = dict(
+        zip(needed, in_threads(lambda b: bones[b].fit_common_mesh(), needed), strict=True)
+    )
+    return dict(maps) | {
+        plate: replace(maps[plate], subchondral=replace(maps[plate].subchondral, common=meshes[b]))
+        for plate, b in lacking.items()
     }

@@ -1,8 +1,8 @@
 """Tell whether a scan is fat-suppressed."""
 
 import numpy as np
-from scipy import ndimage
 
+from kneecart.image.masks import erode
 from kneecart.image.resample import values_at
 from kneecart.image.volume import Volume, mask_of
 from kneecart.labels.structures import FEMUR, PLATES, TIBIA
@@ -16,9 +16,9 @@ def marrow_is_bright(labels: Volume, image: Volume) -> bool:
     """
     bones = mask_of(labels.array, FEMUR, TIBIA)
     masks = (
-        ndimage.binary_erosion(bones),
+        erode(bones),
         mask_of(labels.array, *PLATES),
-        ndimage.binary_dilation(bones, iterations=8) & (labels.array == 0),
+        ~erode(~bones, 8, outside=True) & (labels.array == 0),
     )
     if not all(mask.any() for mask in masks):
         return False

@@ -29,9 +29,11 @@ from kneecart.labels.structures import (
     TIBIA,
 )
 from kneecart.quality.preprocessing import thick_slices
+from kneecart.shape.pose import FEW_STEPS
 
 USUAL_PLATE = {FC: (5.0, 30.0), MTC: (0.6, 5.0), LTC: (0.6, 5.5), PC: (0.7, 7.5)}  # cm3
 USUAL_SIGNAL = (0.55, 1.3)  # over the femoral cartilage opposite; healthy plates go down to 0.65
+OPPOSITE = 8.0  # mm from a plate, within which femoral cartilage lies opposite it
 LEAST_CHANGE = 0.06  # of the signal, 3 mm from cartilage; scans have 0.2 and more
 ONE_LAYER = 2.5  # mm between femur and tibia; two healthy plates fill 3.5 to 5
 WORN_AWAY = 0.05  # cm3
@@ -110,7 +112,7 @@ def _check_bones(labels: Volume, volumes: Array, structures: tuple[int, ...]) ->
     findings = []
     for bone in (FEMUR, TIBIA):
         name = STRUCTURES[bone].name
-        pose = fit_bone_pose(surfaces[bone], bone, mean_knee())
+        pose = fit_bone_pose(surfaces[bone], bone, mean_knee(), FEW_STEPS)
         check_shape(bone, [pose])
         if np.median(pose.distances) > UNUSUAL_SHAPE:
             message = f"The {name} has an unusual shape. Check its outline."
@@ -173,7 +175,11 @@ def relative_signals(labels: Volume, image: Volume) -> dict[int, float]:
     femoral, femoral_signal = labels.points_of(FC), image.array[labels.array == FC]
     ratios = {}
     for plate in (MTC, LTC, PC):
-        near = KDTree(labels.points_of(plate)).query(femoral, distance_upper_bound=8)[0] < 8
+        points = labels.points_of(plate)
+        low, high = points.min(0, initial=np.inf), points.max(0, initial=-np.inf)
+        near = ((femoral > low - OPPOSITE) & (femoral < high + OPPOSITE)).all(1)
+        tree = KDTree(points, 32, balanced_tree=False)
+        near[near] = tree.query(femoral[near], distance_upper_bound=OPPOSITE)[0] < OPPOSITE
         if near.sum() >= 100:
             signal, opposite = image.array[labels.array == plate], femoral_signal[near]
             ratios[plate] = float(np.median(signal) / max(np.median(opposite), 1e-6))
@@ -197,6 +203,8 @@ def _labels_at_edge(labels: Array, image: Array) -> list[int]:
     """Labels in the outermost slices that hold signal; beyond those lies only padding."""
     touching: set[int] = set()
     for axis in range(3):
-        used = np.flatnonzero(image.any(tuple(a for a in range(3) if a != axis)))
-        touching.update(np.unique(labels.take(used[[0, -1]], axis)).tolist())
+        for step in (1, -1):
+            pairs = zip(*(np.moveaxis(a, axis, 0)[::step] for a in (labels, image)), strict=True)
+            outermost = next(own for own, signal in pairs if signal.any())
+            touching.update(np.flatnonzero(np.bincount(outermost.ravel())).tolist())
     return sorted(touching)

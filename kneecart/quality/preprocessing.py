@@ -89,7 +89,7 @@ def _check_not_labels(values: Array, sampled: Array) -> None:
 
 def _check_not_noise(values: Array) -> None:
     """In any picture, a voxel says something about those two further along."""
-    lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)[::3, ::3]
+    lines = np.moveaxis(values, int(np.argmax(values.shape)), -1)[::7, ::7]
     if np.mean((lines[..., 2:] - lines[..., :-2]) ** 2) > 1.8 * lines.var():
         raise KneeCartError("No knee was found: the volume holds only noise.")
 

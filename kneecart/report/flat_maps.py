@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from kneecart.image.masks import erode
 from kneecart.image.volume import Array, voxels_in
 from kneecart.labels.structures import FC, LTC, MTC, PC
 from kneecart.morphometry.plates import PlateMap
@@ -116,16 +117,17 @@ def _rasterise(points: Array, colours: Array, regions: Array) -> tuple[Image.Ima
     shape = tuple(np.ceil(places.max(0) + 3 * PIXELS_PER_MM).astype(int))
     dots = np.full(shape, -1)
     dots[*places.round().astype(int).T] = np.arange(len(places))
-    away, nearest_dot = ndimage.distance_transform_edt(dots < 0, return_indices=True)
-    nearest = dots[*nearest_dot]
-    inside = ndimage.binary_erosion(
-        away < 1.2 * PIXELS_PER_MM, iterations=max(round(0.8 * PIXELS_PER_MM), 1)
+    nearest_dot = ndimage.distance_transform_edt(
+        dots < 0, return_distances=False, return_indices=True
     )
-    numbers = np.where(inside, regions[nearest], 0)[::-1]
+    nearest = dots[*nearest_dot]
+    down, across = nearest_dot - np.indices(shape, np.int32)
+    inside = erode(down**2 + across**2 < (1.2 * PIXELS_PER_MM) ** 2, round(0.8 * PIXELS_PER_MM))
+    numbers = np.where(inside, regions.astype(np.uint8)[nearest], np.uint8(0))[::-1]
     picture = np.where(inside[..., None], colours.astype(np.uint8)[nearest], np.uint8(255))[::-1]
     picture[ndimage.maximum_filter(numbers, 2) != ndimage.minimum_filter(numbers, 2)] = 20
     image = Image.fromarray(picture)
-    for number in np.unique(numbers[numbers > 0]):
+    for number in np.flatnonzero(np.bincount(numbers[numbers > 0])):
         row, column = np.median(voxels_in(numbers == number), axis=0)
         ImageDraw.Draw(image).text(
             (column, row),

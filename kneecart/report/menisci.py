@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from kneecart.image.masks import erode
 from kneecart.image.volume import Array
 from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.menisci.mapping import MeniscusMap
@@ -41,12 +42,11 @@ def draw_menisci(maps: Mapping[int, MeniscusMap]) -> Image.Image | None:
     pixels = np.indices((1, *shape)).reshape(3, -1)[::-1].T
     for label, one in maps.items():
         places = transform_points(np.linalg.inv(to_pixels @ to_view[label]), pixels)
-        plate = _plate_pixels(one, places).reshape(shape)
-        plate = ndimage.gaussian_filter(plate.astype(np.float32), 0.5 * PIXELS_PER_MM) > 0.5
+        plate = _plate_pixels(one, places.reshape(*shape, 3))
         over = (one.at(one.shadow, places) > 0.5).reshape(shape)
         picture[plate & (picture == 255).all(-1)] = PLATE
         picture[over] = HEIGHT(one.at(one.heights, places[over.ravel()]))
-        outlines |= plate & ~ndimage.binary_erosion(plate)
+        outlines |= plate & ~erode(plate)
     picture[outlines] = LINE
     image = Image.fromarray(picture)
     for label, one in maps.items():
@@ -61,12 +61,14 @@ def _extent(meniscus: MeniscusMap) -> Array:
 
 
 def _plate_pixels(meniscus: MeniscusMap, places: Array) -> Array:
-    """Which places `(n, 3)` lie over the plate."""
-    plate = meniscus.plate
+    """Which of the pixels' places `(rows, columns, 3)` lie over the plate, with a smooth rim."""
+    plate, some = meniscus.plate, places[::2, ::2, :2]  # the blur hides the others
     points = plate.points[plate.areas > 0.4 * np.median(plate.areas), :2]
-    near = ((places[:, :2] > points.min(0) - 1) & (places[:, :2] < points.max(0) + 1)).all(1)
-    near[near] = np.isfinite(KDTree(points).query(places[near, :2], distance_upper_bound=0.5)[0])
-    return near
+    near = ((some > points.min(0) - 1) & (some < points.max(0) + 1)).all(-1)
+    near[near] = np.isfinite(KDTree(points).query(some[near], distance_upper_bound=0.5)[0])
+    shares = np.zeros(places.shape[:2], np.float32)
+    shares[::2, ::2] = 4 * near
+    return ndimage.gaussian_filter(shares, 0.5 * PIXELS_PER_MM) > 0.5
 
 
 def _annotate(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def to_data_url(picture: Image.Image, kind: str = "png", quality: int = 88) -> str:
     """A picture as a data URL."""
     file = io.BytesIO()
-    picture.save(file, kind, quality=quality, subsampling=0)
+    picture.save(file, kind, quality=quality, subsampling=0, compress_level=3)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

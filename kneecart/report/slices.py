@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from kneecart.image.orientation import Turn
-from kneecart.image.resample import resample
+from kneecart.image.resample import interpolate, resample
 from kneecart.image.volume import Array, Grid, Volume, voxels_in
 from kneecart.io.atomic import atomic_write
 from kneecart.labels.structures import FC, LTC, MTC, PATELLA, PC, PLATES, STRUCTURES, TIBIA
@@ -99,11 +99,13 @@ def _slice_at(volume: Volume, plane: Grid, *, nearest: bool = False) -> Array:
     beside = volume.crop(volume.grid.box_around(plane.corners))
     if not beside.array.size:
         return np.zeros(plane.shape[1:], np.uint8)
-    if not nearest:
-        beside = beside.with_array(
-            np.nan_to_num(beside.array.astype(np.float32), posinf=0, neginf=0)
-        )
-    return resample(beside, plane, nearest=nearest).array[0]
+    if nearest:
+        return resample(beside, plane, nearest=True).array[0]
+    finite = np.nan_to_num(beside.array.astype(np.float32), posinf=0, neginf=0)
+    hanging = np.eye(4)
+    hanging[:3, :3] = np.linalg.inv(plane.axes)
+    parallel = Turn.of(beside.grid, rotation=hanging).apply(finite)
+    return interpolate(parallel, plane.moved(hanging))[0]
 
 
 def _draw_outlines(grey: Array, labels: Array) -> Array:

@@ -49,8 +49,8 @@ class ShapeFit:
         is `(n, POSE + modes)`.
         """
         arms = self.shape.vertices[vertices] - self.model.mean.vertices.mean(0)
-        moves = self.model.modes_by_vertex[vertices]
-        modes = np.einsum("nik,ni->nk", moves, directions.astype(np.float32))
+        moves = self.model.modes_by_vertex.take(vertices, 0)
+        modes = (directions.astype(np.float32)[:, None] @ moves)[:, 0]
         pose = [np.cross(arms, directions), directions, dot(arms, directions)]
         return np.hstack([np.column_stack(pose), modes], dtype=np.float32)
 

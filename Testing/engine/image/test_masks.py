@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from kneecart.filters.overlap import overlap_of_masks
-from kneecart.image.masks import dice, main_components, remove_small_objects
+from kneecart.image.masks import dice, erode, main_components, remove_small_objects
 from kneecart.image.volume import Grid, Volume
 from kneecart.morphometry.agreement import compare_masks
 
@@ -29,3 +30,12 @@ def test_small_components_go_as_in_simpleitk(smallest):
     labels = Volume(np.where(mask, 2, 1), np.diag([1.0, 1, 2, 1]))
     remove_small_objects(labels, 2, 2 * smallest - 1)
     assert np.array_equal(labels.array, np.where(mask, 2 * expected, 1))
+
+
+@pytest.mark.parametrize("shape", [(30, 20), (9, 12, 10)])
+@pytest.mark.parametrize("outside", [False, True])
+def test_erosion_is_scipys(shape, outside):
+    mask = np.random.default_rng(0).random(shape) < 0.97
+    expected = ndimage.binary_erosion(mask, iterations=2, border_value=outside)
+    assert expected.any()
+    assert np.array_equal(erode(mask, 2, outside=outside), expected)

@@ -4,9 +4,9 @@ The fine network sees too little of a bone to tell a condyle from the shaft; thi
 """
 
 import numpy as np
-from scipy import ndimage
 
 from kneecart.anatomy.mean_knee import mean_knee
+from kneecart.filters.separable import smooth
 from kneecart.image.volume import Array, Grid
 
 REACH = 14.0  # mm from the mean knee's cartilage at which the map falls to 0
@@ -20,4 +20,4 @@ def articular_map(poses: dict[int, Array], grid: Grid) -> Array:
 
 def blur_hints(hints: Array) -> Array:
     """Blur the fine network's maps of the bones, so that it takes its edges from the scan."""
-    return ndimage.gaussian_filter(hints, (0, 1, 1, 0.7))
+    return np.stack([smooth(hint, np.array([1, 1, 0.7]), np.ones(3)) for hint in hints])

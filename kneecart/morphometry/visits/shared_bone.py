@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kneecart.image.threads import Background
 from kneecart.image.volume import Array, Volume, mask_of
 from kneecart.labels.findings import FindingKind
 from kneecart.labels.structures import PLATES, PLATES_OF, STRUCTURES
@@ -35,8 +36,8 @@ class _Placed:
 
 def share_bone(label: int, visits: Sequence[Visit], result: SharedVisits) -> None:
     """Replace the visits' maps of one bone's plates. The first visit leads."""
-    lead, placed = visits[0], _place(label, visits, result)
-    bone = lead.knee.bones[label]
+    lead, bone = visits[0], visits[0].knee.bones[label]
+    common, placed = Background(bone.fit_common_mesh), _place(label, visits, result)
     surfaces = [one.mesh.moved(np.linalg.inv(one.motion)).vertices for one in placed]
     mesh = bone.mesh.with_vertices(np.mean(surfaces, 0))
     for plate in PLATES_OF[label]:
@@ -62,8 +63,9 @@ def share_bone(label: int, visits: Sequence[Visit], result: SharedVisits) -> Non
             masks = [m.moved(np.linalg.inv(o.motion)) for o, m in zip(measured, masks, strict=True)]
             layers = follow_faces(mesh, layers, masks, opposites, scans)
             result.followed.add(plate)
+        area = SubchondralArea(mesh, extent, own.layout, common.result() if own.layout else None)
         for one, layer in zip(measured, layers, strict=True):
-            _store(one, plate, replace(own, mesh=mesh, extent=extent), layer, lead.knee)
+            _store(one, plate, area, layer, lead.knee)
 
 
 def _place(label: int, visits: Sequence[Visit], result: SharedVisits) -> list[_Placed]:

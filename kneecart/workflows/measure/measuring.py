@@ -14,7 +14,7 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.morphometry.knee import MeasurableKnee, load_anatomy, map_plates
 from kneecart.morphometry.measures import compartment_values
 from kneecart.morphometry.menisci.measuring import measure_menisci
-from kneecart.morphometry.plates import PlateMap
+from kneecart.morphometry.plates import PlateMap, with_common_meshes
 from kneecart.morphometry.settings import MeasureSettings
 from kneecart.morphometry.statuses import without_rejected
 from kneecart.morphometry.withholding import withhold
@@ -94,6 +94,7 @@ def build_measurement(
     settings: MeasureSettings,
 ) -> Measurement:
     """Sum the plates' thickness maps up by region, and empty the values that are in doubt."""
+    with_common = Background(with_common_meshes, maps, measurable.bones)
     values, withheld = measurable.values(maps), []
     for plate in sorted(knee.doubts.keys() & maps.keys()):
         withheld += withhold(values, plate, maps[plate], knee.doubts[plate])
@@ -108,7 +109,7 @@ def build_measurement(
         knee.side,
         knee.method,
         settings,
-        maps,
+        with_common.result(),
         measurable.labels,
         knee.to_patient,
         standings=knee.standings,
