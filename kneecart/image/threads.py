@@ -5,9 +5,12 @@ result gives its place to another meanwhile. So work may be nested to any depth 
 and no core idles while work is waiting.
 """
 
+import importlib.util
+import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from typing import Generic, ParamSpec, TypeVar
 
@@ -61,6 +64,18 @@ def in_threads(function: Callable[[S], T], items: Iterable[S]) -> list[T]:
     """Call a function for each item, side by side. The longest work should come first."""
     calls = [Background(function, item) for item in items]
     return [call.result() for call in calls]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For work that fills the cores itself: BLAS's threads would only wait for them, and spin."""
+    with ExitStack() as limits:
+        # The command and the child processes have set this. Slicer itself may lack the package.
+        if "OPENBLAS_NUM_THREADS" not in os.environ and importlib.util.find_spec("threadpoolctl"):
+            from threadpoolctl import threadpool_limits  # noqa: PLC0415
+
+            limits.enter_context(threadpool_limits(1, "blas"))
+        yield
 
 
 @cache

@@ -2,8 +2,9 @@ import threading
 import time
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from kneecart.image.threads import Background, in_threads
+from kneecart.image.threads import Background, in_threads, one_blas_thread
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])
@@ -26,3 +27,14 @@ def test_a_failure_reaches_whoever_asks_for_the_result(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with pytest.raises(ZeroDivisionError):
         Background(divmod, 1, 0).result()
+
+
+def test_blas_has_one_thread_during_a_verb_and_its_own_afterwards(monkeypatch):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    with threadpool_limits(2, "blas"):
+        with one_blas_thread():
+            assert counts() == {1}
+        assert counts() == {2}

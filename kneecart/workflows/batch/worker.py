@@ -17,7 +17,7 @@ from kneecart.workflows.child_process import Call, Job
 from kneecart.workflows.own_process import keep_freed_memory
 
 THREAD_VARIABLES = (
-    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
+    "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "VTK_SMP_MAX_THREADS",
 )  # fmt: skip
 DONE, KEPT = "done", "kept"

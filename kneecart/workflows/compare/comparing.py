@@ -10,7 +10,7 @@ import numpy as np
 
 from kneecart.errors import KneeCartError, UsageError
 from kneecart.image.orientation import Side
-from kneecart.image.threads import Background
+from kneecart.image.threads import Background, one_blas_thread
 from kneecart.io.images import ending_of, stem_of
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan import Scan
@@ -30,6 +30,7 @@ from kneecart.workflows.segment.result import Labelled, Segmentation
 from kneecart.workflows.segment.road import segment
 
 
+@one_blas_thread()
 def compare(
     baseline: Labelled | Scan,
     followup: Labelled | Scan,

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kneecart.errors import KneeCartError, UsageError
+from kneecart.image.threads import one_blas_thread
 from kneecart.io.images import check_output, stem_of
 from kneecart.io.label_files import LabelSource, read_labels
 from kneecart.io.overwriting import check_outputs
@@ -18,6 +19,7 @@ from kneecart.workflows.segment.result import Labelled, Segmentation
 PLOT_ENDINGS = (".png", ".pdf", ".svg")
 
 
+@one_blas_thread()
 def evaluate(
     result: Labelled,
     reference: Labelled,

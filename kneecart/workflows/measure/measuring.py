@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.image.orientation import Side
-from kneecart.image.threads import Background
+from kneecart.image.threads import Background, one_blas_thread
 from kneecart.io.overwriting import check_outputs, input_paths
 from kneecart.io.scan_files import ScanSource
 from kneecart.labels.findings import merge_findings
@@ -27,6 +27,7 @@ from kneecart.workflows.measure.result import Measurement
 from kneecart.workflows.segment.result import Labelled
 
 
+@one_blas_thread()
 def measure(
     labels: Labelled,
     output: Path | str | None = None,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kneecart.image.orientation import Side, check_side
+from kneecart.image.threads import one_blas_thread
 from kneecart.image.volume import Box, Grid, Volume
 from kneecart.io.images import check_output
 from kneecart.io.model_file import Model
@@ -30,6 +31,7 @@ from kneecart.workflows.segment.placing import place_knee
 from kneecart.workflows.segment.result import Segmentation
 
 
+@one_blas_thread()
 def segment(
     scan: ScanSource,
     output: Path | str | None = None,
