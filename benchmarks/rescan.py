@@ -80,7 +80,7 @@ def thinned(
             area = measured.maps[plate].subchondral
             bone = area.mesh.moved(np.linalg.inv(pose) @ measured.to_patient)
             chosen = (layout.regions == region_number(name)) & (area.extent >= 0.5)
-            mask = knee.labels.with_array((knee.labels.array == plate).view(np.uint8))
+            mask = knee.labels.with_array(knee.labels.array == plate)
             depth = measure_layer(mask, bone.vertices[chosen], bone.normals[chosen]).depth
             truth[REGIONS.index(name)] = -np.average(
                 depth.clip(max=loss), weights=bone.areas[chosen]

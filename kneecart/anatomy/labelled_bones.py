@@ -6,7 +6,7 @@ import numpy as np
 
 from kneecart.anatomy.mean_knee import fit_bone_pose, mean_knee, surface_points
 from kneecart.anatomy.template import template
-from kneecart.image.masks import crop_to_mask, largest_component
+from kneecart.image.masks import largest_component
 from kneecart.image.volume import Array, Grid, Volume, bounding_box, mask_of
 from kneecart.labels.structures import FEMUR, PLATES_OF, TIBIA
 from kneecart.shape.mesh import Mesh, dot, normalise
@@ -100,12 +100,7 @@ def labelled_bones(labels: Volume, bones: list[int]) -> dict[int, LabelledBone]:
         cartilage = labels.with_array(mask_of(labels.array, *PLATES_OF[bone]))
         thickness = np.zeros(len(seen))
         if cartilage.array.any():
-            plates = crop_to_mask(cartilage)
-            layer = measure_layer(
-                plates.with_array(plates.array.view(np.uint8)),
-                mesh.vertices,
-                smoothed_normals(mesh),
-            )
+            layer = measure_layer(cartilage, mesh.vertices, smoothed_normals(mesh))
             thickness = layer.depth * (layer.peak > 0.5) * seen
         result[bone] = LabelledBone(mesh, seen, thickness)
     return result

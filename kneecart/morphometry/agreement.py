@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from kneecart.image.masks import dice_of_counts
+from kneecart.image.masks import dice_of_counts, erode
 from kneecart.image.volume import Array, Grid, bounding_box, voxels_in
 
 
@@ -83,7 +83,7 @@ def _surface_distances(first: Array, second: Array, grid: Grid, within: Array | 
     Only those `within` count. Where that cuts through a mask, the cut is no boundary.
     """
     box = bounding_box(first | second)
-    edges = _boundary(first[box]), _boundary(second[box])
+    edges = [mask[box] & ~erode(mask[box]) for mask in (first, second)]
     counted = np.True_ if within is None else within[box]
     distances = []
     for own, other in (edges, edges[::-1]):
@@ -93,12 +93,3 @@ def _surface_distances(first: Array, second: Array, grid: Grid, within: Array | 
         distances.append(np.zeros(len(apart)))
         distances[-1][apart] = tree.query(grid.points(voxels_in(starts)[apart]))[0]
     return np.concatenate(distances)
-
-
-def _boundary(mask: Array) -> Array:
-    """The voxels that lack one of their six neighbours. Many times faster than SciPy's erosion."""
-    padded, inner = np.pad(mask, 1), mask.copy()
-    for axis in range(3):
-        lines = np.moveaxis(padded, axis, 0)[:, 1:-1, 1:-1]
-        np.moveaxis(inner, axis, 0)[:] &= lines[:-2] & lines[2:]
-    return mask & ~inner

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from kneecart.anatomy.labelled_bones import BLUR, smoothed_normals
-from kneecart.image.masks import cavities, crop_to_mask
+from kneecart.image.masks import cavities
 from kneecart.image.volume import Array, Volume, bounding_box, mask_of
 from kneecart.labels.schemes import TC
 from kneecart.labels.structures import PLATES_OF, TIBIA
@@ -66,9 +66,7 @@ def positioning_errors(
     for plate in CARTILAGE_ON[bone]:
         if not (mask := truth.array == plate).any():
             continue
-        layer = measure_layer(
-            crop_to_mask(truth.with_array(mask.view(np.uint8))), true_bone.vertices, normals
-        )
+        layer = measure_layer(truth.with_array(mask), true_bone.vertices, normals)
         if not (under := layer.peak > COVERED).any():
             continue
         # Rays from the bone end on the plate's face, and so leave out the wall at its rim.

@@ -68,11 +68,8 @@ class Cartilage:
                 volumes,
                 0,
             )
-        mask, normals = (
-            crop_to_mask(mask),
-            normalise(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR))),
-        )
-        layer = measure_layer(mask.with_array(mask.array.view(np.uint8)), bone.vertices, normals)
+        normals = normalise(bone.smoothed(bone.normals, bone.rounds_for(NORMAL_BLUR)))
+        layer = measure_layer(mask := crop_to_mask(mask), bone.vertices, normals)
         covered = bone.smoothed(layer.peak, max(bone.rounds_for(RIM_BLUR), 1)) > COVERED
         # What the voxels' blur spills over the rim is given back to the covered side.
         # A ray that grazes a thick plate's rim meets only part of it, and counts as that part.

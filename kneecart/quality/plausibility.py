@@ -205,6 +205,6 @@ def _labels_at_edge(labels: Array, image: Array) -> list[int]:
     for axis in range(3):
         for step in (1, -1):
             pairs = zip(*(np.moveaxis(a, axis, 0)[::step] for a in (labels, image)), strict=True)
-            outermost = next(own for own, signal in pairs if signal.any())
-            touching.update(np.flatnonzero(np.bincount(outermost.ravel())).tolist())
+            outermost = next((own for own, signal in pairs if signal.any()), 0)
+            touching.update(np.flatnonzero(np.bincount(np.ravel(outermost))).tolist())
     return sorted(touching)

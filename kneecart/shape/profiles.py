@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kneecart.image.masks import dilate
+from kneecart.image.masks import crop_to_mask, dilate
 from kneecart.image.resample import values_at
 from kneecart.image.volume import Array, Grid, Volume, voxels_in
 
@@ -49,9 +49,10 @@ def measure_layer(mask: Volume, points: Array, normals: Array) -> Layer:
     """Measure the layer that a mask forms on a surface, by a ray from each point `(n, 3)`.
 
     The layer must begin within `WIDEST_GAP` of the surface, and ends at the first `BREAK`; what the
-    ray meets later is another structure. The mask holds 0 and 1, and 0 on its array's faces.
+    ray meets later is another structure. The mask is boolean, and not empty.
     """
-    rays, values = _rays_through(mask, points, normals)
+    mask = crop_to_mask(mask)
+    rays, values = _rays_through(mask.with_array(mask.array.view(np.uint8)), points, normals)
     filled, steps = values > 0.05, np.arange(len(RAY), dtype=np.int8)
     last = np.maximum.accumulate(np.where(filled, steps, np.int8(-1)), axis=1)
     ended = np.logical_or.accumulate((last >= 0) & (steps - last > round(BREAK / RAY_STEP)), axis=1)

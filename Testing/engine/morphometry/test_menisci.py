@@ -56,7 +56,7 @@ def test_a_wedge_ring_on_a_disc_has_its_analytic_measures(disc, seed, outer):
 
 def test_a_ring_without_its_body_has_no_extrusion_and_no_height_there(disc):
     mapped = MeniscusMap.of(ring(oblique_grid((96,) * 3, 0.5), 20, gap=50), disc)
-    assert (mapped.extrusion, mapped.extrusion_line()) == (None, None)
+    assert mapped.extrusion is None
     assert mapped.part_heights == pytest.approx({"anterior": 5, "body": 0, "posterior": 7}, abs=0.6)
 
 
@@ -99,10 +99,6 @@ def test_a_knees_menisci_have_usual_measures_and_volumes_are_voxel_sums(plateau,
         columns = (plateau.array == label).sum(0) * 0.7
         tallest = np.sort(columns.ravel())[-10]  # the crest is smoothed
         assert max(measured.menisci[label].part_heights.values()) == pytest.approx(tallest, abs=1.4)
-        margin, edge = measured.menisci[label].extrusion_line()
-        assert (edge - margin)[0] * (1 if label == MM else -1) == pytest.approx(
-            values["extrusion"], abs=0.1
-        )
 
 
 def test_moving_both_menisci_medially_extrudes_one_and_draws_the_other_in(plateau, measure_again):

@@ -114,16 +114,6 @@ class MeniscusMap:
         indices = (points[:, :2] - self.origin)[:, ::-1].T / STEP
         return ndimage.map_coordinates(pixels, indices, order=1)
 
-    def extrusion_line(self) -> Array | None:
-        """A line to draw, from the margin to the edge: `(2, 3)` on the upright right knee."""
-        if self._outermost is None:
-            return None
-        (margin, edge), row = self._outermost, self.plate.rows[np.nanargmax(self.edge)]
-        nearest = np.linalg.norm(self.plate.points[:, :2] - [margin, row], axis=1).argmin()
-        level = self.plate.points[nearest, 2]
-        ends = np.array([[margin, row, level], [edge, row, level]])
-        return transform_points(self.plate.frame, ends)
-
 
 def _last_crossing(line: Array) -> float:
     """The fractional index at which a line that ends in 0 last falls through a half, or NaN."""

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kneecart.image.masks import crop_to_mask
 from kneecart.image.volume import Array, Volume
 from kneecart.morphometry.thickness import NORMAL_BLUR, THICKNESS_BLUR, Cartilage
 from kneecart.morphometry.visits.edges import edge_shifts
@@ -24,7 +23,7 @@ from kneecart.morphometry.visits.profile_edges import (
     find_surface,
 )
 from kneecart.shape.mesh import Mesh, normalise
-from kneecart.shape.profiles import Layer, measure_layer, points_along, sample_profiles
+from kneecart.shape.profiles import measure_layer, points_along, sample_profiles
 
 PROFILE_BLUR, NEIGHBOURS, GAIN_BLUR = 0.6, 2.5, 4.0  # mm along the bone
 SMALL_SHIFT = 0.15  # mm from the visits' mean, up to which the signal changes in proportion
@@ -82,16 +81,11 @@ def follow_faces(
 
 def _outlined_layer(patch: Mesh, normals: Array, mask: Volume) -> Array:
     """The height of the outlined plate's middle over each vertex, and its depth, `(2, n)` in mm."""
-    layer = _layer(mask, patch.vertices, normals)
+    layer = measure_layer(mask, patch.vertices, normals)
     sums = np.column_stack([layer.depth, layer.depth * layer.middle])
     depth, moment = patch.smoothed(sums, patch.rounds_for(THICKNESS_BLUR)).T
     depth = depth.clip(THINNEST)
     return np.array([moment / depth, depth])
-
-
-def _layer(mask: Volume, points: Array, normals: Array) -> Layer:
-    mask = crop_to_mask(mask)
-    return measure_layer(mask.with_array(mask.array.view(np.uint8)), points, normals)
 
 
 @dataclass(frozen=True)
@@ -121,7 +115,7 @@ class _Rays:
         """How far the `opposite` plates' mask begins over the heights `surface`, `(n,)` in mm."""
         if not opposite.array.any():
             return np.full(len(surface), APART)
-        layer = _layer(opposite, self._points(surface), self.normals)
+        layer = measure_layer(opposite, self._points(surface), self.normals)
         return np.where(layer.peak > 0.5, layer.middle - layer.depth / 2, APART).clip(max=APART)
 
     def follow(self, outlined: Array, gaps: Array | None) -> Array:
