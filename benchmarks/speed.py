@@ -2,9 +2,10 @@
 
     python benchmarks/speed.py SCAN SCAN...
 
-Give full-size scans. The first is used for the single commands, and all of them for `batch`. Run it
-on idle cores. The release is taken from git, and runs on this environment's libraries. No
-peak of memory reads under this script's own, which a child inherits.
+Give full-size scans. The first is used for the single commands, and all of them for `batch`. For
+`compare`, the follow-up is the first scan in another pose. Run it on idle cores. The release is
+taken from git, and runs on this environment's libraries. No peak of memory reads under this
+script's own, which a child inherits.
 """
 
 import io
@@ -19,7 +20,13 @@ from contextlib import chdir
 from pathlib import Path
 
 import click
+import numpy as np
 from measuring import print_table, timed_process
+
+import kneecart
+from kneecart.image.resample import resample
+from kneecart.io.images import write_volume
+from kneecart.shape.pose import motion_about
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "f729ffb"
@@ -42,7 +49,17 @@ def time_calls(home: Path, calls: Sequence[Call], output: Path) -> tuple[float, 
     return sum(seconds for seconds, _ in runs), max(memory for _, memory in runs)
 
 
-def calls_to_time(scan: Path, labels: Path, study: Path, output: Path) -> dict[str, list[Call]]:
+def write_turned(scan: Path, file: Path) -> Path:
+    """Write the scan as if the knee had lain a few degrees and mm otherwise."""
+    volume = kneecart.read_scan(scan).volume
+    motion = motion_about(volume.grid.corners.mean(0), np.array([0.05, 0.03, 0.06, 1, 2, 1]))
+    write_volume(resample(volume.moved(motion), volume.grid), file)
+    return file
+
+
+def calls_to_time(
+    scan: Path, labels: Path, followup: Path, study: Path, output: Path
+) -> dict[str, list[Call]]:
     """The calls of each work, as today's release takes them. `labels` is the scan's result."""
     return {
         "--help": [["--help"]],
@@ -50,7 +67,7 @@ def calls_to_time(scan: Path, labels: Path, study: Path, output: Path) -> dict[s
         "segment": [["segment", scan, "-o", output / "knee.seg.nrrd"]],
         "measure": [["measure", labels, "-o", output]],
         "measure --image": [["measure", labels, "--image", scan, "-o", output]],
-        "compare": [["compare", labels, labels, "-o", output]],
+        "compare": [["compare", labels, followup, "-o", output]],
         "batch": [["batch", study, "-o", output]],
     }
 
@@ -70,13 +87,13 @@ def main(scans: tuple[Path, ...], repeats: int, only: tuple[str, ...]) -> None:
         homes, output = (unpack_release(work / "release"), ROOT), work / "output"
         study = work / "study.csv"
         study.write_text("\n".join(["scan", *(f'"{scan}"' for scan in scans)]), "utf-8")
-        plans = []
+        plans, turned = [], write_turned(scans[0], work / "turned.nrrd")
         for number, home in enumerate(homes):
             # Each release measures its own result. Making it also warms the caches.
-            labels = work / f"knee{number}.seg.nrrd"
+            labels, followup = (work / f"{name}{number}.seg.nrrd" for name in ("knee", "later"))
             warm_up = [["segment", scans[0], "-o", labels], ["measure", labels, "-o", output]]
-            time_calls(home, warm_up, output)
-            plans.append(calls_to_time(scans[0], labels, study, output))
+            time_calls(home, [*warm_up, ["segment", turned, "-o", followup]], output)
+            plans.append(calls_to_time(scans[0], labels, followup, study, output))
         in_two_steps = ["measure", output / "knee.seg.nrrd", "--image", scans[0], "-o", output]
         plans[0]["run"] = [*plans[0]["segment"], in_two_steps]
 
