@@ -20,6 +20,8 @@ TESTING = Path(__file__).parents[1] / "Testing"
 SIZES = {"small": (93, 238, 238), "large": (200, 512, 512)}
 """Sagittal slices, rows and columns. The large scan has ten times the voxels."""
 ECHO_TIMES, T2 = (10, 20, 30, 40, 50), 40  # ms
+TRAINING = {"most_samples": 20_000}
+"""The settings with which `knn` is trained on the one knee."""
 NOISE = 0.02  # of the brightest signal; interpolation alone would leave none from voxel to voxel
 
 
@@ -36,8 +38,8 @@ class Inputs:
 
     @property
     def truth(self) -> Path:
-        """The scan's exact labels."""
-        return self.folder / "truth.seg.nrrd"
+        """The scan's exact labels, in a folder to train on."""
+        return self.folder / "labels" / "knee_right.seg.nrrd"
 
     @property
     def dicom(self) -> Path:

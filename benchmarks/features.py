@@ -1,6 +1,6 @@
 """Time every feature through every interface, on a small and on a large scan, for docs/speed.md.
 
-    python benchmarks/features.py
+    python benchmarks/features.py [--only FEATURE]... [--size SIZE]
 
 Run it on idle cores. It makes its own scans, and needs the test host for Slicer's side.
 """
@@ -15,11 +15,30 @@ from collections import defaultdict
 from pathlib import Path
 
 import click
-from feature_inputs import SIZES, Inputs
+from feature_inputs import SIZES, TRAINING, Inputs
 from measuring import print_table, timed_process
 
 HERE = Path(__file__).parent
 INTERFACES = ("command", "function", "logic", "panel")
+EITHER_SIZE = (
+    "run", "segment", "segment DICOM", "measure", "compare", "evaluate", "correct", "review",
+    "relax", "edges", "corners", "KneeAAM atlases",
+)  # fmt: skip
+SMALL_ONLY = (
+    "sample", "segment again", "batch", "summarise", "train", "KneeAAM landmarks",
+    "KneeAAM correspondences", "KneeAAM k-NN", "KneeAAM fit", "KneeAAM fuse", "KneeAAM errors",
+)  # fmt: skip
+"""These read no scan, repeat another feature, or would make the whole run last over 5 minutes."""
+NEEDS = {
+    **dict.fromkeys(
+        ["segment again", "measure", "compare", "evaluate", "correct", "review", "relax"], "segment"
+    ),
+    "summarise": "batch",
+    "KneeAAM landmarks": "KneeAAM atlases",
+    "KneeAAM correspondences": "KneeAAM atlases",
+    "KneeAAM errors": "KneeAAM fit",
+}
+"""The feature on whose result another one works."""
 TIMED_COMMAND = """
 import json, os, pathlib, sys, time, kneecart
 from kneecart.cli.main import main
@@ -43,32 +62,26 @@ def commands(inputs: Inputs) -> dict[str, list[object]]:
     """Each feature's call. Those that come later use the results of earlier ones."""
     scan, truth, out = inputs.scan, inputs.truth, inputs.folder / "command"
     knee = out / "knee.seg.nrrd"
-    calls: dict[str, list[object]] = {
+    study = ["--images", scan.parent, "--labels", truth.parent]
+    settings = [f"--set={name}={value}" for name, value in TRAINING.items()]
+    visits = ["--baseline-image", scan, "--followup-image", scan]  # as Slicer gives them
+    point = ["--bare", inputs.points]
+    return {
         "run": ["run", scan, "-o", out / "run"],
         "segment": ["segment", scan, "-o", knee],
         "segment DICOM": ["segment", inputs.dicom, "-o", out / "dicom.seg.nrrd"],
         "measure": ["measure", knee, "--image", scan, "-o", out / "measure"],
-        "compare": ["compare", truth, knee, "-o", out / "compare"],
+        "compare": ["compare", truth, knee, *visits, "-o", out / "compare"],
         "evaluate": ["evaluate", knee, truth],
-        "correct": [
-            "correct",
-            knee,
-            "--image",
-            scan,
-            "--bare",
-            inputs.points,
-            "-o",
-            out / "c.nrrd",
-        ],
+        "correct": ["correct", knee, "--image", scan, *point, "-o", out / "corrected.nrrd"],
         "review": ["review", knee, "--verdict", "accepted"],
         "relax": ["relax", inputs.dicom, "-o", out / "t2.nrrd"],
         "edges": ["edges", scan, "-o", out / "edges.nrrd"],
         "corners": ["corners", scan, "-o", out / "corners.csv"],
+        "train": ["train", "--method", "knn", *study, *settings, "-o", out / "knn.kcmodel"],
+        "batch": ["batch", scan.parent, "-o", out / "batch"],
+        "summarise": ["summarise", out / "batch", "-o", out / "summary"],
     }
-    if inputs.folder.name == "small":  # a batch's case is a `run`, and a summary reads no scan
-        calls["batch"] = ["batch", scan.parent, "-o", out / "batch"]
-        calls["summarise"] = ["summarise", out / "batch", "-o", out / "summary"]
-    return calls
 
 
 def time_command(call: list[object], file: Path) -> dict[str, list[float]]:
@@ -90,7 +103,7 @@ def print_times(title: str, by_size: dict[str, Times], clock: int) -> None:
             f"{one[clock]:.{2 if column == 'memory' else 1}f}" for one in found if one
         )
 
-    features = sorted({feature for times in by_size.values() for feature in times})
+    features = sorted({name for times in by_size.values() for name in times}, key=str.lower)
     rows = [
         [name, *(cell(name, column) for column in (*INTERFACES, "memory"))] for name in features
     ]
@@ -100,8 +113,15 @@ def print_times(title: str, by_size: dict[str, Times], clock: int) -> None:
 
 @click.command(help=__doc__)
 @click.option("--size", "sizes", multiple=True, default=[*SIZES], type=click.Choice([*SIZES]))
-def main(sizes: tuple[str, ...]) -> None:
+@click.option(
+    "--only",
+    multiple=True,
+    type=click.Choice([*EITHER_SIZE, *SMALL_ONLY]),
+    help="Time this feature, and the one that it needs.",
+)
+def main(sizes: tuple[str, ...], only: tuple[str, ...]) -> None:
     """Print the tables."""
+    chosen = {*only, *(NEEDS.get(name, name) for name in only)} or {*EITHER_SIZE, *SMALL_ONLY}
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run would compile its package
     start, by_size = time.perf_counter(), dict[str, Times]()
     with tempfile.TemporaryDirectory() as temporary:
@@ -109,14 +129,18 @@ def main(sizes: tuple[str, ...]) -> None:
         sampling = time_command(["sample", sample], file)
         for size in sizes:
             inputs = Inputs(Path(temporary, size))
-            times = by_size[size] = defaultdict(dict, {} if by_size else {"sample": sampling})
+            features = chosen if size == "small" else chosen.intersection(EITHER_SIZE)
+            times = by_size[size] = defaultdict(
+                dict, {"sample": sampling} if "sample" in features else {}
+            )
             timed_process(HERE / "feature_inputs.py", sample, inputs.folder)
             for feature, call in commands(inputs).items():
-                times[feature] = time_command(call, file)
-                print(size, feature, times[feature], file=sys.stderr)
-            peak = timed_process(HERE / "feature_clicks.py", inputs.folder, file)[1]
-            for interface, features in json.loads(file.read_text("utf-8")).items():
-                for feature, clocks in features.items():
+                if feature in features:
+                    times[feature] = time_command(call, file)
+                    print(size, feature, times[feature], file=sys.stderr)
+            peak = timed_process(HERE / "feature_clicks.py", inputs.folder, file, *features)[1]
+            for interface, clicked in json.loads(file.read_text("utf-8")).items():
+                for feature, clocks in clicked.items():
                     times[feature][interface] = clocks
             print(f"With the {size} scan, Slicer or a child of it took at most {peak:.2f} GB.")
     print_times(f"Wall seconds on {os.cpu_count()} cores", by_size, 0)
