@@ -76,8 +76,8 @@ def labelsFromNode(node: Node, scheme: str | None, grid: Grid) -> LabelMap:
     name = f"'{node.GetName()}'"
     if (labels := from_names(layers, grid.affine, name, scheme, numbers)) is None:
         values = np.zeros(grid.shape, np.uint16)
-        for (_, layer), number in zip(layers, numbers, strict=True):
-            values[layer == number] = number
+        for (_, array), number in zip(layers, numbers, strict=True):
+            values[array == number] = number
         labels = read_labels(Volume(values, grid.affine), scheme, name=name)
     return replace(labels, doubts=_readDoubts(node), reviews=readReviews(node))
 

@@ -128,7 +128,8 @@ def _belong_to(box: Box, peaks: Array, response: Array, window: Window) -> Array
         twin = _shifted(response, peaks["voxel"], step) >= peaks["strength"] * (1 - TIE)
         twin &= ((others >= 0) & (others < response.shape)).all(1)
         first[twin] = others[twin]
-    return ((first >= [cut.start for cut in box]) & (first < [cut.stop for cut in box])).all(1)
+    inside = (first >= [cut.start for cut in box]) & (first < [cut.stop for cut in box])
+    return np.all(inside, axis=1)
 
 
 def _rival_in_same_scale(layer: ScaleResponse, window: Window) -> Array:
