@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import slicer
+from host.scene import saveSegmentation
 from scipy.spatial.transform import Rotation
 from support import is_as_drawn
 
@@ -38,13 +39,6 @@ def doubt(labels):
     return PlateDoubt(cells, np.full(len(cells), 9.0), errors, holes, len(points), points.mean(0))
 
 
-def save(node, path):
-    storage = slicer.vtkMRMLSegmentationStorageNode()
-    storage.SetFileName(str(path))
-    assert storage.WriteData(node)
-    return path
-
-
 def readNode(node):
     return labelsFromNode(node, None, enclosingGrid(node))
 
@@ -54,7 +48,7 @@ def test_a_doubt_survives_saving_and_transforms_but_not_an_edit(scene, labels, d
     node = volumes.addNode("vtkMRMLSegmentationNode", "Knee")
     styles = segments.kneeSegments(list(STRUCTURES), "right", {FC: doubt})
     segments.writeSegments(labels, styles, node, scan)
-    path = save(node, tmp_path / "knee.seg.nrrd")
+    path = saveSegmentation(node, tmp_path / "knee.seg.nrrd")
     loaded = slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
     for read in (read_labels(path), readNode(loaded)):
         assert list(read.doubts) == [FC]
@@ -74,6 +68,9 @@ def test_a_doubt_survives_saving_and_transforms_but_not_an_edit(scene, labels, d
     plate = slicer.util.arrayFromSegmentBinaryLabelmap(loaded, "FC", scan)
     plate[tuple(np.argwhere(plate)[500])] = 0
     slicer.util.updateSegmentBinaryLabelmapFromArray(plate, loaded, "FC", scan)
-    for read in (readNode(loaded), read_labels(save(loaded, tmp_path / "edited.seg.nrrd"))):
+    for read in (
+        readNode(loaded),
+        read_labels(saveSegmentation(loaded, tmp_path / "edited.seg.nrrd")),
+    ):
         assert np.count_nonzero(read.volume.array == FC) == doubt.voxels - 1
         assert not is_as_drawn(read, FC)
