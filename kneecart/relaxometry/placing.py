@@ -67,12 +67,17 @@ def register_map(
 
     rng = np.random.default_rng(0)
     probes = rng.choice(tissues.points_of(2, 3), PROBES) + rng.normal(0, SCATTER, (PROBES, 3))
-    matches = [_matches(volume, motion.back, tissues, probes) for motion in motions]
-    best = int(np.argmax([after - before for before, after in matches]))
-    motion, (before, after) = motions[best], matches[best]
+
+    def best_of(answers: list[Motion]) -> tuple[Motion, float, float]:
+        scored = ((one, *_matches(volume, one.back, tissues, probes)) for one in answers)
+        return max(scored, key=lambda entry: entry[2] - entry[1])
+
+    motion, before, after = best_of(motions)
     gain = GAIN_IF_AGREED if _agree(motions, motion, probes) else LEAST_GAIN
     if motion.shift >= LEAST_SHIFT and after >= max(LEAST_MATCH, gain * before):
-        motion = Motion.of(_polished(volume, motion.back, tissues, probes), near)
+        # Polishing undoes a wrong shift but no wrong turn, so another answer may now be the best.
+        polished = [Motion.of(_polished(volume, m.back, tissues, probes), near) for m in motions]
+        motion = best_of(polished)[0]
         message = f"The knee had moved in the map {name}, which was moved back by {motion}."
         return motion.back, [Finding(FindingKind.MAP_MOVED, message)]
     if max(before, after) < LEAST_MATCH:
