@@ -125,9 +125,15 @@ def build(data: Path, work: Path, progress: Progress) -> None:
         rows += regions_of(image, truth, model)
         faults += [group_of(number)] * (len(rows) - len(faults))
     errors, measures = np.array(rows)[:, 0], np.array(rows)[:, 1:]
-    model.values["doubt"] = fit(errors, measures, np.array(faults))
-    onsets, slopes = np.transpose(list(model.values["doubt"].values()))
-    print_outcome(errors, np.maximum(measures - onsets, 0) @ slopes, np.array(faults))
+    stored, model.values["doubt"] = (
+        model.values.get("doubt"),
+        fit(errors, measures, np.array(faults)),
+    )
+    for title, calibration in (("As stored", stored), ("As fitted", model.values["doubt"])):
+        if calibration:
+            onsets, slopes = np.transpose([calibration[cause] for cause in CAUSES])
+            click.echo(title)
+            print_outcome(errors, np.maximum(measures - onsets, 0) @ slopes, np.array(faults))
     model.values["doubt_made_from"] = made_from
     model.save(MODEL)
 
