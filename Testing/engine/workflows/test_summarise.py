@@ -20,6 +20,7 @@ from kneecart.workflows.batch.changes import Change
 from kneecart.workflows.batch.listing import list_cases
 from kneecart.workflows.batch.tasks import CaseTask
 from kneecart.workflows.summarise import figures
+from kneecart.workflows.summarise.visit_names import unify_spellings
 
 LOSS, ODD_ARM = 0.4, "=<b>$5 & $6</b>"
 QUICK = {"permutations": 99}
@@ -208,6 +209,42 @@ def test_changes_from_another_baseline_and_damaged_maps_are_set_apart(batch, und
     assert "maps.npz is damaged" in summary.notes[-1]
     numbered = kneecart.summarise(batch, settings={"numbered_visits": True})
     assert row_of(numbered.group_change, "all", "2")["n"] == 16
+
+
+def test_a_visit_that_was_typed_in_several_ways_is_one(batch, undrawn):
+    clean = kneecart.summarise(batch, group="arm", settings=QUICK)
+    typed = {"0000": {"0m": "Baseline", "24m": "2 years"}, "0001": {"0m": "M0", "24m": "24M"}}
+
+    def retype(row):
+        for column in row.keys() & {"visit", "baseline", "followup"}:
+            row[column] = typed.get(row["subject"], {}).get(row[column], row[column])
+
+    rewrite(batch / "study.csv", retype)
+    rewrite(batch / "change.csv", retype)
+    summary = kneecart.summarise(batch, group="arm", settings=QUICK)
+    assert (summary.groups, summary.group_change) == (clean.groups, clean.group_change)
+    assert "The visit '2 years' counts as '24m'." in summary.notes
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "subject"),
+    [("BL", "0m", "1"), ("6m", "6m rescan", "2"), ("T-1", "T1", "2"), ("M-3", "M3", "2"),
+     ("-3m", "3m", "2"), ("1.5y", "15y", "2"), ("V2", "2m", "2"), ("pre", "baseline", "2"),
+     ("4 weeks", "1 month", "2"), ("2021-01-15", "2021-01-16", "2"), ("", "0m", "2")],
+)  # fmt: skip
+def test_visits_that_only_look_alike_or_are_both_of_one_knee_stay_apart(one, other, subject):
+    scans = [
+        {"subject": "1", "side": "left", "visit": one},
+        {"subject": subject, "side": "left", "visit": other},
+    ]
+    unify_spellings(scans, [], notes := [])
+    assert ([row["visit"] for row in scans], notes) == ([one, other], [])
+
+
+def test_a_note_says_that_scans_without_a_subject_count_as_people(batch, undrawn):
+    (batch / "change.csv").unlink()
+    rewrite(batch / "study.csv", lambda row: row.update(subject=""))
+    assert "Scans with no subject: 32." in " ".join(kneecart.summarise(batch).notes)
 
 
 def test_a_second_summary_drops_its_old_figures_and_keeps_an_edited_table(trial, tmp_path, undrawn):

@@ -17,6 +17,7 @@ from kneecart.workflows.summarise.visit_names import (
     name_changes,
     number_visits,
     order_visit_names,
+    unify_spellings,
 )
 
 SCAN_COLUMNS = ("case", "subject", "visit", "side", "status", "folder")
@@ -81,6 +82,8 @@ class Study:
         _match_subjects(scans.text, pairs)
         if numbered_visits:
             number_visits(scans.text, pairs)
+        else:
+            unify_spellings(scans.text, pairs, notes)
         groups = choose_groups(scans.text, group, scan_list, notes)
         at_visit = {(knee_of(r), r["visit"]): g for r, g in zip(scans.text, groups, strict=True)}
         people: dict[str, int] = defaultdict(lambda: len(people))
@@ -146,3 +149,9 @@ def _check_visits(scans: Rows, notes: list[str]) -> None:
         notes.append(f"Most visits have only one knee. {advice}")
     if repeats := len(scans.knees) - len(set(zip(scans.knees, scans.visits, strict=True))):
         notes.append(f"Scans that repeat a knee's visit: {repeats}. Each of them counts in n.")
+    unnamed = sum(not row["subject"] for row in scans.table.text)
+    if unnamed and len(scans.knees) > 1:
+        notes.append(
+            f"Scans with no subject: {unnamed}. Each counts as a person of its own. If anyone has "
+            "two scans or both knees, run the batch on a list with the column 'subject'."
+        )

@@ -7,11 +7,47 @@ from itertools import pairwise
 from kneecart.errors import KneeCartError
 from kneecart.workflows.batch.cases import Case
 from kneecart.workflows.batch.visit_order import order_visits
-from kneecart.workflows.batch.visit_times import DAYS, read_visit
+from kneecart.workflows.batch.visit_times import DAYS, TOKEN, Stage, read_visit
 from kneecart.workflows.summarise.grouping import Knee, knee_of
 
 MOST_VISITS = 200
 MOST_ORDERED = 30  # each is held against each
+
+
+def unify_spellings(
+    scans: list[dict[str, str]], changes: list[dict[str, str]], notes: list[str]
+) -> None:
+    """Give a visit that was typed in several ways its most frequent name, in place.
+
+    Otherwise the knees with `96m` would be missing from the mean at `96 months`. Names that one
+    knee has side by side are different visits, however alike they are.
+    """
+    spellings: dict[float | str, list[str]] = defaultdict(list)
+    for name, _ in Counter(row["visit"] for row in scans).most_common():
+        spellings[_meaning(name)].append(name)
+    knees: dict[str, set[Knee]] = defaultdict(set)
+    for row in scans:
+        knees[row["visit"]].add(knee_of(row))
+    renamed = {}
+    for usual, *others in spellings.values():
+        for name in others:
+            if knees[usual].isdisjoint(knees[name]):
+                knees[usual] |= knees[name]
+                renamed[name] = usual
+                notes.append(f"The visit '{name}' counts as '{usual}'.")
+    for rows, headings in ((scans, ("visit",)), (changes, ("baseline", "followup"))):
+        for row in rows:
+            row |= {heading: renamed.get(row[heading], row[heading]) for heading in headings}
+
+
+def _meaning(name: str) -> float | str:
+    """The days of a name that is only a time, as `2 years` and `BL` are; or else its letters."""
+    time, words = read_visit(name), len(TOKEN.findall(name))
+    if words == 2 and time.numbers.keys() == {DAYS} and not (time.dashed or time.dates):
+        return time.numbers[DAYS]
+    if words == 1 and time.stage == Stage.BASELINE and not time.numbers:
+        return 0.0
+    return "".join(name.casefold().split())
 
 
 def name_changes(changes: list[dict[str, str]], notes: list[str]) -> list[str]:
