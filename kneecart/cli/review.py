@@ -34,3 +34,5 @@ def command(source: Path, **options: Any) -> None:
     with common.progress_bar(log=True) as progress:
         result = kneecart.review(source, progress=progress, **options)
     click.echo(click.format_filename(repr(result)))
+    if options["verdict"] and not source.is_dir():
+        click.echo("Tables and reports show this verdict once you measure the file again.")

@@ -12,10 +12,9 @@ from kneecart.labels.contradictions import find_contradiction, is_recognisable
 from kneecart.labels.doubt import Doubts
 from kneecart.labels.findings import Finding
 from kneecart.labels.review import Reviews
-from kneecart.labels.schemes import OTHER, SCHEMES, numbering_of
-from kneecart.labels.structures import LABEL_OF
+from kneecart.labels.schemes import OTHER, SCHEME_NAMES, SCHEMES, numbering_of
 
-MOST_VALUES_SHOWN = 9
+MOST_VALUES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
     def find_objection(name: str) -> str | None:
         numbering = numbering_of(name)
         if name in SCHEMES and (unknown := set(present) - set(numbering)):
-            return f"it has no label {min(unknown)}"
+            return f"it holds the value {min(unknown)}, which that numbering does not have"
         if name == "oai-uq":
             # Its lesions have the numbers of another scheme's bones, which would pass as bone.
             counts = np.bincount(sparse.array.ravel(), minlength=10)
@@ -69,7 +68,8 @@ def from_numbers(values: Volume, scheme: str | None, source: str) -> LabelMap:
         blanks = ",".join(f"{value}=NAME" for value in present[:MOST_VALUES_SHOWN])
         advice = f"It fits `scheme` {' or '.join(fitting)}." if fitting else (
             "No known numbering fits: check the file's orientation and voxel size, or say what "
-            f"its values are, as `scheme` {blanks} with names from {', '.join(LABEL_OF)} and TC."
+            f"its values are, as `scheme` {blanks} with names from {SCHEME_NAMES}. Leave out any "
+            "others."
         )  # fmt: skip
         raise KneeCartError(f"{source} is not numbered as '{scheme}': {reason}. {advice}")
     numbering = numbering_of(scheme)

@@ -24,6 +24,8 @@ NAMES = {
         for part in ("medial femoral", "lateral femoral", "trochlear", "femoral trochlear")
     },
 }
+SCHEME_NAMES = f"{', '.join(s.key for s in STRUCTURES.values())} and TC"
+"""For messages: what a user's own list may call a value."""
 SIDES: tuple[Side, ...] = ("left", "right")
 
 
@@ -68,10 +70,15 @@ def numbering_of(scheme: str) -> dict[int, int]:
         value, _, name = entry.partition("=")
         label = structure_named(name)
         is_number = value.strip().isdecimal() and len(value.strip()) <= MOST_DIGITS
+        if is_number and name and label is None:
+            raise UsageError(
+                f"'{scheme}' is no label scheme: '{name.strip()}' is none of {SCHEME_NAMES}. "
+                "Leave out the values that are none of these."
+            )
         if not is_number or label is None or int(value) in (0, *numbering):
             raise UsageError(
-                f"'{entry}' is no label scheme. Give one of {', '.join(SCHEMES)}, or a list "
-                "such as 1=femur,2=FC,3=tibia,4=MTC,5=LTC,6=patella,7=PC (TC is MTC with LTC)."
+                f"'{entry.strip()}' is no label scheme. Give one of {', '.join(SCHEMES)}, or a "
+                "list such as 1=femur,2=FC,3=tibia,4=MTC,5=LTC,6=patella,7=PC (TC is MTC with LTC)."
             )
         numbering[int(value)] = label
     return numbering

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kneecart import UsageError
+from kneecart import KneeCartError, UsageError
 from kneecart.io.label_files import read_labels
 from kneecart.labels.schemes import SCHEMES, TC
 from kneecart.labels.structures import LTC, MTC, STRUCTURES
@@ -56,3 +56,15 @@ def test_any_scheme_gives_back_what_it_can_hold_whatever_the_knee_lacks(labels, 
 def test_a_faulty_list_is_a_wrong_call(labels, scheme):
     with pytest.raises(UsageError, match="no label scheme"):
         read_labels(labels, scheme)
+
+
+def test_a_list_is_told_which_of_its_names_is_unknown(labels):
+    with pytest.raises(UsageError, match=r"'fibula' is none of femur, FC, .* Leave out"):
+        read_labels(labels, "2=FC, 8=fibula")
+
+
+def test_a_tenth_value_is_named_and_has_its_place_in_the_list_to_fill_in(labels):
+    shifted = renumber(labels, {label: label % 9 + 2 for label in STRUCTURES})
+    shifted.array[0, 0, 0] = 1
+    with pytest.raises(KneeCartError, match=r"holds the value 10, .*,9=NAME,10=NAME with"):
+        read_labels(shifted)

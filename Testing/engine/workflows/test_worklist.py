@@ -154,6 +154,8 @@ def test_a_folder_of_release_0_1_0_is_reviewed_and_shows_which_plate_was_correct
         read_worklist(tmp_path / "batch"),
     )
     assert (entry.state, entry.scan.exists(), entry.side) == ("begun", True, "left")
+    with pytest.raises(KneeCartError, match=r"no case 'knee'.* such as 'knee.nrrd'"):
+        kneecart.review(tmp_path / "batch", "accepted", case="knee")
     (entry,) = kneecart.review(tmp_path / "batch", "accepted", case="knee.nrrd")
     assert (entry.state, entry.statuses) == ("done", "FC, LTC, PC accepted; MTC corrected")
     (row,) = read_table(tmp_path / "batch/study.csv")
@@ -165,3 +167,8 @@ def test_another_folder_is_refused_and_left_alone(tmp_path):
     with pytest.raises(KneeCartError):
         update_study(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_folder_of_one_knee_is_answered_with_its_file(tmp_path):
+    (tmp_path / "segmentation.seg.nrrd").touch()
+    assert "segmentation.seg.nrrd" in run("review", tmp_path, "--verdict", "accepted").output

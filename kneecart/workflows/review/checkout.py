@@ -135,7 +135,9 @@ def _task_named(study: Study, name: str) -> CaseTask:
     for task in study.tasks:
         if name in (task.name, task.folder.name):
             return task
-    raise UsageError(f"{study.folder} has no `case` '{name}'. Give its name as in study.csv.")
+    alike = [task.name for task in study.tasks if name in task.name]
+    example = f", such as '{alike[0]}'" if alike else ""
+    raise UsageError(f"{study.folder} has no case '{name}'. Name it as study.csv does{example}.")
 
 
 def _convert_listed_labels(task: CaseTask, entry: Entry, copy: Path) -> None:

@@ -17,6 +17,7 @@ from kneecart.labels.structures import STRUCTURES
 from kneecart.labels.verdicts import Standings, current_reader, judge, plate_standings
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.progress import Progress, silent
+from kneecart.workflows.batch.records import SEGMENTATION, is_batch_folder
 from kneecart.workflows.review.checkout import check_in, check_out, update_study
 from kneecart.workflows.review.worklist import Worklist, read_worklist
 
@@ -96,6 +97,7 @@ def review(
         if case:
             raise UsageError(f"`case` is for a batch's folder, and {source} is none.")
         return apply(source, scheme, None if image is None else read_scan(image, series))
+    _refuse_one_knees_folder(source)
     if verdict:
         if not case:
             raise UsageError("Give the `case` that the verdict is on.")
@@ -107,6 +109,13 @@ def review(
                 check_in(checkout)  # after a refusal the copy is unchanged, and this only closes it
         update_study(source, overwrite=overwrite, progress=progress)
     return read_worklist(source)
+
+
+def _refuse_one_knees_folder(folder: Path) -> None:
+    if (folder / SEGMENTATION).is_file() and not is_batch_folder(folder):
+        raise UsageError(
+            f"{folder} is one knee's folder, and no batch's. Give its file {SEGMENTATION}."
+        )
 
 
 def _spare_other_readers(before: Reviews, after: Reviews, reader: str) -> None:
