@@ -83,7 +83,7 @@ def _check_not_labels(values: Array, sampled: Array) -> None:
     if np.count_nonzero(labelled & (lines[..., 1:] == lines[..., :-1])) > 0.5 * labelled.sum():
         raise KneeCartError(
             f"This is a label map, not a scan: it holds only {count} different values. Give the "
-            "MRI scan itself; label maps are for `measure`."
+            "MRI scan itself; label maps are for `measure`, or for a batch with `label_maps`."
         )
 
 

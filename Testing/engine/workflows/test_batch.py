@@ -67,6 +67,7 @@ def test_a_study_is_run_resumed_corrected_and_compared(knee, tmp_path):
     assert all((out / tag.get("src", tag.get("href", ""))).exists() for _, tag in page.tags)
     (change,) = read_table(out / "change.csv")
     assert (change["baseline"], change["followup"]) == ("0m", "12m")
+    assert f"{change['folder']}/change.html" in [tag.get("href") for _, tag in page.tags]
     assert float(change["MT_ThCtAB_mm"]) == pytest.approx(0, abs=0.005)
 
     before = times(out, "c*/*/*")

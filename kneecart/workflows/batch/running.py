@@ -138,9 +138,8 @@ def work_on(
     result = BatchResult(output, counts[DONE], counts[KEPT], failures, tuple(notes))
     check_study_files(output)
     tables.write_study(output, tasks, failures)
-    tables.write_gallery(
-        output, tasks, failures, f"{len(tasks)} cases, of which {len(failures)} failed.", notes
-    )
+    summary = f"{len(tasks)} cases, of which {len(failures)} failed."
+    tables.write_gallery(output, tasks, failures, summary, notes)
 
     changes, refusals = pair_visits(tasks, failures, output / "changes")
     possible = [change for change in changes if change.name not in refusals]
@@ -162,6 +161,8 @@ def work_on(
         refusals |= {name: cause for name, cause in causes.items() if cause}
     check_study_files(output)
     tables.write_changes(output, changes, refusals)
+    if compared := {change.followup.name for change in changes if change.name not in refusals}:
+        tables.write_gallery(output, tasks, failures, summary, notes, compared)
     replace(study, failures=failures | refusals).save()
     return replace(result, failures=failures | refusals)
 

@@ -1,6 +1,6 @@
 """A study's tables and gallery, from what each case left in its folder."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -102,12 +102,16 @@ def write_gallery(
     failures: Mapping[str, str],
     summary: str,
     notes: Sequence[str] = (),
+    compared: Collection[str] = (),
 ) -> None:
-    """Write `index.html`, with the cases in the order of the worklist."""
+    """Write `index.html`, with the cases in the order of the worklist.
+
+    The cases that `compared` names get a link to their change.
+    """
     entries = worst_first(Entry.of(task, failures.get(task.name)) for task in tasks)
     write_page(
         "gallery.html", folder / "index.html", name=folder.name, cases=entries, summary=summary,
-        counts=count_states(entries), notes=notes,
+        counts=count_states(entries), notes=notes, compared=compared,
     )  # fmt: skip
 
 
