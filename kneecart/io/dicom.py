@@ -50,7 +50,8 @@ def stack_frames(echo: list[Frame], images: int, path: Path) -> Scan:
     step = (stack[-1].depth - stack[0].depth) / (len(stack) - 1)
     findings = tuple(spacing_findings(stack, images, step))
     sources = tuple(dict.fromkeys(frame.file for frame in stack))
-    return Scan(Volume(_stack_values(stack), affine), stack[0].side, findings, sources)
+    timing = (stack[0].echo[0], *stack[0].sequence)
+    return Scan(Volume(_stack_values(stack), affine), stack[0].side, findings, sources, timing)
 
 
 def _stack_values(stack: list[Frame]) -> Array:

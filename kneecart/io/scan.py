@@ -21,6 +21,8 @@ class Scan:
     findings: tuple[Finding, ...] = ()
     sources: tuple[Path, ...] = ()
     """The DICOM files that its slices came from, in their order."""
+    timing: tuple[float, float, float] = (0, 0, 0)
+    """Echo time and repetition time in ms, and flip angle; 0 where no DICOM header states one."""
 
     def __repr__(self) -> str:
         side = f", a {self.header_side} knee by its header" if self.header_side else ""

@@ -77,6 +77,7 @@ class FindingKind(StrEnum):
     # Of two visits, and of a batch's case
     UNLIKE = "unlike"
     SCANS_UNLIKE = "scans-unlike"
+    PROTOCOLS_DIFFER = "protocols-differ"
     UNVERIFIED = "unverified"
     CORRECTED = "corrected"
     SCAN_CHANGED = "scan-changed"

@@ -18,3 +18,6 @@ class MeasureSettings:
     follow_scans: bool = setting(
         True, "Read the change of automatic plates from both visits' scans, where they are given."
     )
+    across_protocols: bool = setting(
+        False, "Compare visits even if their scans differ in voxel size, timing or flip angle."
+    )

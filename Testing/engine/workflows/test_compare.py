@@ -10,6 +10,7 @@ import kneecart
 from kneecart.image.volume import Volume
 from kneecart.io.images import write_volume
 from kneecart.io.json_files import read_json, write_json
+from kneecart.io.scan import Scan
 from kneecart.labels.structures import BONES_AND_PLATES, LTC, MTC, TIBIA
 from kneecart.labels.verdicts import judge, started_reviews
 from kneecart.morphometry.settings import MeasureSettings
@@ -23,6 +24,7 @@ from kneecart.workflows.batch.visit_times import read_visit
 from kneecart.workflows.batch.visits import pair_visits
 from kneecart.workflows.compare import comparing
 from kneecart.workflows.compare.interval import years_between, years_of_dates
+from kneecart.workflows.compare.protocols import compare_protocols, protocol_of
 from kneecart.workflows.compare.visits import PreparedVisit, compare_visits
 from kneecart.workflows.measure.labelled_knee import LabelledKnee
 from kneecart.workflows.run.options import Options
@@ -119,6 +121,26 @@ def test_a_scan_that_does_not_belong_to_its_labels_is_not_used(visits, outlined)
     )
     assert "scans-unlike-tibia" in [finding.code for finding in result.findings]
     assert result.changes == outlined.changes
+
+
+def test_visits_that_were_not_scanned_alike_are_compared_only_if_asked(visits, together, outlined):
+    def scanned(visit, timing, scale=1):
+        volume = visit.knee.labels.moved(np.diag([scale, scale, scale, 1]))
+        protocol = protocol_of(Scan(volume, timing=timing), None)
+        return replace(visit, knee=replace(visit.knee, protocol=protocol))
+
+    first = scanned(visits[0], (4.7, 16.3, 25))
+    assert "protocols-differ" not in [finding.code for finding in together.findings]
+    unlike = scanned(visits[1], (30, 0, 25), 2)
+    (refusal,) = compared(first, unlike)
+    assert isinstance(refusal, kneecart.KneeCartError)
+    assert "across_protocols" in str(refusal)
+    (result,) = compare_visits([first, unlike], MeasureSettings(across_protocols=True), silent)
+    assert (result.followed, result.changes) == ((), outlined.changes)
+    (message,) = (f.message for f in result.findings if f.code == "protocols-differ")
+    assert ("voxel size" in message, "; echo time in ms 4.7 and 30. " in message) == (True, True)
+    alike = scanned(visits[1], (4.9, 17, 25), 1.1)
+    assert compare_protocols(first.knee.protocol, alike.knee.protocol) == []
 
 
 def test_a_batch_measures_all_visits_on_one_area_and_leaves_out_another_person(

@@ -17,6 +17,7 @@ from kneecart.morphometry.visits.together import check_same_person, measure_toge
 from kneecart.morphometry.visits.visit import Visit
 from kneecart.progress import Progress, silent, subprogress
 from kneecart.quality.preprocessing import preprocess_signal
+from kneecart.workflows.compare.protocols import compare_protocols
 from kneecart.workflows.compare.result import Comparison
 from kneecart.workflows.measure.labelled_knee import LabelledKnee
 from kneecart.workflows.measure.map_measuring import PlacedMaps, place_maps, with_map_measures
@@ -73,41 +74,59 @@ def compare_visits(
 ) -> list[Comparison | KneeCartError]:
     """Compare each later visit with the first, all on the same areas and regions.
 
-    A visit of the other side or of another person takes no part, and gets the reason in the place
-    of its comparison.
+    A visit of the other side, of another person or of another protocol takes no part, and gets the
+    reason in the place of its comparison.
     """
     first, results = visits[0], dict[int, Comparison | KneeCartError]()
-    verified = {}
+    remarks = {}
     for number, visit in enumerate(visits[1:], 1):
         try:
-            verified[number] = _check_same_knee(first, visit)
+            remarks[number] = [
+                *_check_same_knee(first, visit),
+                *_check_protocols(first.knee, visit.knee, settings),
+            ]
         except KneeCartError as error:
             results[number] = error
-    taken = [first, *(visits[number] for number in verified)]
-    shared = measure_together([visit.alone for visit in taken], progress)
+    taken = [first, *(visits[number] for number in remarks)]
+    # Between unlike scans, the signal has moved where no face has.
+    alike = not any(compare_protocols(first.knee.protocol, one.knee.protocol) for one in taken)
+    alone = [visit.alone if alike else replace(visit.alone, scan=None) for visit in taken]
+    shared = measure_together(alone, progress)
     building = [
         Background(own.measured, settings, one)
         for own, one in zip(taken, shared.visits, strict=True)
     ]
     before, *later = (visit.result() for visit in building)
-    for number, after in zip(verified, later, strict=True):
+    for number, after in zip(remarks, later, strict=True):
         baseline = with_map_measures(before, _also_in(first.maps, visits[number].maps))
         followup = with_map_measures(after, _also_in(visits[number].maps, first.maps))
         findings = by_visit(baseline.findings, followup.findings)
         findings += [_unlike_scans(bone) for bone in sorted(shared.unlike_scans)]
-        findings += [] if verified[number] else [UNVERIFIED]
+        findings += remarks[number]
         plates = shared.followed & baseline.maps.keys() & followup.maps.keys()
         followed = tuple(PLATE_REGION[plate] for plate in PLATES if plate in plates)
         results[number] = Comparison(baseline, followup, tuple(findings), followed=followed)
     return [results[number] for number in sorted(results)]
 
 
-def _check_same_knee(first: PreparedVisit, later: PreparedVisit) -> bool:
+def _check_same_knee(first: PreparedVisit, later: PreparedVisit) -> list[Finding]:
     if first.knee.side != later.knee.side:
         raise KneeCartError(
             f"The baseline is a {first.knee.side} knee and the follow-up a {later.knee.side} one."
         )
-    return check_same_person(first.alone, later.alone)
+    return [] if check_same_person(first.alone, later.alone) else [UNVERIFIED]
+
+
+def _check_protocols(
+    first: LabelledKnee, later: LabelledKnee, settings: MeasureSettings
+) -> list[Finding]:
+    """Refuse a method's outlines of unlike scans. Those from elsewhere are only noted."""
+    findings = compare_protocols(first.protocol, later.protocol)
+    if findings and (first.method or later.method) and not settings.across_protocols:
+        raise KneeCartError(
+            f"{findings[0].message} To compare them all the same, set across_protocols=true."
+        )
+    return findings
 
 
 def _also_in(own: PlacedMaps, other: PlacedMaps) -> PlacedMaps:

@@ -30,6 +30,7 @@ from kneecart.morphometry.plates import PlateMap
 from kneecart.progress import Progress
 from kneecart.report.slice_stack import Overlay, SliceStack, stack_slices
 from kneecart.report.slices import draw_slices
+from kneecart.workflows.compare.protocols import Protocol, protocol_of
 from kneecart.workflows.label_checks import side_of_label_map
 from kneecart.workflows.measure.against_scan import (
     add_missing_bones,
@@ -59,6 +60,7 @@ class LabelledKnee:
     doubts: Doubts
     """The method's doubts about the plates that nobody has edited or judged since."""
     standings: Standings
+    protocol: Protocol
 
     @classmethod
     def read(
@@ -120,6 +122,7 @@ class LabelledKnee:
             frozenset(PLATES) - named,
             {plate: doubt.moved(mirroring(side) @ rotation) for plate, doubt in doubts.items()},
             standings,
+            protocol_of(scan, labels.grid if method else None),
         )
 
     @property
