@@ -58,7 +58,7 @@ def _deform_bone(shape: BoneShape, anchors: Array, moves: Array) -> BoneShape:
     grid = Grid.covering(
         shape.bone.stored.grid.moved(shift).corners, WARP_SPACING, margin=WARP_SPACING
     )
-    points = grid.points(np.argwhere(np.ones(grid.shape, bool)))
+    points = grid.centres
     inverse_moves = RBFInterpolator(
         anchors + moves, -moves, kernel="linear", degree=1, smoothing=2
     )(points)

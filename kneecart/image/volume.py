@@ -72,6 +72,11 @@ class Grid:
         """The centres `(8, 3)` of the corner voxels, in mm."""
         return self.points(np.array(list(np.ndindex(2, 2, 2))) * (np.array(self.shape) - 1))
 
+    @property
+    def centres(self) -> Array:
+        """The centres `(n, 3)` of all voxels in mm, in the order of the flattened array."""
+        return self.points(np.indices(self.shape).reshape(3, -1).T)
+
     def points(self, indices: ArrayLike) -> Array:
         """Convert array indices `(..., 3)`, which may be fractional, to positions in LPS mm."""
         return np.asarray(indices)[..., ::-1] @ self.affine[:3, :3].T + self.affine[:3, 3]

@@ -73,17 +73,18 @@ def to_onnx(network: UNet) -> bytes:
     """The network for onnxruntime, for inputs of any size."""
     file = io.BytesIO()
     free = {2: "z", 3: "y", 4: "x"}
-    warnings.filterwarnings("ignore", ".*(legacy TorchScript|will be removed)", DeprecationWarning)
-    torch.onnx.export(
-        network.eval(),
-        (torch.zeros(1, network.inputs, 16, 16, 16),),
-        file,  # type: ignore[arg-type]
-        input_names=["input"],
-        output_names=["logits"],
-        dynamic_axes={"input": free, "logits": free},
-        opset_version=17,
-        dynamo=False,
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=DeprecationWarning)
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(1, network.inputs, 16, 16, 16),),
+            file,  # type: ignore[arg-type]
+            input_names=["input"],
+            output_names=["logits"],
+            dynamic_axes={"input": free, "logits": free},
+            opset_version=17,
+            dynamo=False,
+        )
     return slice_by_slice(onnx.load_from_string(file.getvalue())).SerializeToString()
 
 

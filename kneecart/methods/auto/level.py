@@ -41,7 +41,7 @@ def cartilage_level(image: Volume, coarse: CoarseSegmentation, grid: Grid) -> Ar
     stiffness = np.r_[0, [1e-5] * 3, [BUMP_STIFFNESS] * len(nodes), 0.005, 0.005]
     coefficients = _fit_upper_mode(design, np.log(signal + 0.02 * np.median(signal)), stiffness)
     lattice = Grid.covering(grid.corners, 6.0, grid.axes, margin=6)
-    at = lattice.points(np.indices(lattice.shape).reshape(3, -1).T)
+    at = lattice.centres
     at = np.clip(at, points.min(0) - REACH, points.max(0) + REACH)
     level = np.exp(terms(at) @ coefficients[:-2]).reshape(lattice.shape).astype(np.float32)
     return interpolate(Volume(level, lattice.affine), grid)

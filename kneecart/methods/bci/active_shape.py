@@ -68,7 +68,7 @@ def search_translation(
     make up. `model` is that of the middle level.
     """
     grid = Grid.covering(np.array([-reach, reach]), 1.5)
-    shifts = grid.points(np.argwhere(np.ones(grid.shape, bool)))
+    shifts = grid.centres
     vertices = sample_indices(len(fit.mesh.vertices), 150)
     lines = points_along(
         fit.mesh.vertices[vertices], smoothed_normals(fit.mesh)[vertices], STEPS[1] * SAMPLES

@@ -146,7 +146,7 @@ class BoxFinder:
         """
         for step, sds in ((2.5 * SPACING, (-1, 1)), (SPACING, np.linspace(-3, 3, 9))):
             grid = Grid.covering(region, step)
-            centres = grid.points(np.argwhere(np.ones(grid.shape, bool)))
+            centres = grid.centres
             scales = np.exp(np.array(sds) * self.spread)
             scores = np.array(
                 [

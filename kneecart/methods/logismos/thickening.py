@@ -43,7 +43,7 @@ def thicken_patch(
     away = np.linalg.norm(mesh.vertices - centre, axis=1)
     around = np.flatnonzero(away < RADIUS + CONTEXT)
     grid = image.grid.crop(image.grid.box_around((centre + 4 * up)[None], RADIUS + CONTEXT))
-    points = grid.points(np.argwhere(np.ones(grid.shape, bool)))
+    points = grid.centres
     nearest = around[KDTree(mesh.vertices[around]).query(points, eps=0.5)[1]]
 
     along = normalise(np.cross(up, rng.standard_normal(3)))

@@ -110,7 +110,7 @@ def find_correspondences(
     registration = register(atlases, plate, reference, given, subprogress(progress, 0, 0.7))
     reference_side, vertices = sides[registration.reference], registration.mesh.vertices
     grid = Grid.covering(_mirror(vertices, reference_side), WARP_SPACING, margin=WARP_MARGIN)
-    points = grid.points(np.argwhere(np.ones(grid.shape, bool)))
+    points = grid.centres
     result = Correspondences(
         registration.reference, registration.rows(), _colour_by_position(vertices), {}, {}, {}
     )
