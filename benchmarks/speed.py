@@ -16,6 +16,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from pathlib import Path
 
@@ -87,7 +88,9 @@ def main(scans: tuple[Path, ...], repeats: int, only: tuple[str, ...]) -> None:
         homes, output = (unpack_release(work / "release"), ROOT), work / "output"
         study = work / "study.csv"
         study.write_text("\n".join(["scan", *(f'"{scan}"' for scan in scans)]), "utf-8")
-        plans, turned = [], write_turned(scans[0], work / "turned.nrrd")
+        with ProcessPoolExecutor(1) as elsewhere:  # to keep this process small
+            turned = elsewhere.submit(write_turned, scans[0], work / "turned.nrrd").result()
+        plans = []
         for number, home in enumerate(homes):
             # Each release measures its own result. Making it also warms the caches.
             labels, followup = (work / f"{name}{number}.seg.nrrd" for name in ("knee", "later"))

@@ -13,7 +13,7 @@ import click
 
 from kneecart import __version__
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.workflows.own_process import tune_process
+from kneecart.workflows.own_process import keep_freed_memory, tune_process
 
 VERBS = {
     "run": "Segment and measure one scan, and write its report.",
@@ -34,6 +34,7 @@ VERBS = {
 }
 """Each is the `command` of the module of its name, beside this one, and has this line of help."""
 WITH_OWN_THREADS = {"run", "segment", "measure", "compare", "evaluate", "edges", "corners"}
+WITH_ARRAYS_OF_ONE_SIZE = {"measure", "compare"}  # the others would need more memory for it
 
 
 class LazyCommands(UserDict[str, Any]):
@@ -52,6 +53,8 @@ class Commands(click.Group):
         """Run the command. Without `args` it is the process's own, and not a program's call."""
         if args is None:
             tune_process(own_threads=bool(WITH_OWN_THREADS & set(sys.argv[1:2])))
+            if WITH_ARRAYS_OF_ONE_SIZE & set(sys.argv[1:2]):
+                keep_freed_memory()
         return super().main(args, *more, **options)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:  # noqa: ARG002

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kneecart.image.orientation import Side
-from kneecart.image.volume import Array, Volume
+from kneecart.image.volume import Array, Volume, contiguous
 from kneecart.labels.frame import rotation_to_upright
 from kneecart.labels.schemes import TC, name_of
 from kneecart.labels.structures import FC, FEMUR, LM, LTC, MM, MTC, PATELLA, PC, TIBIA
@@ -29,7 +29,7 @@ Clouds = dict[int, Array]
 
 
 def _clouds(labels: Volume) -> Clouds:
-    labels = labels.moved(rotation_to_upright(labels))
+    labels = labels.with_array(contiguous(labels.array)).moved(rotation_to_upright(labels))
     return {label: points for label in POSSIBLE_VOLUME if len(points := labels.points_of(label))}
 
 

@@ -1,6 +1,7 @@
 """Give named segments our labels, and refuse names that contradict the anatomy."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -37,8 +38,13 @@ def from_names(
     if not any(meanings):
         return None
 
+    # Most of a scan is background, and each segment is one more pass over what is left.
+    arrays = {id(array): array for _, array in segments}.values()
+    anything = reduce(np.logical_or, arrays)
+    around = bounding_box(anything) if anything.any() else (slice(0),) * 3
+
     def mask(number: int) -> Array:  # one at a time, since all would take several times the memory
-        array = segments[number][1]
+        array = segments[number][1][around]
         return array if array.dtype == bool else array == values[number]
 
     named = [(label, names[number], number) for number, label in enumerate(meanings) if label]
@@ -46,7 +52,7 @@ def from_names(
     for label, _, number in sorted(named, key=lambda segment: PRECEDENCE[segment[0]]):
         if (voxels := mask(number)).any():
             box = bounding_box(voxels)
-            np.copyto(labels.array[box], np.uint8(label), where=voxels[box])
+            np.copyto(labels.array[around][box], np.uint8(label), where=voxels[box])
             drawn.add(number)
     side = _side([names[number] for number in sorted(drawn)], source)
     _check_rivals(named, mask, source)

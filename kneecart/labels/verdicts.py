@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from kneecart.errors import KneeCartError, UsageError
-from kneecart.image.volume import Volume
+from kneecart.image.volume import Volume, bounding_box
 from kneecart.labels.doubt import Doubts, Signature
 from kneecart.labels.findings import Finding, FindingKind
 from kneecart.labels.numbering import LabelMap
@@ -105,6 +105,8 @@ def carried_reviews(labels: LabelMap, rewritten: Volume) -> Reviews:
 
 def plate_standings(labels: LabelMap) -> Standings:
     """Set each plate's voxels against its record, by the table in `kneecart.labels.review`."""
+    if labels.volume.array.any():  # a signature is the same in any crop, and sooner found
+        labels = replace(labels, volume=labels.volume.crop(bounding_box(labels.volume.array)))
     standings, reviews = {}, started_reviews(labels)
     for plate in named_plates(labels):
         now, review = Signature.of(labels.volume, plate), reviews[plate]

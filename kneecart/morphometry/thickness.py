@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from kneecart.image.masks import crop_to_mask
 from kneecart.image.volume import Array, Volume
@@ -93,7 +92,7 @@ class Cartilage:
             surface_areas[vertices] = (
                 outer.areas / np.maximum(patch.areas, 1e-9) * bone.areas[vertices]
             )
-            nearest = KDTree(inner.vertices, balanced_tree=False).query(points, eps=0.2)[1]
+            nearest = inner.tree.query(points, eps=0.2)[1]
             volumes = np.bincount(vertices[nearest], minlength=count) * mask.grid.voxel_volume
         on_bone = np.sum(half * (surface_areas + bone.areas) * (thickness > 0))
         off_bone = max(1 - on_bone / (len(points) * mask.grid.voxel_volume), 0)

@@ -10,6 +10,7 @@ from kneecart.image.volume import Array, Grid, Volume, voxels_in
 
 RAY_STEP = 0.2  # mm
 RAY = np.arange(-1.2, 9, RAY_STEP)
+RAYS_AT_ONCE = 1000  # their samples fit in the processor's cache
 WIDEST_GAP = 1.6  # mm between a bone and its cartilage; some tools leave a layer of voxels there
 BREAK = 0.8  # mm without cartilage that end a layer
 
@@ -71,17 +72,22 @@ def _rays_through(mask: Volume, points: Array, normals: Array) -> tuple[Array, A
     slopes = mask.grid.indices(points + normals) - starts
     ends = starts + RAY[0] * slopes, starts + RAY[-1] * slopes
     near = np.flatnonzero(((np.maximum(*ends) > 0) & (np.minimum(*ends) < mask.grid.shape)).all(1))
-    starts, slopes = starts[near], slopes[near]
-    voxels = np.zeros((len(near), len(RAY)), np.int32)
-    for start, slope, count in zip(starts.T, slopes.T, mask.grid.shape, strict=True):
-        along = np.multiply.outer(slope.astype(np.float32), RAY.astype(np.float32))
-        along += (start[:, None] + 0.5).astype(np.float32)
-        voxels *= count
-        voxels += along.clip(0, count - 1, out=along).astype(np.int32)
-    beside = dilate(mask.array > 0).take(voxels)
+    around, parts = dilate(mask.array > 0), np.array_split(near, len(near) // RAYS_AT_ONCE + 1)
+    beside = np.concatenate([_nearest_along(around, starts[part], slopes[part]) for part in parts])
     touching = beside.any(1)
     rays, (row, step) = near[touching], voxels_in(beside[touching]).T
     values = np.zeros((len(rays), len(RAY)), np.float32)
     places = points.take(rays[row], 0) + RAY[step, None] * normals.take(rays[row], 0)
     values[row, step] = values_at(mask, places)
     return rays, values
+
+
+def _nearest_along(array: Array, starts: Array, slopes: Array) -> Array:
+    """The nearest voxel's value at each step of `RAY`, given indices and their slopes `(n, 3)`."""
+    voxels = np.zeros((len(starts), len(RAY)), np.int32)
+    for start, slope, count in zip(starts.T, slopes.T, array.shape, strict=True):
+        along = np.multiply.outer(slope.astype(np.float32), RAY.astype(np.float32))
+        along += (start[:, None] + 0.5).astype(np.float32)
+        voxels *= count
+        voxels += along.clip(0, count - 1, out=along).astype(np.int32)
+    return array.take(voxels)

@@ -32,7 +32,7 @@ def tune_process(*, own_threads: bool = False) -> None:
 
 
 def keep_freed_memory() -> None:
-    """For a process that does the same work again and again: even its largest arrays are kept."""
+    """For a process that needs alike arrays again and again: even the largest are kept."""
     _set_malloc(NEVER_RETURNING)
 
 

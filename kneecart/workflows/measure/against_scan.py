@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kneecart.anatomy.limits import structure_volumes
 from kneecart.errors import Cancelled, KneeCartError
 from kneecart.image.orientation import Side, Turn
 from kneecart.image.resample import resample
@@ -66,14 +67,14 @@ def add_missing_bones(
 
 def check_labels(labels: Volume, scan: Scan | None, side: Side) -> list[Finding]:
     """Run the plausibility checks of `segment` on labels from anywhere, without refusing any."""
-    present = np.flatnonzero(np.bincount(labels.array[labels.array > 0])).tolist()
+    present = np.flatnonzero(structure_volumes(labels)).tolist()
     outlined = {STRUCTURES[label].bone for label in present if label in PLATES}
     structures = tuple(
         label
         for label, structure in STRUCTURES.items()
         if label in present or (label in PLATES and structure.bone in outlined)
     )
-    image = labels.with_array(np.ones(labels.grid.shape, np.uint8))
+    image = labels.with_array(np.broadcast_to(np.uint8(1), labels.grid.shape))
     if scan:
         signal = Turn.of(scan.volume.grid, side).view(preprocess_signal(scan.volume)[0])
         image = resample(signal, labels.grid, nearest=True)
