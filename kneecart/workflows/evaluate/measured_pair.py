@@ -20,7 +20,7 @@ from kneecart.morphometry.common_maps import CommonMaps, to_common_mesh
 from kneecart.morphometry.cuts import with_standard_margin
 from kneecart.morphometry.knee import MeasurableKnee, map_plates
 from kneecart.morphometry.measures import Values, region_masks
-from kneecart.morphometry.plates import PlateMap
+from kneecart.morphometry.plates import PlateMap, with_common_meshes
 from kneecart.morphometry.positioning import PositioningErrors, mean_errors
 from kneecart.morphometry.regions import PLATE_REGION
 from kneecart.morphometry.settings import MeasureSettings
@@ -70,6 +70,7 @@ class MeasuredPair:
             cropped = upright_labels(own.moved(rotation), shown)
             knee = MeasurableKnee.of(cropped, silent)
             plates = map_plates(knee, MeasureSettings(), silent)
+            plates = with_common_meshes(plates, knee.bones) if labels is truth else plates
             whole = upright_labels(labels.moved(rotation), shown)
             return Measured(whole, plates, knee.values(plates))
 
