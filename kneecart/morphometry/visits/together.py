@@ -56,13 +56,15 @@ def _least_worn_first(visits: Sequence[Visit]) -> list[Visit]:
     """Sort by the volume of the plates that all visits have, and then by anything of their own."""
     plates = [p for p in PLATES if all(visit.knee.volumes[p] is not None for visit in visits)]
 
-    def rank(visit: Visit) -> tuple[float, int]:
+    volumes = {v: round(sum(v.knee.volumes[plate] or 0 for plate in plates), 3) for v in visits}
+    tied = len(set(volumes.values())) < len(visits)
+
+    def checksum(visit: Visit) -> int:
         labels, scan = visit.knee.labels, visit.scan
         arrays = [labels.array, labels.affine, *([scan.downsample(5).array] if scan else [])]
-        volume = sum(visit.knee.volumes[plate] or 0 for plate in plates)
-        return -round(volume, 3), zlib.crc32(b"".join(array.tobytes() for array in arrays))
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays))
 
-    return sorted(visits, key=rank)
+    return sorted(visits, key=lambda visit: (-volumes[visit], tied and checksum(visit)))
 
 
 def _fittest_first(visits: Sequence[Visit], bone: int) -> list[Visit]:

@@ -1,6 +1,7 @@
 """The result of comparing two visits."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +109,10 @@ class Comparison(RegionTable):
 
     def change_maps(self) -> dict[int, Array]:
         """The smoothed change of thickness in mm, `(vertices,)`, for each plate of both visits."""
+        return {plate: change.copy() for plate, change in self._smoothed_changes.items()}
+
+    @cached_property
+    def _smoothed_changes(self) -> dict[int, Array]:
         changes = {}
         for plate in self.baseline.maps.keys() & self.followup.maps.keys():
             before, after = self.baseline.maps[plate], self.followup.maps[plate]
